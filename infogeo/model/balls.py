@@ -1,0 +1,117 @@
+"""Expressions evaluated in ball arithmetic.
+
+A ball is a number with a bound on its own error, at any precision and with no overflow, so
+cancellation shows as a wide ball and never as a wrong number. Values may be NumPy arrays of balls.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb, fmpq
+
+from infogeo.errors import UnsupportedError
+from infogeo.model.functions import BY_CLASS
+
+
+def _step(z: arb, *_: arb) -> arb:
+    return (z.sgn() + 1) / 2
+
+
+def _whole_power(base: arb, exponent: int) -> arb:
+    # Arb's general power is undefined on a ball around zero, even for a whole exponent.
+    if base.contains(0) and exponent > 0:
+        return (
+            reduce(operator.mul, [base] * exponent)
+            if exponent < 64
+            else base * base.abs_upper() ** (exponent - 1)
+        )
+    return base**exponent
+
+
+_OPERATIONS: dict[Any, Callable[..., Any]] = {
+    **{kind: function.ball for kind, function in BY_CLASS.items() if function.ball},
+    sp.Heaviside: _step,
+    sp.DiracDelta: lambda z, *_: arb("nan") if z.contains(0) else arb(0),
+    sp.Ei: arb.ei,
+    sp.expint: lambda order, z: z.expint(order),
+    sp.polylog: lambda order, z: z.polylog(order),
+    sp.erfi: arb.erfi,
+    sp.Lt: operator.lt,
+    sp.Le: operator.le,
+    sp.Gt: operator.gt,
+    sp.Ge: operator.ge,
+    sp.Eq: operator.eq,
+    sp.Ne: lambda a, b: not a == b,  # noqa: SIM201 (balls that overlap are neither equal nor unequal)
+    sp.And: lambda *truths: all(truths),
+    sp.Or: lambda *truths: any(truths),
+    sp.Not: operator.not_,
+    sp.ITE: lambda test, yes, no: yes if test else no,
+}
+_CONSTANTS: dict[Any, Callable[[], Any]] = {
+    sp.pi: arb.pi,
+    sp.E: arb.const_e,
+    sp.EulerGamma: arb.const_euler,
+    sp.Catalan: arb.const_catalan,
+    sp.oo: arb.pos_inf,
+    -sp.oo: arb.neg_inf,
+    sp.zoo: arb.nan,
+    sp.nan: arb.nan,
+    sp.I: arb.nan,
+    sp.true: lambda: True,
+    sp.false: lambda: False,
+}
+
+
+def elementwise(function: Callable[..., Any], *arguments: Any) -> Any:
+    if any(isinstance(argument, np.ndarray) for argument in arguments):
+        return np.frompyfunc(function, len(arguments), 1)(*arguments)
+    return function(*arguments)
+
+
+def _first_that_holds(*pieces: Any) -> arb:
+    return next((value for value, holds in zip(pieces[::2], pieces[1::2], strict=True) if holds), arb(0))
+
+
+def evaluate(expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any]) -> list[Any]:
+    """Return the expressions' values at FLINT's current precision. `values` may cover any subexpression."""
+    known = dict(values)
+
+    def value(node: sp.Basic) -> Any:
+        if node not in known:
+            known[node] = compute(node)
+        return known[node]
+
+    def compute(node: Any) -> Any:
+        if node.is_Rational:
+            return arb(fmpq(node.p, node.q))
+        if node.is_Add or node.is_Mul:
+            # Single balls first, so that arrays are passed over as few times as can be.
+            parts = sorted(map(value, node.args), key=lambda part: getattr(part, "size", 0))
+            return reduce(operator.add if node.is_Add else operator.mul, parts)
+        if node.is_Pow:
+            if node.exp.is_Integer:
+                return elementwise(_whole_power, value(node.base), int(node.exp))
+            return elementwise(operator.pow, value(node.base), value(node.exp))
+        if isinstance(node, sp.Piecewise):
+            return elementwise(
+                _first_that_holds, *(value(part) for piece in node.args for part in piece.args)
+            )
+        if isinstance(node, sp.Min | sp.Max):
+            return reduce(lambda a, b: elementwise(_OPERATIONS[node.func], a, b), map(value, node.args))
+        if node.func in _OPERATIONS:
+            return elementwise(_OPERATIONS[node.func], *map(value, node.args))
+        if node in _CONSTANTS:
+            return _CONSTANTS[node]()
+        raise UnsupportedError(f"there is no method to evaluate {node}.")
+
+    with np.errstate(all="ignore"):
+        return [value(expression) for expression in expressions]
+
+
+def balls(point: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Basic, arb]:
+    """Return exact values as balls."""
+    return dict(zip(point, evaluate(point.values(), {}), strict=True))

@@ -1,0 +1,51 @@
+"""Fixed, unremarkable points inside a model's domains, at which signs are read and formulas are checked."""
+
+import random
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.domains import Domain
+
+if TYPE_CHECKING:
+    from infogeo.model.declaration import Model
+
+Point = dict[sp.Symbol, sp.Expr]
+
+
+def _inside(domain: Domain, point: Point, spread: float, chance: random.Random) -> sp.Expr | None:
+    ends = [float(end) for end in evaluate([domain.low, domain.high], balls(point))]
+    low, high = (sp.Rational(end).limit_denominator(10**9) if abs(end) < 1e300 else None for end in ends)
+    if not ends[0] <= ends[1]:
+        return None
+    # A prime denominator keeps clear of the whole and half values where formulas have removable poles.
+    size = sp.Rational(round(997 * 10 ** chance.uniform(-spread, spread)) * 2 + 1, 2 * 997)
+    if domain.integer:
+        step = int(3 * size) + (spread < 1) * 2
+        if low is not None:
+            return sp.ceiling(low) + (step if high is None else step % (int(high - low) + 1))
+        return sp.floor(high) - step if high is not None else sp.Integer(step * chance.choice([-1, 1]))
+    if low is not None and high is not None:
+        return low + (high - low) * size / (1 + size)
+    if low is None and high is None:
+        return size * chance.choice([-1, 1])
+    return low + size if low is not None else high - size
+
+
+def probes(
+    model: "Model", spread: float = 0.5, given: Mapping[sp.Symbol, sp.Expr] | None = None
+) -> Iterator[Point]:
+    """Yield points of all the symbols, inside the support, with sizes within 10^±spread of 1."""
+    chance = random.Random(0)
+    for _ in range(400):
+        point: Point = dict(given or {})
+        for name, domain in model.domains.items():
+            if model.symbols[name] not in point:
+                if (value := _inside(domain, point, spread, chance)) is None:
+                    break
+                point[model.symbols[name]] = value
+        else:
+            if evaluate([model.support], balls(point))[0]:
+                yield point

@@ -1,0 +1,1 @@
+"""Formulas over expectations. Each serves exact expressions, floats and balls alike."""
