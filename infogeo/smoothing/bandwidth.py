@@ -1,0 +1,186 @@
+"""Plug-in bandwidths for a Gaussian kernel.
+
+The best bandwidth depends on ψ_k = ∫|ω|^(2k) |φ(ω)|² dω/(2π)^d, where φ is the characteristic function:
+ψ_2 is ∫(∇²f)². Two stages of pilot estimates start from a normal law (Wand and Jones, Kernel Smoothing,
+section 3.6). φ comes from the data folded onto a circle many bandwidths long, so that an outlier cannot
+stretch the grid.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+# By dimension: the bins along each axis, and how many of them make one bandwidth.
+_GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
+# Below this many rounding steps, a Gaussian estimate ripples with the rounding.
+_ROUNDING_FLOOR = 0.8
+_UNDERSMOOTHING = 0.78
+_SETTLED = 1.0
+
+
+@dataclass(frozen=True)
+class Margin:
+    """One coordinate of the data, as a bandwidth rule needs it.
+
+    `step` is the rounding of tied data, or 0. `atoms` are values repeated far more often than their
+    neighbours. `values` has both kinds of ties spread out, since they would pass for narrow peaks.
+    """
+
+    values: np.ndarray
+    centre: float
+    scale: float
+    step: float
+    atoms: np.ndarray
+    bounds: tuple[float, float]
+    period: float | None
+
+    def notes(self, name: str, bandwidth: float) -> list[str]:
+        """Say where ties keep the intervals from meaning what they seem to."""
+        notes = []
+        if self.atoms.size:
+            listed = ", ".join(f"{atom:.6g}" for atom in self.atoms[:5])
+            notes.append(
+                f"{name} is heaped at {listed}. A value with a probability of its own has no density, "
+                "so the intervals near it do not hold."
+            )
+        if self.step > bandwidth:
+            notes.append(
+                f"{name} is rounded to steps of about {self.step:.3g}, which is coarse for this much data. "
+                "The intervals are for the curve averaged over such a step."
+            )
+        return notes
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    squared_frequencies: np.ndarray
+    power: np.ndarray
+    bin_variance: float
+
+    def functional(self, order: int, pilot: float) -> float:
+        # Binning has already smoothed a little, which the pilot need not repeat.
+        variance = max(pilot**2 - 2 * self.bin_variance, pilot**2 / 2)
+        squares = self.squared_frequencies
+        return float(self.power @ (squares**order * np.exp(-np.minimum(variance / 2 * squares, 200))))
+
+
+def margin(
+    values: np.ndarray,
+    ordered: np.ndarray,
+    bounds: tuple[float, float] = (-math.inf, math.inf),
+    period: float | None = None,
+) -> Margin:
+    """Describe one coordinate, given also in sorted order."""
+    n = len(ordered)
+    centre, step, atoms = float(ordered[n // 2]), 0.0, np.empty(0)
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    if 1 < len(starts) < 0.99 * n:
+        distinct, repeats = ordered[starts], np.diff(starts, append=n)
+        beside = np.maximum(np.append(repeats[1:], 1), np.append(1, repeats[:-1]))
+        ordinary = (repeats <= 10 * beside) | (repeats < 0.01 * n)
+        atoms = distinct[~ordinary]
+        gaps = np.diff(distinct)
+        nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+        step = float(np.quantile(nearest, 0.5, weights=repeats * ordinary, method="inverted_cdf"))
+        spreader = np.random.default_rng(0)
+        values = values.copy()
+        if atoms.size:
+            heaped = np.isin(values, atoms)
+            ordered = ordered[~np.isin(ordered, atoms)]
+            values[heaped] = spreader.choice(ordered, heaped.sum())
+        values += step * (spreader.random(n) - 0.5)
+    return Margin(values, centre, max(_scale(ordered), step / 2), step, atoms, bounds, period)
+
+
+def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bandwidths, one for each axis, that are best for estimates and for debiased intervals.
+
+    The second is smaller, because a plug-in rule smooths over features that the sample barely shows.
+    """
+    d, n = len(margins), len(margins[0].values)
+    scales = np.array([each.scale for each in margins])
+    reference = _bandwidth(_normal_functional(2 + derivative, 1, d), n, d, derivative)
+    if d > 1:
+        # Each margin's own rule gives the proportions, and the joint rule their common factor.
+        alone = _bandwidth(_normal_functional(2, 1, 1), n, 1, 0)
+        scales = np.array([plug_in([each])[0][0] for each in margins]) / alone
+    steps = np.array([each.step for each in margins])
+
+    # A normal start is far too wide for clusters that lie apart. So the rule is run again from the normal
+    # law that is as rough as it found the data to be, until it settles.
+    found: list[float] = []
+    spread, binned_for = 1.0, math.inf
+    for _ in range(40):
+        if spread < binned_for / (3 if d == 1 else 1.5):
+            spectrum, binned_for = _spectrum(margins, scales, reference * spread), spread
+        functional = _normal_functional(4 + derivative, spread, d)
+        for order in (3 + derivative, 2 + derivative):
+            pilot = (2 * _normal_moment(order, d) / (n * functional)) ** (1 / (2 * order + d + 2))
+            functional = max(spectrum.functional(order, pilot), _normal_functional(order, 4, d))
+        found.append(_bandwidth(functional, n, d, derivative))
+        if found[-1] > 0.9 * reference * spread or (found[-1] * scales < _ROUNDING_FLOOR * steps).all():
+            break
+        spread = found[-1] / reference
+
+    widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
+    best = np.minimum(min(found[0], _SETTLED * found[-1] / _UNDERSMOOTHING) * scales, widths / 8)
+    floor = _ROUNDING_FLOOR * steps
+    return np.maximum(best, floor), np.maximum(_UNDERSMOOTHING * best, floor)
+
+
+def _scale(ordered: np.ndarray) -> float:
+    """Return the smaller of the standard deviation and the normal scale of the quartiles."""
+    n = len(ordered)
+    quartiles = float(ordered[(3 * n) // 4] - ordered[(n - 1) // 4]) / 1.349
+    unit = quartiles or float(ordered[-1] - ordered[0])
+    if unit == 0:
+        return 0.0
+    with np.errstate(over="ignore"):
+        deviation = float(np.clip((ordered - ordered[n // 2]) / unit, -1e100, 1e100).std(ddof=1))
+    return unit * min(deviation, 1)
+
+
+def _normal_moment(order: int, d: int) -> float:
+    return math.prod(range(d, d + 2 * order, 2)) / (2 * math.pi) ** (d / 2)
+
+
+def _normal_functional(order: int, scale: float, d: int) -> float:
+    return _normal_moment(order, d) / (math.sqrt(2) * scale) ** (2 * order + d)
+
+
+def _bandwidth(functional: float, n: int, d: int, derivative: int) -> float:
+    power = d + 2 * derivative
+    return (power * _normal_functional(derivative, 1, d) / (n * functional)) ** (1 / (power + 4))
+
+
+def _spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: float) -> _Spectrum:
+    bins, resolution = _GRID[len(margins)]
+    index = np.zeros(len(margins[0].values), np.intp)
+    lengths, mirrored = [], []
+    for axis, (each, scale) in enumerate(zip(margins, scales, strict=True)):
+        # Mirroring the data in a bound that they reach hides the jump there, which smoothing corrects.
+        reach = 3 * bandwidth * scale
+        mirrors = [end for end in each.bounds if np.isfinite(end) and np.abs(each.values - end).min() < reach]
+        length = bins * bandwidth / resolution * scale
+        circle = each.period or (2 * (mirrors[1] - mirrors[0]) if len(mirrors) == 2 else None)
+        if circle is not None:
+            length = circle / max(1, math.floor(circle / length))
+        with np.errstate(over="ignore"):
+            place = (each.values - (mirrors[0] if mirrors else each.centre)) / (length / bins)
+        index *= bins
+        index += np.floor(np.clip(place, -(2.0**62), 2.0**62, out=place), out=place).astype(np.intp) & (
+            bins - 1
+        )
+        lengths.append(length / scale)
+        mirrored += [axis] if mirrors else []
+    shares = np.bincount(index, minlength=bins ** len(margins)).reshape([bins] * len(margins)) / len(index)
+    for axis in mirrored:
+        shares = shares + np.flip(shares, axis)
+    power = np.abs(np.fft.rfftn(shares)) ** 2 / (math.prod(lengths) * 2 ** len(mirrored))
+    power[..., 1:-1] *= 2
+    frequencies = [np.fft.fftfreq(bins, length / bins) for length in lengths]
+    frequencies[-1] = frequencies[-1][: bins // 2 + 1]
+    squares = np.ravel(sum((2 * np.pi * each) ** 2 for each in np.ix_(*frequencies)))
+    kept = squares < (24 / bandwidth) ** 2 if len(margins) == 1 else squares < (8 / bandwidth) ** 2
+    return _Spectrum(squares[kept], power.ravel()[kept], float(np.mean(np.square(lengths))) / bins**2 / 12)

@@ -1,0 +1,148 @@
+"""Where a curve is highest, with an interval from the highest points of debiased halves.
+
+A peak is a zero of the slope, so its bandwidth is that of a derivative, h ∝ N^(-1/7). A half's peak varies
+about the whole sample's as much as that does about the truth, so its percentiles are the interval.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from infogeo.kernels import KERNELS
+from infogeo.smoothing import sums
+from infogeo.smoothing.cells import FINE, Cells, Frame, coarsen, gather
+from infogeo.smoothing.smoother import Smoother
+from infogeo.subsampling import draws
+from infogeo.subsampling.results import figures, summary
+
+_RATIO = 2 ** (-1 / 7)
+_SCAN = 1 / 4
+_REFINEMENT = 32
+
+
+@dataclass(frozen=True, repr=False)
+class Peak:
+    """The place of the highest value. On a circle, low > high means that the interval passes through 0."""
+
+    estimate: float
+    low: float
+    high: float
+    level: float
+    bandwidth: float
+    period: float | None
+    unit: str | None
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        estimate, low, high = map(self._written, (self.estimate, self.low, self.high))
+        return summary([f"Peak at {estimate}, {100 * self.level:g}% interval {low} to {high}"], self.notes)
+
+    def _written(self, place: float) -> str:
+        if self.unit is None or self.period is None or self.period < 12:
+            return figures(place, abs(self.high - self.low)) + (f" {self.unit}s" if self.unit else "")
+        days, minutes = divmod(round(60 * place) % round(60 * self.period), 24 * 60)
+        time = f"{minutes // 60:02}:{minutes % 60:02}"
+        if self.period == 7 * 24:
+            return f"{('Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun')[days]} {time}"
+        return time if self.period <= 24 else f"day {days + 1} {time}"
+
+
+@dataclass(frozen=True)
+class PeakSearch:
+    """All that is needed to find the peak later, and the same one each time."""
+
+    smoother: Smoother
+    cells: Cells
+    frame: Frame
+    seed: int
+
+
+def prepare(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    frame: Frame,
+    bounds: np.ndarray,
+    period: float | None,
+    rng: np.random.Generator,
+) -> PeakSearch:
+    """Gather the data at the peak's own bandwidth. The kernel is Gaussian, since it must be smooth."""
+    circle = None if period is None else period / float(frame.unit[0])
+    smoother = Smoother(KERNELS["gaussian"], frame.inward(bounds), circle).debiased(_RATIO)
+    cells = gather(frame.inward(values), FINE[1], weights=weights)
+    return PeakSearch(smoother, cells, frame, int(rng.integers(2**63)))
+
+
+def locate(search: PeakSearch, level: float, resamples: int, period: float | None, unit: str | None) -> Peak:
+    """Find the peak and its interval."""
+    smoother, circle = search.smoother, search.smoother.period
+    grid = _candidates(search)
+    curve = sums.estimate(smoother, search.cells, grid[None], None).value
+    best = grid[curve.argmax()]
+
+    cells = sums.within_reach(smoother, coarsen(search.cells, 1 / 8), grid[None], resamples)
+    kept = draws.halves(cells.counts, resamples, np.random.default_rng(search.seed))
+    heights, tops = np.full(resamples, -np.inf), np.zeros(resamples, np.intp)
+    for block, whole, (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
+        first += np.float32((curve[block] - whole) / 2)[:, None]
+        tops = np.where(first.max(axis=0) > heights, block[first.argmax(axis=0)], tops)
+        heights = np.maximum(heights, first.max(axis=0))
+    places = np.sort(grid[tops])
+    if circle is not None:
+        # Cut the circle where the halves' peaks leave the widest gap.
+        cut = (np.diff(places, append=places[0] + circle).argmax() + 1) % resamples
+        start = places[cut] - _SCAN / _REFINEMENT
+        places, best = np.sort(start + (places - start) % circle), start + (best - start) % circle
+
+    tail = (1 - level) / 2
+    low = min(float(draws.quantile(places, tail)), best)
+    high = max(float(draws.quantile(places, 1 - tail)), best)
+    notes = []
+    if _share_on_other_hills(grid, curve, tops, circle) > tail:
+        notes.append(
+            "two or more peaks cannot be told apart: which is highest changes from one half of the data "
+            "to another, and the interval spans them."
+        )
+    elif circle is not None and high - low > circle / 2:
+        notes.append(
+            "there is no clear peak: the highest point cannot be told apart from most of the period."
+        )
+    origin, bandwidth = float(search.frame.origin[0]), float(search.frame.unit[0])
+    found = origin + bandwidth * np.array([best, low, high])
+    estimate, low, high = (found if period is None else found % period % period).tolist()
+    return Peak(estimate, low, high, level, bandwidth, period, unit, tuple(notes))
+
+
+def _candidates(search: PeakSearch) -> np.ndarray:
+    """Return a fine grid over the places where some half might be highest."""
+    smoother = search.smoother
+
+    def around(centres: np.ndarray, step: float, count: int) -> np.ndarray:
+        grid = np.unique(np.round(centres / step)[:, None] + np.arange(-count, count + 1)) * step
+        if smoother.period is not None:
+            return grid[(grid >= 0) & (grid < smoother.period)]
+        return np.unique(np.clip(grid, *smoother.bounds[0]))
+
+    occupied = search.cells.positions[0]
+    if smoother.period is not None:
+        occupied = np.concatenate([occupied, [0, smoother.period]])
+    scan = around(occupied, _SCAN, 4)
+    found = sums.estimate(smoother, search.cells, scan[None], None)
+    top = found.value.argmax()
+    close = found.value + 4 * np.hypot(found.error, found.error[top]) >= found.value[top]
+    # Single stray observations cannot outweigh a real cluster, and there may be very many of them.
+    close &= found.value >= found.value[top] / 8
+    return around(scan[close], _SCAN / _REFINEMENT, _REFINEMENT)
+
+
+def _share_on_other_hills(
+    grid: np.ndarray, curve: np.ndarray, tops: np.ndarray, circle: float | None
+) -> float:
+    """Return the share of halves whose peak lies across a trough from the estimate's."""
+    order = np.arange(len(grid))
+    if circle is not None:
+        order = np.roll(order, -curve.argmin())
+    heights = curve[order]
+    troughs = np.append(False, (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:]))
+    hills = np.empty(len(grid), np.intp)
+    hills[order] = np.cumsum(np.append(troughs, False)[: len(grid)])
+    return float(np.mean(hills[tops] != hills[curve.argmax()]))

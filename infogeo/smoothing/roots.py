@@ -1,0 +1,119 @@
+"""Resampled roots T*, whose law stands for that of (estimate - truth)/standard error.
+
+Each method yields the indices of a block of points, with its roots as points × resamples.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from infogeo.smoothing import sums
+from infogeo.smoothing.cells import COARSE, Cells, coarsen, gather
+from infogeo.smoothing.smoother import Smoother
+from infogeo.subsampling import draws
+
+Roots = Iterator[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """What every method needs. `n` is None for Poisson events, whose number is itself random."""
+
+    smoother: Smoother
+    cells: Cells
+    n: int | None
+    resamples: int
+    rng: np.random.Generator
+
+    def coarse(self, smoother: Smoother, points: np.ndarray) -> Cells:
+        cells = coarsen(self.cells, COARSE[smoother.dimension])
+        return sums.within_reach(smoother, cells, points, self.resamples)
+
+
+def half_samples(plan: Resampling, points: np.ndarray) -> Roots:
+    """Studentise the estimate on random halves, so that the noise of the bias correction counts too."""
+    cells, n = plan.coarse(plan.smoother, points), plan.n
+    kept = draws.halves(cells.counts, plan.resamples, plan.rng)
+    if n is not None:
+        elsewhere = plan.rng.binomial(n - cells.counts.sum(), 0.5, plan.resamples)
+        m = np.clip(kept.sum(axis=0, dtype=np.int64) + elsewhere, 2, n - 1)
+        inverse, spread = np.float32(1 / m), np.float32((1 / m - 1 / n) * m / (m - 1))
+    for block, whole, (first, second) in sums.resampled(plan.smoother, cells, points, kept, 2):
+        if n is None:
+            # T* = (Σ*L - ½ΣL)/√(½Σ*L²)
+            first -= np.float32(whole / 2)[:, None]
+            second /= 2
+        else:
+            # T* = (mean*(L) - mean(L))/(sd*(L) √(1/m - 1/n))
+            first *= inverse
+            second *= inverse
+            second -= first * first
+            second *= spread
+            first -= np.float32(whole / n)[:, None]
+        first /= np.sqrt(np.maximum(second, 1e-30, out=second), out=second)
+        yield block, first
+
+
+def subsamples(plan: Resampling, points: np.ndarray, size: int, with_replacement: bool) -> Roots:
+    """Futschik's root τ_m (f*_m - f̂_n), with the bandwidth rescaled to m. At m = n it is the bootstrap's."""
+    assert plan.n is not None
+    d = plan.smoother.dimension
+    widening = (plan.n / size) ** (1 / (d + 4))
+    wide = plan.smoother.widened(widening)
+    cells = plan.coarse(wide, points)
+    rest = plan.n - cells.counts.sum()
+    drawn = draws.cell_counts(cells.counts, rest, size, plan.resamples, with_replacement, plan.rng)
+    whole = sums.estimate(plan.smoother, plan.cells, points, plan.n)
+    bias = sums.estimate(wide, plan.cells, points, plan.n).value - whole.value
+    # τ_m/τ_n = √(m h_m^d/(n h_n^d))
+    scale = math.sqrt(size * widening**d / plan.n) / np.maximum(whole.error, 1e-30)
+    for block, total, (first,) in sums.resampled(wide, cells, points, drawn, 1):
+        yield block, (first / size + (bias[block] - total / plan.n)[:, None]) * scale[block, None]
+
+
+def smoothed_resamples(plan: Resampling, points: np.ndarray) -> Roots:
+    """Draw from an oversmoothed pilot f̂_g, g ∝ n^(-1/(d+8)), whose curvature then gives the bias."""
+    assert plan.n is not None
+    n, smoother, d = plan.n, plan.smoother, plan.smoother.dimension
+    pilot = smoother.widened(n ** (1 / (d + 4) - 1 / (d + 8)))
+    source = _mirrored(plan.cells, smoother.bounds, pilot.reach)
+    free = replace(pilot, bounds=np.tile([-np.inf, np.inf], (d, 1)))
+    lattice = _lattice(source, smoother.bounds, COARSE[d], pilot.reach)
+    heights = sums.estimate(free, source, lattice.positions, n).value * lattice.weights
+    law = Cells(lattice.positions, heights * n / heights.sum(), np.ones(len(lattice)))
+    truth = sums.estimate(free, source, points, n).value / heights.sum()
+    cells = sums.within_reach(smoother, law, points, plan.resamples)
+    drawn = draws.cell_counts(cells.counts, max(n - cells.counts.sum(), 0), n, plan.resamples, True, plan.rng)
+    error = np.maximum(sums.estimate(smoother, law, points, n).error, 1e-30)
+    for block, _, (first,) in sums.resampled(smoother, cells, points, drawn, 1):
+        yield block, (first / n - truth[block, None]) / error[block, None]
+
+
+def _mirrored(cells: Cells, bounds: np.ndarray, reach: float) -> Cells:
+    positions, counts = cells.positions, cells.counts
+    for axis, ends in enumerate(bounds):
+        images, tallies = [positions], [counts]
+        for end in ends:
+            near = np.abs(positions[axis] - end) < reach
+            images.append(positions[:, near])
+            images[-1][axis] = 2 * end - images[-1][axis]
+            tallies.append(counts[near])
+        positions, counts = np.concatenate(images, axis=1), np.concatenate(tallies)
+    return Cells(positions, counts, np.ones(len(counts)))
+
+
+def _lattice(cells: Cells, bounds: np.ndarray, width: float, reach: float) -> Cells:
+    """Return the boxes of a lattice within reach of the cells, cut to the bounds. Weights are volumes."""
+    corners = np.floor(cells.positions / width)
+    shifts = np.arange(-math.ceil(reach / width), math.ceil(reach / width) + 1)
+    for axis in range(len(bounds)):
+        corners = gather(corners, 1).positions
+        steps = np.tile(shifts, corners.shape[1])
+        corners = np.repeat(corners, len(shifts), axis=1)
+        corners[axis] += steps
+    corners = gather(corners, 1).positions
+    low, high = (np.clip((corners + side) * width, bounds[:, :1], bounds[:, 1:]) for side in (0, 1))
+    volumes = (high - low).prod(axis=0)
+    return Cells((low + high) / 2, np.ones(len(volumes)), volumes)[volumes > 0]

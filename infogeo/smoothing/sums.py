@@ -1,0 +1,89 @@
+"""Kernel sums over the data and over resamples, a block of neighbouring points at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from infogeo.errors import LimitError
+from infogeo.smoothing.cells import Cells
+from infogeo.smoothing.smoother import Smoother
+
+MAX_CELL_DRAWS = 1_000_000_000
+_POINTS = 64
+_BLOCK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The estimate at each point, its standard error, and how much data it rests on.
+
+    `neighbours` counts the observations within one bandwidth. `effective` is (ΣL²)²/ΣL⁴, the number
+    of observations that carry the variance.
+    """
+
+    value: np.ndarray
+    error: np.ndarray
+    neighbours: np.ndarray
+    effective: np.ndarray
+
+
+def estimate(smoother: Smoother, cells: Cells, points: np.ndarray, n: int | None) -> Estimate:
+    """Return the mean of L over a sample of n, or its sum over Poisson events if n is None."""
+    sums = np.zeros((4, points.shape[1]))
+    for block, near in smoother.neighbourhoods(points, cells.positions, _POINTS):
+        here = points[:, block]
+        for part in _parts(near, _BLOCK // len(block)):
+            chosen = cells[part]
+            weights = smoother.weights(here, chosen.positions)
+            for row, power in enumerate((1, 2, 4)):
+                sums[row, block] += weights @ (chosen.counts * chosen.weights**power)
+                weights *= weights
+            close = np.ones(weights.shape, bool)
+            for axis, positions in zip(here, chosen.positions, strict=True):
+                distinct, where = np.unique(axis, return_inverse=True)
+                close &= (np.abs(smoother.offsets(distinct, positions)) <= 1)[where]
+            sums[3, block] += close @ chosen.counts.astype(np.float32)
+    first, second, fourth, neighbours = sums
+    effective = second**2 / np.maximum(fourth, np.finfo(float).tiny)
+    if n is None:
+        return Estimate(first, np.sqrt(second), neighbours, effective)
+    return Estimate(
+        first / n, np.sqrt(np.maximum(second - first**2 / n, 0) / (n * (n - 1))), neighbours, effective
+    )
+
+
+def within_reach(smoother: Smoother, cells: Cells, points: np.ndarray, resamples: int) -> Cells:
+    """Return the cells that resampling has to draw for these points."""
+    used = np.zeros(len(cells), bool)
+    for _, near in smoother.neighbourhoods(points, cells.positions, _POINTS):
+        used[near] = True
+    if used.sum() * resamples > MAX_CELL_DRAWS:
+        raise LimitError(
+            f"{resamples:,} resamples of {used.sum():,} occupied cells are past the limit of "
+            f"{MAX_CELL_DRAWS:,} draws. Use fewer resamples, fewer points or a wider bandwidth."
+        )
+    return cells[used]
+
+
+def resampled(
+    smoother: Smoother, cells: Cells, points: np.ndarray, drawn: np.ndarray, powers: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield a block's indices, ΣL over the cells, and Σ*L up to Σ*L^powers for each column of `drawn`.
+
+    Single precision is ample for quantiles, and twice as fast.
+    """
+    resamples = drawn.shape[1]
+    most = int(np.clip(32 * _BLOCK // resamples, 2, _POINTS * smoother.dimension))
+    for block, near in smoother.neighbourhoods(points, cells.positions, most):
+        whole, sums = np.zeros(len(block)), np.zeros((powers * len(block), resamples), np.float32)
+        for part in _parts(near, min(1024, 32 * _BLOCK // resamples)):
+            weights = smoother.weights(points[:, block], cells.positions[:, part]) * cells.weights[part]
+            whole += weights @ cells.counts[part]
+            stacked = np.concatenate([weights**power for power in range(1, powers + 1)], dtype=np.float32)
+            sums += stacked @ drawn[part].astype(np.float32)
+        yield block, whole, sums.reshape(powers, len(block), resamples)
+
+
+def _parts(indices: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (indices[start : start + size] for start in range(0, len(indices), size))

@@ -1,0 +1,137 @@
+"""Call a user's statistic on subsamples: on a block at once where it can, and one by one where not."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from infogeo.errors import ArgumentError, DataError
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A function bound to its samples, whose rows are observations.
+
+    `axis` is what the function is told, or None if it takes no axis. With -1 it gets the observations
+    along the last axis, as from scipy.stats.bootstrap, and `batched` says if it takes a block there.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    samples: tuple[Any, ...]
+    axis: int | None
+    batched: bool = False
+
+    def on(self, rows: Sequence[np.ndarray]) -> np.ndarray:
+        """Evaluate on these rows of each sample."""
+        if self.axis == -1:
+            parts = [
+                np.moveaxis(np.asarray(sample), 0, -1)[..., chosen]
+                for sample, chosen in zip(self.samples, rows, strict=True)
+            ]
+        else:
+            parts = [sample.take(chosen, axis=0) for sample, chosen in zip(self.samples, rows, strict=True)]
+        with np.errstate(all="ignore"):
+            value = self.function(*parts) if self.axis is None else self.function(*parts, axis=self.axis)
+        array = np.asarray(getattr(value, "statistic", value))
+        if array.dtype.kind not in "biuf":
+            raise ArgumentError(f"{self.name} must return real numbers, not {type(value).__name__}.")
+        return array.astype(float)
+
+    def on_all(self) -> np.ndarray:
+        """Evaluate on the whole data."""
+        return self.on([np.arange(len(sample)) for sample in self.samples])
+
+    def on_block(self, rows: Sequence[np.ndarray]) -> np.ndarray:
+        """Evaluate on subsamples given one to a row, and return them along the last axis."""
+        if self.batched:
+            return self.on(rows)
+        return np.stack([self.on(chosen) for chosen in zip(*rows, strict=True)], axis=-1)
+
+
+def read_samples(data: Any) -> tuple[Any, ...]:
+    """Return the samples as arrays or tables. Only a tuple of sequences holds more than one."""
+    several = isinstance(data, tuple) and len(data) > 0 and all(np.iterable(part) for part in data)
+    return tuple(_sample(part) for part in (data if several else [data]))
+
+
+def bind(name: str, function: Any, samples: tuple[Any, ...]) -> Statistic:
+    """Find how the function takes the data.
+
+    A statistic of independent observations cannot depend on their order. That shows whether a function
+    with an axis reads a table's observations along the last axis or the first.
+    """
+    if not callable(function):
+        raise ArgumentError(f"{name} must be a function, such as numpy.median, not {function!r}.")
+    failures: list[Exception] = []
+    for statistic in _readings(name, function, samples):
+        try:
+            if _ignores_order(statistic):
+                return statistic
+        except ArgumentError:
+            raise
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise ArgumentError(f"{name} failed on the data: {failures[0]!r}") from failures[0]
+    raise ArgumentError(
+        f"{name} changes when the observations are reordered, so subsamples of independent observations "
+        "say nothing about it. It must reduce the rows of the data to a fixed set of numbers."
+    )
+
+
+def in_blocks(statistic: Statistic, trial: Sequence[np.ndarray]) -> Statistic:
+    """Batch the statistic if a trial block gives what its subsamples give one by one."""
+    if statistic.axis != -1:
+        return statistic
+    batched = replace(statistic, batched=True)
+    try:
+        together, apart = batched.on_block(trial), statistic.on_block(trial)
+    except Exception:
+        return statistic
+    agree = together.shape == apart.shape and np.allclose(together, apart, rtol=1e-6, atol=0, equal_nan=True)
+    return batched if agree else statistic
+
+
+def _readings(name: str, function: Any, samples: tuple[Any, ...]) -> Iterator[Statistic]:
+    try:
+        takes_axis = "axis" in inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        takes_axis = False
+    if takes_axis:
+        columns_apart = tuple(np.asfortranarray(sample) for sample in samples)
+        yield Statistic(name, function, columns_apart, -1)
+    yield Statistic(name, function, samples, 0 if takes_axis else None)
+
+
+def _ignores_order(statistic: Statistic) -> bool:
+    shuffle = np.random.default_rng(0).permutation
+    orders = {len(sample): shuffle(len(sample)) for sample in statistic.samples}
+    rows = [orders[len(sample)] for sample in statistic.samples]
+    whole, shuffled = statistic.on_all(), statistic.on(rows)
+    if not np.isfinite(whole).all() or np.allclose(whole, shuffled, rtol=1e-9, atol=0):
+        return True
+    # Rounding, or an iterative fit, moves a statistic far less than leaving out half of the data does.
+    half = statistic.on([chosen[len(chosen) // 2 :] for chosen in rows])
+    return half.shape == whole.shape and np.abs(shuffled - whole).max() <= 0.01 * np.abs(half - whole).max()
+
+
+def _sample(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        import pandas as pd
+
+        try:
+            data = pd.DataFrame(data)
+        except ValueError as error:
+            raise DataError(f"the columns do not make a table: {error}") from error
+    if np.ma.is_masked(data):
+        raise DataError("the data have masked values. Remove them first.")
+    try:
+        sample = data if hasattr(data, "columns") and hasattr(data, "take") else np.asarray(data)
+    except ValueError as error:
+        raise DataError("the rows of the data have different lengths.") from error
+    if sample.ndim == 0 or len(sample) < 3:
+        raise DataError("subsampling needs an array or a table with at least 3 observations, one to a row.")
+    return sample
