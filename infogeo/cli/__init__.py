@@ -1,0 +1,58 @@
+"""The command line. Until a command runs, nothing heavier than click is imported."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from infogeo.cli import derivation, prediction, risk, smoothing
+from infogeo.errors import InfogeoError
+
+
+class Commands(click.Group):
+    """Commands that end a user's mistake with one message and status 2, and Ctrl-C with status 130."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InfogeoError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=Commands,
+    commands=[
+        derivation.models,
+        derivation.derive,
+        prediction.fit,
+        prediction.predict,
+        risk.risk,
+        smoothing.density,
+        smoothing.intensity,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="infogeo", message="infogeo %(version)s")
+def main() -> None:
+    """Information geometry, bootstrap prediction and subsampling intervals from a declared density.
+
+    \b
+    Examples:
+      infogeo derive weibull --latex weibull.tex
+      infogeo predict weibull lifetimes.csv --plot lifetimes.png
+      infogeo predict gev floods.xlsx --column level --return-period 100
+      infogeo intensity log.csv --period 1d
+    """

@@ -1,0 +1,140 @@
+"""Formulas on a line of a terminal: (π² - 6γ + 6)/(6k²), with Greek letters and raised powers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.str import StrPrinter
+
+from infogeo.latex.printer import ordered_terms
+from infogeo.latex.text import greek
+
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_FUNCTIONS = {"gamma": "Γ", "loggamma": "log Γ", "zeta": "ζ", "beta": "B"}
+_SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
+
+
+def _short(name: str) -> str:
+    match = re.fullmatch(r"([^\W\d_]+)_?([0-9]*)", name)
+    return greek(match[1]) + match[2].translate(_LOWERED) if match else name
+
+
+class Notation(StrPrinter):
+    """A printer for expressions in the given symbols."""
+
+    printmethod = "_notation"
+
+    def __init__(self, symbols: Iterable[sympy.Symbol]) -> None:
+        super().__init__()
+        names = {symbol.name: _short(symbol.name) for symbol in symbols}
+        uses = Counter(names.values())
+        self.names = {name: short if uses[short] == 1 else name for name, short in names.items()}
+
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        return ordered_terms(expr)
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return self.names.get(symbol.name) or _short(symbol.name)
+
+    _print_Dummy = _print_Symbol
+
+    def _print_Pi(self, _: sympy.Expr) -> str:
+        return "π"
+
+    def _print_Exp1(self, _: sympy.Expr) -> str:
+        return "exp(1)"
+
+    def _print_EulerGamma(self, _: sympy.Expr) -> str:
+        return "EulerGamma" if "γ" in self.names.values() else "γ"
+
+    def _print_Infinity(self, _: sympy.Expr) -> str:
+        return "∞"
+
+    def _print_NegativeInfinity(self, _: sympy.Expr) -> str:
+        return "-∞"
+
+    def _print_Function(self, call: sympy.Expr) -> str:
+        name = type(call).__name__
+        return f"{_FUNCTIONS.get(name, name)}({self.stringify(call.args, ', ')})"
+
+    def _print_polygamma(self, call: sympy.Expr) -> str:
+        order, argument = call.args
+        mark = ["", "′", "″", "‴"][order] if order in range(4) else f"⁽{str(order).translate(_RAISED)}⁾"
+        return f"ψ{mark}({self._print(argument)})"
+
+    def _print_factorial(self, call: sympy.Expr) -> str:
+        return f"{self._closed(call.args[0])}!"
+
+    def _closed(self, part: sympy.Expr) -> str:
+        text = self._print(part)
+        simple = part.is_Function or (part.is_Atom and not re.search(r"[-/]", text))
+        return text if simple else f"({text})"
+
+    def _print_Pow(self, power: sympy.Expr, rational: bool = False) -> str:
+        base, exponent = power.args
+        if exponent.is_Rational and exponent < 0:
+            return self._print_Mul(power)
+        if exponent == sympy.S.Half:
+            return f"√{self._closed(base)}"
+        raised = str(exponent).translate(_RAISED) if exponent.is_Integer else f"^{self._closed(exponent)}"
+        return self._closed(base) + raised
+
+    def _print_Mul(self, product: sympy.Expr) -> str:
+        coefficient, rest = product.as_coeff_Mul()
+        numerator, denominator = sympy.fraction(abs(coefficient))
+        above, below = [numerator], [denominator]
+        for factor in sorted(rest.as_ordered_factors(), key=lambda part: part.as_base_exp()[0].is_Add):
+            if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
+                below.append(
+                    factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False)
+                )
+            else:
+                above.append(factor)
+        above, below = ([factor for factor in side if factor != 1] for side in (above, below))
+        text = ("-" if coefficient < 0 else "") + self._row(above)
+        if not below:
+            return text
+        return f"{text}/({self._row(below)})" if below[1:] else f"{text}/{self._row(below)}"
+
+    def _row(self, factors: list[sympy.Expr]) -> str:
+        """Set factors side by side after a whole number, and otherwise with a dot."""
+        text = ""
+        for place, factor in enumerate(factors):
+            part = self.parenthesize(factor, PRECEDENCE["Add"])
+            bare = place == 1 and factors[0].is_Integer and not re.match(r"\d|[A-Za-z]{2}|e", part)
+            text += part if bare or not place else f"·{part}"
+        return text or "1"
+
+    def _print_Relational(self, relation: sympy.Basic) -> str:
+        sign = _SIGNS.get(relation.rel_op, relation.rel_op)
+        return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
+
+    def _print_And(self, condition: sympy.Basic) -> str:
+        parts = sympy.ordered(condition.args)
+        return " and ".join(
+            f"({self._print(p)})" if isinstance(p, sympy.Or) else self._print(p) for p in parts
+        )
+
+    def _print_Or(self, condition: sympy.Basic) -> str:
+        return " or ".join(map(self._print, sympy.ordered(condition.args)))
+
+    def _print_Integral(self, integral: sympy.Expr) -> str:
+        sign = "Σ" if isinstance(integral, sympy.Sum) else "∫"
+        ranges = ("{} from {} to {}".format(*map(self._print, limit)) for limit in reversed(integral.limits))
+        return f"{sign}[{', '.join(ranges)}] ({self._print(integral.function)})"
+
+    _print_Sum = _print_Integral
+
+
+def wrapped(left: str, right: str, width: int) -> list[str]:
+    """Return `left = right`, broken before a plus or minus sign where it is longer than a line."""
+    lines = [f"  {left} ="]
+    for place, piece in enumerate(re.split(r" (?=[+-] )", right)):
+        if place and len(lines[-1]) + len(piece) >= width:
+            lines.append(" " * (len(left) + 4))
+        lines[-1] += f" {piece}"
+    return lines

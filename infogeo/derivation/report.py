@@ -1,0 +1,161 @@
+"""A derivation's report: which quantities it holds, in which order and under which symbols."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from infogeo.errors import IrregularModelError
+from infogeo.latex import Formula, Section, components, document, notebook
+from infogeo.latex.formulas import Symmetry
+from infogeo.latex.text import greek, symbol_names
+from infogeo.latex.width import width
+from infogeo.model import Model
+
+_WIDEST_LEFT = 6.0  # ems
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An attribute of a derivation, with its symbol in LaTeX and in plain text. A scalar has no symmetry."""
+
+    heading: str
+    latex: str
+    plain: str
+    symmetry: Symmetry | None = None
+    upper: bool = False
+    text: str = ""
+
+
+QUANTITIES = {
+    "metric": Quantity("Fisher metric", "g", "g", "full", text="The information in one observation."),
+    "inverse_metric": Quantity("Inverse metric", "g", "g⁻¹", "full", upper=True),
+    "skewness": Quantity("Skewness tensor", "T", "T", "full"),
+    "e_connection": Quantity("Exponential connection", r"\overset{e}{\Gamma}{}", "Γe", "pair"),
+    "m_connection": Quantity("Mixture connection", r"\overset{m}{\Gamma}{}", "Γm", "pair"),
+    "bias": Quantity(
+        "Bias of the maximum-likelihood estimate",
+        "k_{2}",
+        "k₂",
+        "none",
+        upper=True,
+        text="From N observations, the bias is k₂/N + O(N⁻²).",
+    ),
+    "risk_improvement": Quantity(
+        "Gain from bagging",
+        "c",
+        "c",
+        text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by c/N².",
+    ),
+    "scalar_curvature": Quantity("Scalar curvature", "R", "R"),
+    "efron_curvature": Quantity("Efron's curvature", r"\gamma^{2}_{\mathrm{Efron}}", "γ²"),
+    "jeffreys_prior": Quantity("Jeffreys prior", r"\sqrt{\det g}", "√det g"),
+    "expansion": Quantity(
+        "Parametric bootstrap predictive",
+        r"p^{\dagger}",
+        "p†",
+        text="Through order 1/N, with the parameters at their estimates.",
+    ),
+    "nonparametric_expansion": Quantity(
+        "Nonparametric bootstrap predictive",
+        "p^{*}",
+        "p*",
+        text="Through order 1/N, with the sample's sandwich covariance s̄ and bias k̄₂.",
+    ),
+}
+HEADLINE = ("metric", "bias", "risk_improvement")
+THIRD_ORDER = "The gain from bagging is c/N² + c₃/N³ + O(N⁻⁴)."
+
+
+def report(derivation: Any, standalone: bool = False, third_order: bool = False) -> str:
+    """Return everything that was derived, as LaTeX."""
+    parts = sections(derivation, QUANTITIES)
+    if third_order:
+        terms = derivation.third_order.items()
+        formulas = [Formula(rf"c_{{3}}^{{\mathrm{{{method}}}}}", term) for method, term in terms]
+        parts.append(Section("Third order", formulas, THIRD_ORDER))
+    return document(title(derivation.model), parts, standalone)
+
+
+def display(derivation: Any) -> str:
+    """Return the report as a notebook shows it."""
+    return notebook(title(derivation.model), sections(derivation, QUANTITIES))
+
+
+def title(model: Model) -> str:
+    return model.name or "Information geometry of a model"
+
+
+def sections(derivation: Any, names: Iterable[str]) -> list[Section]:
+    """Return the model and the named quantities, with the reason for any that do not exist."""
+    parts = [declaration(derivation.model)]
+    values, absent = gather(derivation, names)
+    for name, value in values.items():
+        quantity, condition = QUANTITIES[name], derivation.conditions.get(name, sympy.true)
+        formulas = [Formula(quantity.latex, value, condition)]
+        if quantity.symmetry:
+            parameters = derivation.model.parameter_symbols
+            formulas = components(
+                quantity.latex,
+                value,
+                parameters,
+                quantity.symmetry,
+                upper=quantity.upper,
+                condition=condition,
+            )
+        parts.append(Section(quantity.heading, formulas, explanation(name, value, derivation.model)))
+    return parts + [Section("Not defined", [], reason) for reason in absent]
+
+
+def gather(derivation: Any, names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
+    """Return the quantities that exist, and why the others do not. If none exists, that is an error."""
+    values, errors = {}, []
+    for name in names:
+        try:
+            values[name] = getattr(derivation, name)
+        except IrregularModelError as error:
+            errors.append(error)
+    if not values:
+        raise errors[0]
+    return values, [reason[0].upper() + reason[1:] for reason in dict.fromkeys(map(str, errors))]
+
+
+def explanation(name: str, value: Any, model: Model) -> str:
+    """Return what a quantity means, and for the gain from bagging, what it takes to have it."""
+    if name != "risk_improvement":
+        return QUANTITIES[name].text
+    if value == 0:
+        return "Bootstrap prediction gains nothing over the plug-in at order 1/N²."
+    count = len(model.parameters)
+    return (
+        f"{QUANTITIES[name].text} Stopping at T plain resamples gives back m/(2NT), with m = {count} "
+        f"parameter{'s' * (count > 1)}, so that bagging pays from T = mN/(2c)."
+    )
+
+
+def declaration(model: Model) -> Section:
+    """Return the density, with the domain of each of its symbols."""
+    names = symbol_names(model.symbols.values())
+    arguments = [model.variable_symbols, model.parameter_symbols]
+    calls = (
+        ";".join(",".join(map(names.__getitem__, part)) for part in arguments[:count]) for count in (2, 1)
+    )
+    left = next((f"p({call})" for call in calls if width(call) <= _WIDEST_LEFT), "p")
+    domains = [
+        f"{role.capitalize()}: "
+        + ", ".join(f"{greek(name)} {_within(domain)}" for name, domain in found.items())
+        for role in ("variables", "parameters", "constants", "covariates")
+        if (found := getattr(model, role))
+    ]
+    text = " ".join([model.description or "", *(f"{line}." for line in domains)])
+    return Section("", [Formula(left, model.density, model.support)], text.strip())
+
+
+def _within(domain: Any) -> str:
+    text = str(domain)
+    return (
+        text
+        if text.isalpha()
+        else "in " + text.replace("-oo", "−∞").replace(" oo", " ∞").replace(".oo", ".∞")
+    )

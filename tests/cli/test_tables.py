@@ -1,0 +1,194 @@
+import io
+from datetime import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from infogeo import DataError
+from infogeo.cli.tables import Reading, read_table
+from infogeo.cli.tables.choice import assign, only
+from infogeo.cli.tables.dates import timestamps
+
+VALUES = [1234.5, -2.25, 0.125]
+
+
+def read(content, column=None, **reading):
+    content = content.encode() if isinstance(content, str) else content
+    given = {} if column is None else {"x": column}
+    return read_table(content, lambda columns: assign(["x"], given, columns), Reading(**reading))
+
+
+def values(content, column=None, **reading):
+    return read(content, column, **reading).numbers("x").tolist()
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+ONE_COLUMN = {
+    "plain": "flow\n1234.5\n-2.25\n0.125\n",
+    "no header": "1234.5\n-2.25\n0.125",
+    "mark and CRLF": "\ufeffflow\r\n1234.5\r\n-2.25\r\n0.125\r\n",
+    "mark and no header": "\ufeff1234.5\r-2.25\r0.125\r",
+    "title": "Floods, 1950 to 1952\n\nflow\n1234.5\n-2.25\n0.125\n",
+    "title touching": "Floods at gauge 12\nflow 2020\n1234.5\n-2.25\n0.125\n",
+    "empty rows": "\nflow\n\n1234.5\n  \n-2.25\n\n0.125\n\n",
+    "decimal commas": "flow\n1234,5\n-2,25\n0,125\n",
+    "quoted decimal commas": 'flow\n"1234,5"\n"-2,25"\n"0,125"\n',
+    "thousands": 'flow\n"1,234.5"\n-2.25\n0.125\n',
+    "unquoted thousands": "flow\n1,234.5\n-2.25\n0.125\n",
+    "typography": "peak flow\n1\u202f234,5\n−2,25\n0,125\n",
+    "comma in heading": "flow, peak\n1234.5\n-2.25\n0.125\n",
+    "text beside": "site,flow\nUpper Mill,1234.5\nWeir 2,-2.25\nFord,0.125\n",
+    "row numbers": ",flow\n0,1234.5\n1,-2.25\n2,0.125\n",
+    "numbered heading": ",0\n0,1234.5\n1,-2.25\n2,0.125\n",
+    "trailing separator": "flow;\n1234,5;\n-2,25;\n0,125;\n;\n",
+    "named like the variable": "year,X \n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+}
+TWO_COLUMNS = {
+    "commas": "year,flow\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+    "semicolons": "Year;FLOW \n1950;1.234,5\n1951;-2,25\n1952;0,125\n",
+    "tabs": "year\tflow (m³/s)\n1950\t1234,5\n1951\t-2,25\n1952\t0,125\n",
+    "spaces": "# year   flow\n 1950  1234.5\n 1951   -2.25\n 1952   0.125\n",
+    "units": "year,flow\n,m3/s\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+    "details": "sep=,\nStation,1234\nExported,2024-01-01\n\nyear,flow\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+    "Windows text": "année;flow\n1950;1234,5\n1951;-2,25\n1952;0,125\n".encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("form", ONE_COLUMN)
+def test_a_lone_column_of_numbers_needs_no_option(form):
+    assert values(ONE_COLUMN[form]) == VALUES
+
+
+@pytest.mark.parametrize("form", TWO_COLUMNS)
+def test_a_column_is_found_by_name_or_number_and_never_guessed(form):
+    assert values(TWO_COLUMNS[form], "flow") == values(TWO_COLUMNS[form], "2") == VALUES
+    with pytest.raises(DataError, match="--column"):
+        values(TWO_COLUMNS[form])
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "settings", "expected"),
+    [
+        ("12,5\n13,25\n", "--separator", {"separator": "\t"}, [12.5, 13.25]),
+        ("n;x\n1;1.234\n2;987\n", "--decimal", {"decimal": ","}, [1234, 987]),
+        ('x\n"1,234"\n987\n', "--decimal", {"decimal": "."}, [1234, 987]),
+        ("x\n1\nn/a\n3\n", "row 3 .*--drop-missing", {"drop_missing": True}, [1, 3]),
+        ("x\nNA\n1\n3\n", "row 2 .*--drop-missing", {"drop_missing": True}, [1, 3]),
+        ("n,x\n1,\n2,5\n3,6\n", "row 2 .*--drop-missing", {"drop_missing": True}, [5, 6]),
+        ("n,x\n1,4\n2,5\nTotal,9\n", "--last-row 3", {"last_row": 3}, [4, 5]),
+        ("x\n1\n2\n3\n4\n10\n", "--last-row 6", {"last_row": 6}, [1, 2, 3, 4, 10]),
+        ("x\n1\n2\n\nSource: a gauge\n", "--last-row 4", {"last_row": 4}, [1, 2]),
+        ("x\n1\n2\n".encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}, [1, 2]),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(content, message, settings, expected):
+    with pytest.raises(DataError, match=message):
+        values(content)
+    assert values(content, **settings) == expected
+
+
+@pytest.mark.parametrize("spoilt", ["about 12", "<0.5", "12.5 kg", "inf", "#DIV/0!", "(3)"])
+@pytest.mark.parametrize("row", [2, 3, 5])
+def test_a_spoilt_cell_is_named_wherever_it_stands(spoilt, row):
+    lines = ["x", "1.5", "2.5", "3.5", "4.5"]
+    lines[row - 1] = spoilt
+    with pytest.raises(DataError, match=f"row {row} "):
+        values("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("x,y\n", "no rows"),
+        ("n,x\n1,2.5\n2,1,234.5\n3,4.5\n", "row 3 has 3 cells"),
+        ("n,x\n1,2,5\n2,3,5\n", "row 2 has 3 cells"),
+        ('n,x\n1,2\n"2,3\n3,4\n', "quotation mark"),
+        ("x\n1.5\n2,5\n3.5\n", "row 3"),
+        ("n,x\n1,2\n2,3\nn,x\n3,4\n4,5\n", "row 4"),
+        ("x,X,x\n1,2,3\n", "columns 1 and 3"),
+        ("id,flow\n1,\n2,\n", "--column"),
+        (b"PK\x03\x04 broken", "xlsx"),
+    ],
+)
+def test_a_broken_table_is_refused(content, message):
+    with pytest.raises(DataError, match=message):
+        values(content)
+
+
+def test_rows_that_are_left_out_are_reported():
+    table = read("Title\nx\n1\n-\n3\n", drop_missing=True)
+    assert table.rows.tolist() == [3, 5]
+    assert "row 3" in table.notes[0]
+    assert "row 4" in table.notes[1]
+
+
+def test_a_late_row_still_settles_the_decimal_mark():
+    assert values("n;x\n" + "1;2\n" * 2000 + "2;2,5\n")[-1] == 2.5
+
+
+def test_numbers_are_read_to_the_last_bit():
+    exact = np.random.default_rng(0).lognormal(0, 20, 200).tolist()
+    assert values("\n".join(map(repr, exact))) == exact
+
+
+def test_a_workbook_reads_like_text():
+    rows = [["Floods"], [], [None, "year", "flow"], *([None, 1950, value] for value in VALUES)]
+    assert values(workbook(notes=[["Read me"]], floods=rows), "flow") == VALUES
+    with pytest.raises(DataError, match="--sheet"):
+        values(workbook(a=rows, b=[[1.234], [987]]))
+    assert values(workbook(a=rows, b=[[1.234], [987]]), sheet="B") == [1.234, 987]
+
+
+def test_a_workbook_keeps_its_times():
+    content = workbook(log=[["when"], [datetime(2024, 2, 1, 8, 15)]])
+    table = read_table(content, lambda columns: {"time": columns[0]}, Reading())
+    assert timestamps(table.cells["time"], None, None)[0] == datetime(2024, 2, 1, 8, 15)
+
+
+def test_flags_are_ones_and_zeros():
+    table = read_table(b"ok\nTRUE\nfalse\nYes\n", lambda columns: {"x": only(columns)}, Reading())
+    assert table.numbers("x").tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y/%m/%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p",
+        "%d.%m.%Y %H:%M:%S", "%d %b %Y %H:%M", "%B %d, %Y %I:%M%p", "%d-%b-%y %H:%M", "%m/%d/%y %H:%M",
+        "%a, %d %b %Y %H:%M:%S GMT", "%d/%b/%Y:%H:%M:%S -0700", "%Y-%m-%dT%H:%M:%S.000Z", "%Y%m%dT%H%M%S",
+    ],
+)  # fmt: skip
+def test_the_usual_spellings_of_a_time_agree(form):
+    times = [datetime(2024, 2, 1, 0, 15), datetime(2024, 2, 13, 12, 5), datetime(2024, 3, 2, 23, 59)]
+    content = "when\n" + "".join(f'"{time.strftime(form)}"\n' for time in times)
+    table = read_table(content.encode(), lambda columns: {"time": columns[0]}, Reading())
+    assert table.columns["time"].kind == "date"
+    assert list(timestamps(table.cells["time"], None, None)) == times
+
+
+def test_day_or_month_first_is_never_guessed():
+    cells = ["01/02/2024 08:00", "03/02/2024 09:00"]
+    with pytest.raises(DataError, match=r"--dates dmy.*--dates mdy"):
+        timestamps(cells, None, None)
+    assert list(timestamps(cells, "mdy", None).month) == [1, 3]
+    assert pd.isna(timestamps(["13/02/2024", "02/13/2024"], "dmy", None)[1])
+
+
+def test_offsets_leave_the_local_clock_alone_unless_a_zone_is_named():
+    cells = ["2024-03-30T08:00+01:00", "2024-03-31T08:00+02:00"]
+    assert list(timestamps(cells, None, None).hour) == [8, 8]
+    assert list(timestamps(cells, None, "UTC").hour) == [7, 6]
+    with pytest.raises(DataError, match="--timezone"):
+        timestamps([*cells, "2024-03-31T08:00-05:00"], None, None)
