@@ -1,1 +1,1 @@
-"""Numbers from a declared density: compiled log-densities, likelihoods, distribution functions and samples."""
+"""Numbers from a declared density: log-densities, likelihoods, distribution functions and samples."""

@@ -187,6 +187,6 @@ def _constant(node: sp.Basic | None) -> Any:
         return None
     if node in (sp.true, sp.false):
         return np.bool_(node)
-    if node is sp.zoo:  # sympy's log 0
-        return -EXTENDED.inf
+    if node.is_infinite:  # zoo is sympy's log 0
+        return EXTENDED.inf if node is sp.oo else -EXTENDED.inf
     return EXTENDED.convert(node.evalf(EXTENDED.dps)) if node.is_extended_real else EXTENDED.nan

@@ -1,0 +1,157 @@
+"""Sums over the rows of the data: of a staged kernel and its derivatives, times the statistics.
+
+Samples either share their rows and differ in their weights, as resamples do, or have rows of their own. The work
+is cut, across both samples and rows, into pieces that fit in the cache.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from infogeo.numeric.operations import extend
+from infogeo.numeric.staging import Entry, Staged
+
+_PIECE = 12_000
+_LONGEST_RUN = 4096
+_MOST_PRODUCTS = 8_000_000
+_FAR_OFF = 30  # a statistic is centred if it is this many spreads from zero; nearer, its small values matter
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A run of rows. An array has a first axis over the samples only if it differs between them."""
+
+    staged: Staged
+    rows: slice
+    statistics: tuple[np.ndarray, ...]  # for each u: (its statistics, rows)
+    functions: tuple[np.ndarray, ...]
+    keep_products: bool
+
+    @cached_property
+    def products(self) -> list[np.ndarray]:
+        """For each of the kernel's outputs, all that it multiplies, side by side: (rows, entries)."""
+        grouped: dict[int, list[np.ndarray]] = {}
+        for entry in self.staged.entries:
+            left, right = (self.factor(side, None) for side in (entry.left, entry.right))
+            table = (entry.factor * left[:, None] * right).reshape(-1, left.shape[-1])
+            grouped.setdefault(entry.output, []).append(table)
+        return [np.ascontiguousarray(np.concatenate(tables).T) for tables in grouped.values()]
+
+    def factor(self, group: int | None, samples: Any) -> np.ndarray:
+        if group is None:
+            return np.ones((1, self.statistics[0].shape[-1]))
+        table = self.statistics[group]
+        return table if table.ndim == 2 else table[samples]
+
+    def kernel(self, coefficients: np.ndarray, samples: Any, jet: bool) -> list[np.ndarray]:
+        """Return the kernel's outputs as (points, rows), for coefficients given as (points, coefficients)."""
+        staged, arguments = self.staged, []
+        for group, span in enumerate(staged.spans[1:], 1):
+            a = coefficients[:, span]
+            if staged.constant[group]:
+                arguments.append(a)
+            else:
+                table = self.factor(group, samples)
+                arguments.append(a @ table if table.ndim == 2 else (a[:, None] @ table)[:, 0])
+        arguments += [function if function.ndim < 2 else function[samples] for function in self.functions]
+        program = staged.kernel_jet if jet else staged.kernel
+        outputs = program.run(arguments, extended=coefficients.dtype == object)
+        shape = np.broadcast_shapes(
+            (len(coefficients), self.statistics[0].shape[-1]), *map(np.shape, outputs)
+        )
+        return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in outputs]
+
+
+def centres(staged: Staged, columns: Sequence[np.ndarray]) -> list[float]:
+    """Return the value from which each leaf is measured."""
+    found = []
+    for leaf in staged.leaves.run(
+        [column.ravel()[:: max(1, column.size // 500)] for column in np.broadcast_arrays(*columns)]
+    ):
+        values = np.sort(leaf[np.isfinite(leaf)])
+        low, middle, high = values[np.arange(1, 4) * len(values) // 4] if len(values) else (0.0, 0.0, 0.0)
+        found.append(float(middle) if abs(middle) > _FAR_OFF * (high - low) else 0.0)
+    return found
+
+
+def tabulate(
+    staged: Staged, columns: Sequence[np.ndarray], middles: Sequence[float], extended: bool
+) -> list[Tables]:
+    size = max(column.shape[-1] for column in columns)
+    lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(staged.spans)}
+    products = sum(lengths[entry.left] * lengths[entry.right] for entry in staged.entries)
+    runs = []
+    for first in range(0, size, _LONGEST_RUN):
+        rows = slice(first, min(first + _LONGEST_RUN, size))
+        inputs = [*[column[..., rows] for column in columns], *middles]
+        values = staged.tables.run(map(extend, inputs) if extended else inputs, extended)
+        ones = np.ones(rows.stop - first)
+        statistics = [
+            np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in staged.spans
+        ]
+        if not extended:  # a piece of a density may have no value in the rows that belong to another
+            statistics[1:] = [np.where(np.isfinite(table), table, 0.0) for table in statistics[1:]]
+        functions = tuple(values[staged.spans[-1].stop :])
+        keep = size * products < _MOST_PRODUCTS and all(table.ndim == 2 for table in statistics[1:])
+        runs.append(Tables(staged, rows, tuple(statistics), functions, keep))
+    return runs
+
+
+def linear_sums(runs: Sequence[Tables], weights: np.ndarray) -> np.ndarray:
+    """Return the sufficient statistics, (statistics, samples)."""
+    total: Any = 0
+    for run in runs:
+        table, w = run.statistics[0], weights[:, run.rows]
+        total = total + (table @ w.T if table.ndim == 2 else (table @ w[:, :, None])[:, :, 0].T)
+    return total
+
+
+def _piece_sums(
+    run: Tables, outputs: list[np.ndarray], weights: np.ndarray, samples: Any, entries: Sequence[Entry]
+) -> list[np.ndarray]:
+    """Return each output's sums, (samples, entries), in the order of `Tables.products`."""
+    if len(entries) == 1:
+        return [entries[0].factor * np.vecdot(weights, outputs[0])[:, None]]
+    if run.keep_products:
+        if len(outputs[0]) == 1 < len(weights):
+            return [weights @ (value.T * table) for value, table in zip(outputs, run.products, strict=True)]
+        return [(weights * value) @ table for value, table in zip(outputs, run.products, strict=True)]
+    grouped: dict[int, list[np.ndarray]] = {}
+    for entry in entries:
+        left, right = run.factor(entry.left, samples), run.factor(entry.right, samples)
+        sums = (left * (weights * outputs[entry.output])[:, None]) @ np.swapaxes(right, -1, -2)
+        grouped.setdefault(entry.output, []).append(entry.factor * sums.reshape(len(sums), -1))
+    return [np.hstack(parts) for parts in grouped.values()]
+
+
+def kernel_sums(
+    runs: Sequence[Tables], coefficients: np.ndarray, weights: np.ndarray, samples: np.ndarray, jet: bool
+) -> dict[Entry, np.ndarray]:
+    """Return Σ w F_qr t_qj t_rk for each entry, as (j·k, samples).
+
+    One column of coefficients, or one row of weights, serves for all the samples.
+    """
+    staged = runs[0].staged
+    entries = sorted(staged.entries if jet else staged.entries[:1], key=lambda entry: entry.output)
+    lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(staged.spans)}
+    ends = np.cumsum([0, *[lengths[entry.left] * lengths[entry.right] for entry in entries]])
+    points = np.ascontiguousarray(coefficients.T)
+    totals = np.zeros((ends[-1], len(samples)), dtype=coefficients.dtype)
+    for run in runs:
+        alike = len(points) == 1 and run.keep_products and all(f.ndim < 2 for f in run.functions)
+        stride = len(samples) if alike else max(1, _PIECE // (run.rows.stop - run.rows.start))
+        for first in range(0, len(samples), stride):
+            piece = slice(first, first + stride)
+            chosen = samples[piece]
+            w = weights[:, run.rows] if len(weights) == 1 else weights[chosen, run.rows]
+            outputs = run.kernel(points if len(points) == 1 else points[piece], chosen, jet)
+            sums = np.concatenate(_piece_sums(run, outputs, w, chosen, entries), axis=1)
+            if len(weights) > 1 and np.any(bad := ~np.isfinite(np.asarray(sums[:, 0], dtype=float))):
+                # A row that a resample leaves out may be outside that resample's support.
+                outputs = [np.where(w[bad] > 0, v if len(v) == 1 else v[bad], 0.0) for v in outputs]
+                sums[bad] = np.concatenate(_piece_sums(run, outputs, w[bad], chosen[bad], entries), axis=1)
+            totals[:, piece] += sums.T
+    return {entry: totals[ends[index] : ends[index + 1]] for index, entry in enumerate(entries)}
