@@ -12,7 +12,7 @@ from infogeo.model import Model
 from infogeo.model.grammar import suggestion
 from infogeo.numeric.compile import Compiled
 from infogeo.numeric.density import column_symbols, compile_for
-from infogeo.prediction.sample import Sample
+from infogeo.numeric.search.sample import Sample
 
 _MOST_ROWS_NAMED = 10
 

@@ -15,9 +15,9 @@ from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.density import log_density
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
+from infogeo.numeric.search.maximum import Maximum, NoStartError, maximise, whitened
+from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.prediction.data import check, refuse_impossible_rows
-from infogeo.prediction.maximum import Maximum, NoStartError, maximise, whitened
-from infogeo.prediction.sample import Sample, read_only
 from infogeo.theory import misspecification
 
 _DIFFERENCE = 2e-3  # in standard errors

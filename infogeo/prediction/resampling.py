@@ -18,10 +18,10 @@ from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Frame, Likelihood, formula
 from infogeo.numeric.newton import Rules, Verdict
+from infogeo.numeric.search.maximum import QUIET_PER_ROW, climb, has_one_summit, whitened
+from infogeo.numeric.search.sample import read_only
 from infogeo.prediction import counts
 from infogeo.prediction.fitting import Fit
-from infogeo.prediction.maximum import QUIET_PER_ROW, climb, has_one_summit, whitened
-from infogeo.prediction.sample import read_only
 
 MAX_RESAMPLES = 10_000_000
 _MOST_ESTIMATES = 100_000_000

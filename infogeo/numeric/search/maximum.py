@@ -1,0 +1,220 @@
+"""The search for a sample's maximum of the likelihood: many starts, a polish, and a test of the result."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from infogeo.errors import FitError, PrecisionError
+from infogeo.model import Model
+from infogeo.numeric.coordinates import coordinates
+from infogeo.numeric.kinks import soften
+from infogeo.numeric.likelihood import Jet, Likelihood
+from infogeo.numeric.newton import (
+    NOISE_PER_ROW,
+    Ascent,
+    Rules,
+    Verdict,
+    ascend,
+    ascend_sharpening,
+    graininess,
+    whitening,
+)
+from infogeo.numeric.search.refusals import explain
+from infogeo.numeric.search.sample import Sample
+from infogeo.numeric.search.starts import starts
+from infogeo.numeric.staging import stage
+
+QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
+_ROWS_FOR_STARTS = 200
+_ROWS_FOR_SEARCH = 2000
+_MOST_EXTENDED_ROWS = 5000
+_SOFTNESS_OF_FRAME = 0.1
+
+
+class NoStartError(FitError):
+    """The likelihood was zero at every point that was tried."""
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """A point in the coordinates, and a basis in which the observed information there is the identity."""
+
+    point: np.ndarray
+    basis: np.ndarray
+    extended: bool = False  # whether doubles are too coarse for the derivatives there
+
+
+def is_smooth(model: Model) -> bool:
+    return not (soften(model).kinks or soften(model).edges)
+
+
+def has_one_summit(model: Model) -> bool:
+    """Tell whether the model is an exponential family that is not curved, whose likelihood is concave."""
+    staged = stage(model, soften(model))
+    return not staged.entries and staged.spans[0].stop <= len(model.parameters) + 1
+
+
+def climb(
+    model: Model,
+    likelihood: Likelihood,
+    start: np.ndarray,
+    samples: np.ndarray,
+    rules: Rules,
+    first: Jet | None = None,
+) -> Ascent:
+    if is_smooth(model):
+        return ascend(likelihood, start, samples, rules, first)
+    return ascend_sharpening(likelihood, start, samples, rules)
+
+
+@np.errstate(all="ignore")
+def whitened(likelihood: Likelihood, point: np.ndarray, samples: np.ndarray | None = None) -> Likelihood:
+    """Return the likelihood in a frame that makes its mean curvature at the point the identity."""
+    likelihood = likelihood.framed(softness=_SOFTNESS_OF_FRAME)
+    for _ in range(3):
+        curvature = -likelihood.jet(point[:, None], samples).hessian.mean(axis=-1)
+        change = whitening(curvature)
+        likelihood = likelihood.framed(basis=likelihood.frame.basis @ change)
+        if np.abs(change * np.sqrt(np.abs(np.diag(curvature)))[:, None]).max() < 1e3:
+            break
+    return likelihood
+
+
+def _climb_all(sample: Sample, points: np.ndarray, radius: float = np.inf) -> Ascent:
+    """Climb from each point: briefly, and then at length from those that may yet beat the best maximum."""
+    model = sample.model
+    likelihood = sample.likelihood(points[:, 0])
+    rules = Rules(coordinates(model).longest_steps, iterations=25 if is_smooth(model) else 100, radius=radius)
+    found = climb(model, likelihood, points, np.zeros(points.shape[1], dtype=int), rules)
+    for _ in range(2 * is_smooth(model)):
+        reached = found.verdicts == Verdict.MAXIMUM
+        ahead = np.flatnonzero(~reached & (found.values > found.values[reached].max(initial=-np.inf) + 1e-6))
+        if not len(ahead):
+            break
+        lead = found.points[:, ahead[found.values[ahead].argmax()]]
+        if sample.needs_quadrature:
+            likelihood = sample.likelihood(lead)
+        frame = whitened(likelihood, lead) if _ else likelihood
+        more = ascend(frame, found.points[:, ahead], 0 * ahead, replace(rules, iterations=150))
+        # A second ascent from where the likelihood has already levelled off learns nothing new.
+        new = (more.values > found.values[ahead] + 1e-4) | (found.verdicts[ahead] != Verdict.LEVELS_OFF)
+        new &= np.isfinite(more.values)
+        for old, further in zip(found, more, strict=True):
+            old[..., ahead[new]] = further[..., new]
+    return found
+
+
+def _distinct(ascent: Ascent, verdict: Verdict) -> np.ndarray:
+    """Return the places of the ascents with this verdict, the highest first, one for each height."""
+    places = np.flatnonzero((ascent.verdicts == verdict) & np.isfinite(ascent.values))
+    places = places[np.argsort(-ascent.values[places], kind="stable")]
+    return places[np.diff(ascent.values[places], prepend=np.inf) < -1e-4]
+
+
+def _misfit(likelihood: Likelihood, point: np.ndarray) -> float:
+    """Return how far the fall of the likelihood on all sides is from what its Hessian foretells, as a share."""
+    jet = likelihood.jet(point[:, None])
+    basis = likelihood.frame.basis
+    drop = max(5e-7, 1e4 * jet.noise[0], 1e7 * graininess(jet, point[:, None], basis)[0])
+    moves = np.sqrt(2 * min(drop, 0.1)) * np.hstack([basis, -basis])
+    trials = point[:, None] + moves
+    steps = np.linalg.solve(basis, trials - point[:, None])  # as they were rounded
+    foretold = -np.einsum("at,ab,bt->t", steps, jet.hessian[..., 0], steps) / 2
+    falls = jet.value - likelihood.jet(trials, derivatives=False).value + jet.gradient[:, 0] @ steps
+    if not (np.all(falls > 0) and np.all(foretold > 0)):
+        return np.inf
+    return float(np.abs((falls / foretold).reshape(2, -1).mean(axis=0) - 1).max())
+
+
+def _polish(sample: Sample, point: np.ndarray, extended: bool) -> tuple[Maximum, float, float]:
+    """Return the maximum near a point, its misfit, and the rounding error for each row."""
+    model = sample.model
+    likelihood = whitened(sample.likelihood(point, extended), point)
+    if not is_smooth(model):
+        return Maximum(point, likelihood.frame.basis), 0.0, 0.0
+    rules = Rules(coordinates(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
+    ascent = ascend(likelihood, point[:, None], np.zeros(1, dtype=int), rules)
+    point = ascent.points[:, 0]
+    if sample.needs_quadrature:
+        likelihood = replace(sample.likelihood(point, extended), frame=likelihood.frame)
+    likelihood = whitened(likelihood, point)
+    misfit = _misfit(likelihood, point) if ascent.verdicts[0] == Verdict.MAXIMUM else np.inf
+    noise = likelihood.jet(point[:, None], derivatives=False).noise[0] / sample.size
+    return Maximum(point, likelihood.frame.basis, extended), misfit, noise
+
+
+def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None:
+    found, misfit, noise = _polish(sample, point, False)
+    if misfit < 2e-3 and noise < QUIET_PER_ROW:
+        return found
+    separable = not stage(sample.model, soften(sample.model)).entries and sample.censored is None
+    affordable = separable or sample.distinct[0].size <= _MOST_EXTENDED_ROWS
+    if verdict != Verdict.LEVELS_OFF and affordable and not sample.needs_quadrature:
+        found, misfit, noise = _polish(sample, point, True)
+    if misfit < 0.05 and noise < NOISE_PER_ROW:
+        return found
+    if verdict == Verdict.IMPRECISE and not affordable:
+        raise PrecisionError(
+            "rounding error swamps the likelihood, as when the data are nearly constant or it has no maximum, and "
+            f"extended precision is limited to {_MOST_EXTENDED_ROWS:,} distinct rows. Shift the data, or use fewer."
+        )
+    return None
+
+
+def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
+    """Return the highest verified maximum, unless the likelihood levels off higher still."""
+    plateau = ascent.values[ascent.verdicts == Verdict.LEVELS_OFF].max(initial=-np.inf)
+    maxima = [place for place in _distinct(ascent, Verdict.MAXIMUM) if ascent.values[place] > plateau - 1e-3]
+    doubtful = [*_distinct(ascent, Verdict.LEVELS_OFF)[:1], *_distinct(ascent, Verdict.IMPRECISE)[:1]]
+    for place in (*maxima[:3], *(doubtful if is_smooth(sample.model) else ())):
+        if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
+            return found
+    return None
+
+
+def _simpler(sample: Sample) -> Sample:
+    """Return a sample that needs no quadrature, which cannot be laid out before the estimate is roughly known."""
+    return (
+        replace(sample.take(np.r_[np.flatnonzero(~sample.censored), sample.at_risk()]), censored=None)
+        if sample.censored is not None and sample.needs_quadrature
+        else sample
+    )
+
+
+def _starting_points(sample: Sample, count: int, seed: int) -> np.ndarray:
+    simpler = _simpler(sample)
+    points = starts(simpler.thinned(_ROWS_FOR_STARTS), count, seed)
+    if points.size and (sample.needs_quadrature or sample.distinct[0].size > _ROWS_FOR_SEARCH):
+        rough = _climb_all(simpler.thinned(_ROWS_FOR_SEARCH * 4**seed), points)
+        ends = rough.points[:, _distinct(rough, Verdict.MAXIMUM)[:3]]
+        return ends if ends.size and not seed else np.hstack([ends, points[:, :3]])
+    return points
+
+
+@np.errstate(all="ignore")
+def maximise(sample: Sample, start: np.ndarray | None = None) -> Maximum:
+    """Return the maximum to which `start` leads or, failing that, the highest that a search can verify."""
+    if start is not None:  # NaN where it is left to the search
+        points = (
+            start[:, None]
+            if np.isfinite(start).all()
+            else starts(_simpler(sample).thinned(_ROWS_FOR_STARTS), 4, given=start)
+        )
+        if points.size and (found := _choose(sample, _climb_all(sample, points, radius=3))):
+            return found
+    m, flat = len(sample.model.parameters), has_one_summit(sample.model) and sample.censored is None
+    origins, ascents = [], []
+    for seed, (count, radius) in enumerate([(4 if flat or m > 12 else 8 + 4 * m, np.inf), (48, 1.0)]):
+        points = _starting_points(sample, count, seed)
+        if points.size:
+            origins.append(points)
+            ascents.append(_climb_all(sample, points, radius))
+            everything = Ascent(*[np.concatenate(parts, axis=-1) for parts in zip(*ascents, strict=True)])
+            if found := _choose(sample, everything):
+                return found
+    if not ascents or not np.isfinite(everything.values).any():
+        raise NoStartError(
+            "no parameter values were found at which all the data are possible. Check the model's support "
+            "against the data, or give start=."
+        )
+    raise explain(sample, np.hstack(origins), everything)

@@ -1,0 +1,94 @@
+"""Why a sample has no maximum of the likelihood, in terms of its parameters."""
+
+import numpy as np
+import sympy as sp
+
+from infogeo.errors import FitError
+from infogeo.numeric.coordinates import coordinates
+from infogeo.numeric.kinks import soften
+from infogeo.numeric.newton import Ascent, Verdict, spectrum, whitening
+from infogeo.numeric.search.sample import Sample
+
+_NULL = 1e-11
+_FAR = 4.0  # in a logarithmic coordinate
+
+
+def _tangled(sample: Sample, start: np.ndarray, end: np.ndarray) -> list[str]:
+    """Return the parameters that can change together without changing the likelihood, at both points."""
+    likelihood = sample.likelihood(start).framed(softness=0.1)
+    scores = likelihood.scores(start, sample.distinct[0].size)
+    information = scores @ scores.T
+    values, vectors = spectrum(information)
+    curvatures, _ = spectrum(likelihood.jet(end[:, None]).hessian[..., 0])
+    if np.abs(curvatures).min() > 1e-5:
+        return []
+    sizes = np.sqrt(np.diag(information))
+    shares = np.abs(vectors[:, values < _NULL] * np.where(sizes > 0, sizes, 1)[:, None]).sum(axis=1)
+    return [name for name, share in zip(sample.model.parameters, shares, strict=True) if share > 1e-3]
+
+
+def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
+    """Return where each parameter that runs away is going."""
+    chart = coordinates(sample.model)
+    on_line = np.array([kind == "line" for kind in chart.kinds])
+    logarithmic = ~on_line & np.array([kind != "angle" for kind in chart.kinds])
+    way = end - start
+    running = (logarithmic & (np.abs(way) > _FAR)) | (
+        on_line & (np.abs(end) > 1e3 * np.abs(start)) & (start != 0)
+    )
+    if levelled:
+        jet = sample.likelihood(start).framed(softness=0.1).jet(end[:, None])
+        basis = whitening(-jet.hessian[..., 0])
+        step = basis @ basis.T @ jet.gradient[:, 0]
+        pace = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
+        moving = (pace > 0.05 * pace.max()) & (pace > 1e-3)
+        way = np.where(running, way, np.where(on_line, end, step))
+        running = moving if moving.any() else running
+    return [
+        f"{name} → {_limit(domain.high if sign > 0 else domain.low)}"
+        for (name, domain), sign, runs in zip(sample.model.parameters.items(), way, running, strict=True)
+        if runs
+    ]
+
+
+def _limit(end: sp.Expr) -> str:
+    return {sp.oo: "∞", -sp.oo: "-∞"}.get(end, str(end))
+
+
+def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
+    """Return the error for ascents from these starts, none of which ended at a maximum."""
+    model = sample.model
+    best = int(np.argmax(ascent.values))
+    start, end = starts[:, 0], ascent.points[:, best]
+    levelled = ascent.verdicts[best] in (Verdict.LEVELS_OFF, Verdict.MAXIMUM)
+    values = coordinates(model).to_parameters(end)
+    last = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.parameters, values, strict=True))
+    with np.errstate(all="ignore"):
+        tangled = _tangled(sample, start, end) if levelled else []
+        runaways = " and ".join(_runaways(sample, start, end, levelled))
+    if tangled:
+        return FitError(
+            f"these data do not identify {', '.join(tangled)}: many values give the same likelihood. Remove a "
+            "redundant parameter or covariate, set one with Model.fix, or use more varied data."
+        )
+    if levelled:
+        lower = np.any((ascent.verdicts == Verdict.MAXIMUM) & (ascent.values < ascent.values[best] - 1e-3))
+        return FitError(
+            f"the likelihood has no maximum: it levels off {f'as {runaways}' if runaways else f'near {last}'}. "
+            "Fit the model that is reached in that limit, set a parameter with Model.fix, or use more data."
+            + " There is a lower local maximum, which start= can select."
+            * bool(lower)
+        )
+    if soften(model).inside is not sp.true and _at_edge(sample, end):
+        cause = f"it grows without bound as an end of the support closes on the data (last at {last})"
+    else:
+        cause = f"it keeps growing as {runaways}" if runaways else f"it was still growing at {last}"
+    return FitError(
+        f"the likelihood has no maximum: {cause}. The data are too few or too alike for this model: set a "
+        "parameter with Model.fix, choose another model, or use more data."
+    )
+
+
+def _at_edge(sample: Sample, point: np.ndarray) -> bool:
+    nearby = point[:, None] * (1 + 1e-6 * np.hstack([np.eye(len(point)), -np.eye(len(point))]))
+    return not np.isfinite(sample.likelihood(point).jet(nearby, derivatives=False).value).all()
