@@ -85,20 +85,25 @@ def in_support(model: Model) -> Evaluator:
     return evaluate
 
 
+def _one_sided_terms(model: Model, expression: sp.Expr) -> list[sp.Expr]:
+    """Return the terms in the parameters alone or the data alone, with those that c(ω)·(2 + ...) holds.
+
+    Digits are lost only against a large one of these. They are small arrays, so they are a cheap screen.
+    """
+    rows, unknowns = set(column_symbols(model)), set(model.parameter_symbols)
+    terms = []
+    for term in sp.Add.make_args(expression):
+        coefficient, rest = term.as_independent(*rows, as_Add=False)
+        one_sided = not term.free_symbols & rows or not term.free_symbols & unknowns
+        terms.append(term if one_sided else coefficient * rest.as_coeff_Add()[0])
+    return terms
+
+
 @lru_cache(maxsize=128)
 def log_density(model: Model) -> Evaluator:
     """Return f(columns, parameters): finite wherever the true value is, and -inf outside the support."""
-    return logarithm_on_support(model, stable_log_density(model))
-
-
-def logarithm_on_support(model: Model, expression: sp.Expr) -> Evaluator:
-    """Return the evaluator of a stabilised logarithm of a probability."""
-    # Terms cancel badly only against a large one in the parameters alone or the data alone, so
-    # looking at those, which are small arrays, finds the few elements that need checking.
-    rows, unknowns = set(column_symbols(model)), set(model.parameter_symbols)
-    terms = [
-        t for t in sp.Add.make_args(expression) if not t.free_symbols & rows or not t.free_symbols & unknowns
-    ]
+    expression = stable_log_density(model)
+    terms = _one_sided_terms(model, expression)
     screened = compile_for(model, [expression, *[term for term in terms if term.free_symbols]]).program
     checked = compile_for(model, [expression])
     fragile = can_underflow(expression)

@@ -12,7 +12,6 @@ import sympy as sp
 
 from infogeo.model import Model
 from infogeo.numeric.density import stable_log_density, support_conditions
-from infogeo.numeric.stable import call
 
 SOFTNESS = sp.Dummy("softness", positive=True)
 _INEQUALITIES = (sp.Gt, sp.Ge, sp.Lt, sp.Le)
@@ -34,6 +33,16 @@ def _gap(inequality: sp.Basic) -> sp.Expr:
     return inequality.gts - inequality.lts
 
 
+def unenforced(softened: Softened) -> sp.Basic:
+    """Return the conditions on the support, but for those outside which a logarithm has no value anyway."""
+    if softened.expression.has(sp.Piecewise):
+        return softened.inside
+    enforced = _under_logarithms(softened.expression)
+    return sp.And(
+        *[c for c in sp.And.make_args(softened.inside) if not (isinstance(c, sp.Gt) and c.lhs in enforced)]
+    )
+
+
 def _without_void(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> tuple[sp.Expr, list[sp.Basic]]:
     """Turn the pieces where the density is zero into conditions on the support."""
     conditions = []
@@ -51,16 +60,24 @@ def _without_void(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> tuple[sp.Exp
     return expression, conditions
 
 
+def _under_logarithms(expression: sp.Expr) -> list[sp.Expr]:
+    """Return the parts whose vanishing makes a logarithm infinite."""
+    parts = {"log": lambda u: u, "log1p": lambda u: 1 + u, "log1mexp": lambda u: -u}
+    nodes = [node for node in expression.atoms(sp.Function) if type(node).__name__ in parts]
+    return [parts[type(node).__name__](*node.args) for node in nodes]
+
+
 def _is_wall(gap: sp.Expr, expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     """Tell whether the density stays finite and positive as the gap closes."""
     for symbol in (*variables, *sorted(gap.free_symbols, key=str)):
         slope = gap.diff(symbol)
         if slope != 0 and not slope.has(symbol):
             edge = {symbol: sp.cancel(symbol - gap / slope)}
-            singular = [node.args[0] for node in expression.atoms(sp.log)]
-            singular += [1 + node.args[0] for node in expression.atoms(call("log1p", gap).func)]
-            singular += [node.args[0] for node in expression.atoms(call("log1mexp", gap).func)]
-            return all(sp.cancel(part.xreplace(edge)) != 0 for part in singular if part.has(symbol))
+            return all(
+                sp.cancel(part.xreplace(edge)) != 0
+                for part in _under_logarithms(expression)
+                if part.has(symbol)
+            )
     return False
 
 

@@ -155,7 +155,7 @@ def formula(
     model: Model, softened: Softened, columns: Columns, near: np.ndarray | None, extended: bool = False
 ) -> Formula:
     """Return the part for columns of shape (rows,) or (samples, rows). Kinks take their widths `near` a point."""
-    staged = stage(model, softened)
+    staged = stage(model, softened, whole=True) if extended else stage(model, softened)
     arrays = [columns[symbol.name] for symbol in column_symbols(model)]
     with np.errstate(all="ignore"):
         middles = centres(staged, arrays)

@@ -25,6 +25,16 @@ def _order_reach(order: Any) -> Any:
     return np.ones_like(order)
 
 
+def _bessel_slope(name: str, sign: int, order: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """Return the derivative of log_ive or log_kve: by the recurrence, or by Hankel's series where that cancels."""
+    mu = 4 * order**2
+    series = (mu - 1) * (
+        sign / (8 * z**2) + 1 / (8 * z**3) - sign * (mu - 25) / (128 * z**4) - (mu - 13) / (32 * z**5)
+    )
+    recurrence = order / z + sign * call("expm1", call(name, order + 1, z) - call(name, order, z))
+    return sp.Piecewise((series - 1 / (2 * z), z > 1000 * (1 + order**2)), (recurrence, True))
+
+
 # The partial derivatives of each stable function. Where one has no closed form, it is taken by differences.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "log1p": lambda x: (1 / (1 + x),),
@@ -35,8 +45,8 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "log1mexp": lambda x: (-sp.exp(x - call("log1mexp", x)),),
     "log_ndtr": lambda x: (call("mills", x),),
     "mills": lambda x: (-call("mills", x) * (x + call("mills", x)),),
-    "log_ive": lambda n, z: (None, call("expm1", call("log_ive", n + 1, z) - call("log_ive", n, z)) + n / z),
-    "log_kve": lambda n, z: (None, n / z - call("expm1", call("log_kve", n + 1, z) - call("log_kve", n, z))),
+    "log_ive": lambda order, z: (None, _bessel_slope("log_ive", 1, order, z)),
+    "log_kve": lambda order, z: (None, _bessel_slope("log_kve", -1, order, z)),
     "hurwitz": lambda s, q: (None, -s * call("hurwitz", s + 1, q)),
     "lower_gamma": lambda a, x: (None, sp.exp((a - 1) * sp.log(x) - x)),
     "upper_gamma": lambda a, x: (None, -sp.exp((a - 1) * sp.log(x) - x)),
@@ -126,6 +136,8 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             return sp.log(-factor) + logarithm(sp.erfc(-core.args[0], evaluate=False))
         if constant > 0 and name == "expit" and constant == -factor:
             return sp.log(constant) - call("softplus", core.args[0])
+        if (quotient := _over_one_denominator(node)) is not None:
+            return logarithm(quotient)
         added, taken = sp.utilities.iterables.sift(node.args, positive, binary=True)
         if added and _grows_fast(node) and all(positive(-term) for term in taken):
             total = reduce(_logaddexp, map(logarithm, added))
@@ -137,6 +149,19 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
         return sp.log(rewrite(node))
 
     return rewrite(expression)
+
+
+def _over_one_denominator(node: sp.Expr) -> sp.Expr | None:
+    """Return a sum such as 1 - 1/(1 + exp u) as one quotient, if its numerator is then a single term."""
+    if not any(
+        f.is_Pow and f.exp == -1 and f.base.is_Add for term in node.args for f in sp.Mul.make_args(term)
+    ):
+        return None
+    names = {part: sp.Dummy(positive=True) for part in node.atoms(sp.exp)}
+    numerator, denominator = sp.fraction(sp.together(node.xreplace(names)))
+    if (numerator := sp.expand_mul(numerator)).is_Add:
+        return None
+    return (numerator / denominator).xreplace({name: part for part, name in names.items()})
 
 
 def _grows_fast(node: sp.Basic) -> bool:

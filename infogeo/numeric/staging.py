@@ -16,7 +16,7 @@ import sympy as sp
 from infogeo.model import Model
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.density import column_symbols
-from infogeo.numeric.kinks import SOFTNESS, Softened
+from infogeo.numeric.kinks import SOFTNESS, Softened, unenforced
 from infogeo.numeric.program import Program, assemble
 from infogeo.numeric.stable import stabilise
 from infogeo.numeric.statistics import Terms, add, split
@@ -64,7 +64,7 @@ def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.E
 
 
 def _separate(
-    softened: Softened, unknowns: Set[sp.Symbol], multiply_out: bool
+    softened: Softened, unknowns: Set[sp.Symbol], multiply_out: bool, whole: bool
 ) -> tuple[
     list[Terms], sp.Expr, sp.Basic, list[sp.Symbol], dict[sp.Expr, sp.Symbol], dict[sp.Expr, sp.Symbol]
 ]:
@@ -101,11 +101,11 @@ def _separate(
 
     outer, inner = [], []
     for term in sp.Add.make_args(softened.expression):
-        if term.free_symbols & unknowns:
+        if whole or term.free_symbols & unknowns:
             terms = split(term, unknowns, centre, multiply_out)
             outer.append(terms or {})
             inner.append(term if terms is None else sp.S.Zero)
-    kernel, inside = visit(sp.Add(*inner)), visit(softened.inside)
+    kernel, inside = visit(sp.Add(*inner)), visit(unenforced(softened))
     groups = [add(*outer) or {_ONE: sp.S.Zero}, *[terms for _, terms in predictors.values()]]
     return groups, kernel, inside, [symbol for symbol, _ in predictors.values()], functions, centres
 
@@ -130,14 +130,17 @@ def _kernel_entries(
 
 
 @lru_cache(maxsize=128)
-def stage(model: Model, softened: Softened) -> Staged:
-    """Return the stages of a stabilised log-density or log-survival, less its terms in the data alone."""
+def stage(model: Model, softened: Softened, whole: bool = False) -> Staged:
+    """Return the stages of a stabilised log-density or log-survival.
+
+    Terms in the data alone are dropped, unless it is to be `whole`: they may cancel most of the rest.
+    """
     chart, columns = coordinates(model), column_symbols(model)
     widths = dict(softened.kinks)
     knobs = (*widths.values(), SOFTNESS)
     # Multiplying out a regression's square would lose digits wherever it fits well.
     groups, kernel, inside, predictors, functions, centres = _separate(
-        softened, {*model.parameter_symbols, *knobs}, multiply_out=not model.covariates
+        softened, {*model.parameter_symbols, *knobs}, multiply_out=not model.covariates, whole=whole
     )
     ends = [sum(map(len, groups[:index])) for index in range(len(groups) + 1)]
     coefficients = [stabilise(a.xreplace(chart.parameters)) for group in groups for a in group.values()]

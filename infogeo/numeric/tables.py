@@ -59,9 +59,8 @@ class Tables:
         arguments += [function if function.ndim < 2 else function[samples] for function in self.functions]
         program = staged.kernel_jet if jet else staged.kernel
         outputs = program.run(arguments, extended=coefficients.dtype == object)
-        shape = np.broadcast_shapes(
-            (len(coefficients), self.statistics[0].shape[-1]), *map(np.shape, outputs)
-        )
+        points = max(len(coefficients), *[len(value) for value in outputs if np.ndim(value) == 2], 1)
+        shape = (points, self.statistics[0].shape[-1])
         return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in outputs]
 
 
@@ -146,7 +145,11 @@ def kernel_sums(
         for first in range(0, len(samples), stride):
             piece = slice(first, first + stride)
             chosen = samples[piece]
-            w = weights[:, run.rows] if len(weights) == 1 else weights[chosen, run.rows]
+            w = (
+                weights[:, run.rows]
+                if len(weights) == 1
+                else (weights.take(chosen, axis=0) if len(runs) == 1 else weights[chosen, run.rows])
+            )
             outputs = run.kernel(points if len(points) == 1 else points[piece], chosen, jet)
             sums = np.concatenate(_piece_sums(run, outputs, w, chosen, entries), axis=1)
             if len(weights) > 1 and np.any(bad := ~np.isfinite(np.asarray(sums[:, 0], dtype=float))):

@@ -42,11 +42,16 @@ def balanced(frequencies: np.ndarray, count: int, rng: np.random.Generator) -> n
         return plain(frequencies, count, rng)
     counts = np.empty((count, width))
     if size <= _MOST_ROWS_DEALT_EXACTLY:
-        deck = np.tile(_rows(frequencies), count)
-        rng.shuffle(deck)
-        hands, stride = deck.reshape(count, size), _PIECE // size
+        # Sorting random keys, which carry the rows in their low bits, is a few times as fast as shuffling.
+        low = np.uint32(2 ** (width - 1).bit_length() - 1)
+        deck = rng.integers(2**32, size=(count, size), dtype=np.uint32)
+        deck &= ~low
+        deck |= _rows(frequencies).astype(np.uint32)
+        deck.ravel().sort()
+        deck &= low
+        stride = _PIECE // size
         for first in range(0, count, stride):
-            counts[first : first + stride] = _tally(hands[first : first + stride], width)
+            counts[first : first + stride] = _tally(deck[first : first + stride], width)
     elif size >= _FEW_CELLS * width:
         counts[:] = rng.multinomial(frequencies * (count - 1), np.full(count, 1 / count)).T
     else:
@@ -68,5 +73,5 @@ def block_size(frequencies: np.ndarray, parameters: int) -> int:
     size, width = int(frequencies.sum()), len(frequencies)
     roomy = max(500, min(8000, 400_000 // parameters**2))
     if size <= _MOST_ROWS_DEALT_EXACTLY:
-        return max(500, min(roomy, 250_000 // size))
+        return max(500, min(roomy, 500_000 // size))
     return max(8, min(roomy, 4_000_000 // width))

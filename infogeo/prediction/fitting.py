@@ -11,11 +11,12 @@ import sympy as sp
 from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
 from infogeo.expectation import check_density
 from infogeo.model import Model, require_model
+from infogeo.numeric.climbing import SOFTEST, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.density import log_density
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
-from infogeo.numeric.search.maximum import Maximum, NoStartError, maximise, whitened
+from infogeo.numeric.search.maximum import Maximum, NoStartError, maximise
 from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.prediction.data import check, refuse_impossible_rows
 from infogeo.theory import misspecification
@@ -132,7 +133,7 @@ class Fit:
     def likelihood(self) -> Likelihood:
         """The likelihood over the sample's distinct rows, in the frame that is white at the maximum."""
         likelihood = self.sample.likelihood(self.maximum.point, self.maximum.extended)
-        return likelihood.framed(basis=self.maximum.basis, softness=0.1)
+        return likelihood.framed(basis=self.maximum.basis, softness=SOFTEST)
 
     @cached_property
     def root(self) -> np.ndarray:

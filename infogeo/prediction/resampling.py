@@ -14,11 +14,12 @@ import numpy as np
 
 from infogeo.errors import ArgumentError, FitError, LimitError, UnsupportedError
 from infogeo.model import Model
+from infogeo.numeric.climbing import SOFTEST, climb, has_one_summit, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Frame, Likelihood, formula
 from infogeo.numeric.newton import Rules, Verdict
-from infogeo.numeric.search.maximum import QUIET_PER_ROW, climb, has_one_summit, whitened
+from infogeo.numeric.search.maximum import doubles_suffice
 from infogeo.numeric.search.sample import read_only
 from infogeo.prediction import counts
 from infogeo.prediction.fitting import Fit
@@ -27,6 +28,7 @@ MAX_RESAMPLES = 10_000_000
 _MOST_ESTIMATES = 100_000_000
 _SIMULATED_VALUES = 1_000_000  # in one block
 _FEWEST_TO_JUDGE = 200
+_WORKING_BYTES = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,8 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
     estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
     to_parameters = np.linalg.inv(fit.root)
     kept = redrawn = 0
+    # Freeing one large block teaches the C allocator to keep the working arrays' memory between steps.
+    np.empty(_WORKING_BYTES, dtype=np.uint8)
     ends = np.linspace(0, total, -(-total // block) + 1).astype(int)
     for first, last in pairwise(ends):
         places, fresh = np.arange(first, last), True
@@ -117,7 +121,7 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
             count = (
                 len(places) if fresh else min(block, int(len(places) * (1 + 1.5 * redrawn / (kept + 1))) + 3)
             )
-            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.point, count)
+            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count)
             good = np.flatnonzero(fits.interior | fits.boundary)[: len(places)]
             filled = places[good] if fresh else places[: len(good)]
             estimates[filled], boundary[filled] = fits.estimates[good], fits.boundary[good]
@@ -148,21 +152,12 @@ def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
     return int(resamples)
 
 
-def _needs_extended(fit: Fit) -> bool:
-    """Tell whether doubles fail around the estimate, and not merely at it."""
-    point = fit.maximum.point
-    return (
-        fit.maximum.extended
-        and fit.sample.likelihood(point).jet(point[:, None]).noise[0] > QUIET_PER_ROW * fit.size
-    )
-
-
 def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
     total, generator = _checked(fit, resamples, sampling), np.random.default_rng(rng)
     frequencies = fit.sample.distinct[1].astype(int)
     likelihood = fit.likelihood
-    if fit.maximum.extended and not _needs_extended(fit):
+    if fit.maximum.extended and doubles_suffice(fit.sample, fit.maximum):
         likelihood = replace(fit.sample.likelihood(fit.maximum.point), frame=likelihood.frame)
 
     def draw(count: int, fresh: bool) -> Likelihood:
@@ -183,13 +178,16 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
             "about. Use the nonparametric bootstrap."
         )
     given = {name: column for name, column in fit.sample.columns.items() if name not in model.variables}
-    simulate, extended = sampler(model, list(fit.estimate), given or None), _needs_extended(fit)
+    simulate, extended = (
+        sampler(model, list(fit.estimate), given or None),
+        not doubles_suffice(fit.sample, fit.maximum),
+    )
 
     def draw(count: int, fresh: bool) -> Likelihood:
         drawn = simulate((count, fit.size), generator, balanced=fresh and sampling == "balanced")
         columns = {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
         likelihood = _separate_likelihood(model, columns, fit.maximum.point, extended)
-        return likelihood.framed(basis=fit.maximum.basis, softness=0.1)
+        return likelihood.framed(basis=fit.maximum.basis, softness=SOFTEST)
 
     return _resample(
         fit, total, int(np.clip(_SIMULATED_VALUES // (fit.size * len(fit.estimate)), 1, 8000)), draw

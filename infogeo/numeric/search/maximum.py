@@ -6,29 +6,21 @@ import numpy as np
 
 from infogeo.errors import FitError, PrecisionError
 from infogeo.model import Model
+from infogeo.numeric.climbing import SOFTEST, climb, has_one_summit, is_smooth, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
-from infogeo.numeric.likelihood import Jet, Likelihood
-from infogeo.numeric.newton import (
-    NOISE_PER_ROW,
-    Ascent,
-    Rules,
-    Verdict,
-    ascend,
-    ascend_sharpening,
-    graininess,
-    whitening,
-)
+from infogeo.numeric.likelihood import Likelihood
+from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend, graininess
 from infogeo.numeric.search.refusals import explain
 from infogeo.numeric.search.sample import Sample
 from infogeo.numeric.search.starts import starts
 from infogeo.numeric.staging import stage
 
-QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
+_SNUG = 2e-3  # the largest misfit in doubles
+_QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
 _ROWS_FOR_STARTS = 200
 _ROWS_FOR_SEARCH = 2000
 _MOST_EXTENDED_ROWS = 5000
-_SOFTNESS_OF_FRAME = 0.1
 
 
 class NoStartError(FitError):
@@ -42,51 +34,21 @@ class Maximum:
     point: np.ndarray
     basis: np.ndarray
     extended: bool = False  # whether doubles are too coarse for the derivatives there
+    inland: np.ndarray | None = None  # for a maximum on the support's edge, the point where the basis holds
 
-
-def is_smooth(model: Model) -> bool:
-    return not (soften(model).kinks or soften(model).edges)
-
-
-def has_one_summit(model: Model) -> bool:
-    """Tell whether the model is an exponential family that is not curved, whose likelihood is concave."""
-    staged = stage(model, soften(model))
-    return not staged.entries and staged.spans[0].stop <= len(model.parameters) + 1
-
-
-def climb(
-    model: Model,
-    likelihood: Likelihood,
-    start: np.ndarray,
-    samples: np.ndarray,
-    rules: Rules,
-    first: Jet | None = None,
-) -> Ascent:
-    if is_smooth(model):
-        return ascend(likelihood, start, samples, rules, first)
-    return ascend_sharpening(likelihood, start, samples, rules)
-
-
-@np.errstate(all="ignore")
-def whitened(likelihood: Likelihood, point: np.ndarray, samples: np.ndarray | None = None) -> Likelihood:
-    """Return the likelihood in a frame that makes its mean curvature at the point the identity."""
-    likelihood = likelihood.framed(softness=_SOFTNESS_OF_FRAME)
-    for _ in range(3):
-        curvature = -likelihood.jet(point[:, None], samples).hessian.mean(axis=-1)
-        change = whitening(curvature)
-        likelihood = likelihood.framed(basis=likelihood.frame.basis @ change)
-        if np.abs(change * np.sqrt(np.abs(np.diag(curvature)))[:, None]).max() < 1e3:
-            break
-    return likelihood
+    @property
+    def origin(self) -> np.ndarray:
+        """Where the ascents of resamples begin."""
+        return self.point if self.inland is None else self.inland
 
 
 def _climb_all(sample: Sample, points: np.ndarray, radius: float = np.inf) -> Ascent:
     """Climb from each point: briefly, and then at length from those that may yet beat the best maximum."""
     model = sample.model
     likelihood = sample.likelihood(points[:, 0])
-    rules = Rules(coordinates(model).longest_steps, iterations=25 if is_smooth(model) else 100, radius=radius)
+    rules = Rules(coordinates(model).longest_steps, iterations=18 if is_smooth(model) else 100, radius=radius)
     found = climb(model, likelihood, points, np.zeros(points.shape[1], dtype=int), rules)
-    for _ in range(2 * is_smooth(model)):
+    for reframe in (False, True) if is_smooth(model) else ():
         reached = found.verdicts == Verdict.MAXIMUM
         ahead = np.flatnonzero(~reached & (found.values > found.values[reached].max(initial=-np.inf) + 1e-6))
         if not len(ahead):
@@ -94,8 +56,8 @@ def _climb_all(sample: Sample, points: np.ndarray, radius: float = np.inf) -> As
         lead = found.points[:, ahead[found.values[ahead].argmax()]]
         if sample.needs_quadrature:
             likelihood = sample.likelihood(lead)
-        frame = whitened(likelihood, lead) if _ else likelihood
-        more = ascend(frame, found.points[:, ahead], 0 * ahead, replace(rules, iterations=150))
+        frame = whitened(likelihood, lead) if reframe else likelihood
+        more = climb(model, frame, found.points[:, ahead], 0 * ahead, replace(rules, iterations=150))
         # A second ascent from where the likelihood has already levelled off learns nothing new.
         new = (more.values > found.values[ahead] + 1e-4) | (found.verdicts[ahead] != Verdict.LEVELS_OFF)
         new &= np.isfinite(more.values)
@@ -104,11 +66,17 @@ def _climb_all(sample: Sample, points: np.ndarray, radius: float = np.inf) -> As
     return found
 
 
-def _distinct(ascent: Ascent, verdict: Verdict) -> np.ndarray:
+def _distinct(model: Model, ascent: Ascent, verdict: Verdict) -> np.ndarray:
     """Return the places of the ascents with this verdict, the highest first, one for each height."""
     places = np.flatnonzero((ascent.verdicts == verdict) & np.isfinite(ascent.values))
     places = places[np.argsort(-ascent.values[places], kind="stable")]
-    return places[np.diff(ascent.values[places], prepend=np.inf) < -1e-4]
+    keys = np.argsort(
+        [{"line": 2, "between": 0}.get(kind, 1) for kind in coordinates(model).kinds[::-1]], kind="stable"
+    )
+    heights = np.cumsum(np.diff(ascent.values[places], prepend=np.inf) < -1e-4)
+    # Equal maxima, such as a mixture's relabellings, are told apart in a way that no unit changes.
+    order = np.lexsort([*ascent.points[::-1, places][keys], heights])
+    return places[order][np.diff(heights, prepend=0) > 0]
 
 
 def _misfit(likelihood: Likelihood, point: np.ndarray) -> float:
@@ -126,11 +94,29 @@ def _misfit(likelihood: Likelihood, point: np.ndarray) -> float:
     return float(np.abs((falls / foretold).reshape(2, -1).mean(axis=0) - 1).max())
 
 
+@np.errstate(all="ignore")
+def doubles_suffice(sample: Sample, maximum: Maximum) -> bool:
+    """Tell whether doubles serve around a maximum, if not at a removable singularity right on it."""
+    if not maximum.extended:
+        return True
+    likelihood = sample.likelihood(maximum.point).framed(basis=maximum.basis)
+    aside = maximum.point + 0.03 * maximum.basis.sum(axis=1)
+    noise = likelihood.jet(aside[:, None], derivatives=False).noise[0]
+    return bool(noise < _QUIET_PER_ROW * sample.size and _misfit(likelihood, aside) < _SNUG)
+
+
 def _polish(sample: Sample, point: np.ndarray, extended: bool) -> tuple[Maximum, float, float]:
     """Return the maximum near a point, its misfit, and the rounding error for each row."""
     model = sample.model
-    likelihood = whitened(sample.likelihood(point, extended), point)
-    if not is_smooth(model):
+    likelihood = sample.likelihood(point, extended)
+    if soften(model).edges:
+        rules = Rules(coordinates(model).longest_steps, iterations=200)
+        inland = ascend(
+            likelihood.framed(softness=SOFTEST), point[:, None], np.zeros(1, dtype=int), rules
+        ).points[:, 0]
+        return Maximum(point, whitened(likelihood, inland).frame.basis, inland=inland), 0.0, 0.0
+    likelihood = whitened(likelihood, point)
+    if soften(model).kinks:
         return Maximum(point, likelihood.frame.basis), 0.0, 0.0
     rules = Rules(coordinates(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
     ascent = ascend(likelihood, point[:, None], np.zeros(1, dtype=int), rules)
@@ -145,7 +131,7 @@ def _polish(sample: Sample, point: np.ndarray, extended: bool) -> tuple[Maximum,
 
 def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None:
     found, misfit, noise = _polish(sample, point, False)
-    if misfit < 2e-3 and noise < QUIET_PER_ROW:
+    if misfit < _SNUG and noise < _QUIET_PER_ROW:
         return found
     separable = not stage(sample.model, soften(sample.model)).entries and sample.censored is None
     affordable = separable or sample.distinct[0].size <= _MOST_EXTENDED_ROWS
@@ -164,8 +150,15 @@ def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None
 def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
     """Return the highest verified maximum, unless the likelihood levels off higher still."""
     plateau = ascent.values[ascent.verdicts == Verdict.LEVELS_OFF].max(initial=-np.inf)
-    maxima = [place for place in _distinct(ascent, Verdict.MAXIMUM) if ascent.values[place] > plateau - 1e-3]
-    doubtful = [*_distinct(ascent, Verdict.LEVELS_OFF)[:1], *_distinct(ascent, Verdict.IMPRECISE)[:1]]
+    maxima = [
+        place
+        for place in _distinct(sample.model, ascent, Verdict.MAXIMUM)
+        if ascent.values[place] > plateau - 1e-3
+    ]
+    doubtful = [
+        *_distinct(sample.model, ascent, Verdict.LEVELS_OFF)[:1],
+        *_distinct(sample.model, ascent, Verdict.IMPRECISE)[:1],
+    ]
     for place in (*maxima[:3], *(doubtful if is_smooth(sample.model) else ())):
         if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
             return found
@@ -186,7 +179,7 @@ def _starting_points(sample: Sample, count: int, seed: int) -> np.ndarray:
     points = starts(simpler.thinned(_ROWS_FOR_STARTS), count, seed)
     if points.size and (sample.needs_quadrature or sample.distinct[0].size > _ROWS_FOR_SEARCH):
         rough = _climb_all(simpler.thinned(_ROWS_FOR_SEARCH * 4**seed), points)
-        ends = rough.points[:, _distinct(rough, Verdict.MAXIMUM)[:3]]
+        ends = rough.points[:, _distinct(sample.model, rough, Verdict.MAXIMUM)[:3]]
         return ends if ends.size and not seed else np.hstack([ends, points[:, :3]])
     return points
 
@@ -217,4 +210,4 @@ def maximise(sample: Sample, start: np.ndarray | None = None) -> Maximum:
             "no parameter values were found at which all the data are possible. Check the model's support "
             "against the data, or give start=."
         )
-    raise explain(sample, np.hstack(origins), everything)
+    raise explain(sample, origins[0], everything)

@@ -4,27 +4,30 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import FitError
+from infogeo.numeric.climbing import SOFTEST, against_edge
 from infogeo.numeric.coordinates import coordinates
-from infogeo.numeric.kinks import soften
-from infogeo.numeric.newton import Ascent, Verdict, spectrum, whitening
+from infogeo.numeric.directions import spectrum, whitening
+from infogeo.numeric.newton import Ascent, Verdict
 from infogeo.numeric.search.sample import Sample
 
-_NULL = 1e-11
+_NULL = 1e-12
 _FAR = 4.0  # in a logarithmic coordinate
 
 
-def _tangled(sample: Sample, start: np.ndarray, end: np.ndarray) -> list[str]:
-    """Return the parameters that can change together without changing the likelihood, at both points."""
-    likelihood = sample.likelihood(start).framed(softness=0.1)
-    scores = likelihood.scores(start, sample.distinct[0].size)
-    information = scores @ scores.T
-    values, vectors = spectrum(information)
-    curvatures, _ = spectrum(likelihood.jet(end[:, None]).hessian[..., 0])
-    if np.abs(curvatures).min() > 1e-5:
-        return []
-    sizes = np.sqrt(np.diag(information))
-    shares = np.abs(vectors[:, values < _NULL] * np.where(sizes > 0, sizes, 1)[:, None]).sum(axis=1)
-    return [name for name, share in zip(sample.model.parameters, shares, strict=True) if share > 1e-3]
+def _tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
+    """Return the parameters that can change together without changing the likelihood of any row."""
+    likelihood, rows = sample.likelihood(starts[:, 0]).framed(softness=SOFTEST), sample.distinct[0].size
+    if rows <= len(end):  # so few rows always leave a way free at first order
+        curvatures, _ = spectrum(likelihood.jet(end[:, None]).hessian[..., 0])
+        if not levelled or np.abs(curvatures).min() > 1e-5:
+            return []
+    involved = np.ones(len(end), dtype=bool)
+    for start in starts.T[:4]:
+        scores = np.nan_to_num(likelihood.scores(start, rows))
+        scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)
+        vectors, values, _ = np.linalg.svd(np.pad(scores, [(0, 0), (0, len(end))]), full_matrices=False)
+        involved &= np.abs(vectors[:, values <= _NULL * values[0]]).sum(axis=1) > 1e-6
+    return [name for name, tangled in zip(sample.model.parameters, involved, strict=True) if tangled]
 
 
 def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
@@ -37,7 +40,7 @@ def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool
         on_line & (np.abs(end) > 1e3 * np.abs(start)) & (start != 0)
     )
     if levelled:
-        jet = sample.likelihood(start).framed(softness=0.1).jet(end[:, None])
+        jet = sample.likelihood(start).framed(softness=SOFTEST).jet(end[:, None])
         basis = whitening(-jet.hessian[..., 0])
         step = basis @ basis.T @ jet.gradient[:, 0]
         pace = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
@@ -58,15 +61,13 @@ def _limit(end: sp.Expr) -> str:
 def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
     """Return the error for ascents from these starts, none of which ended at a maximum."""
     model = sample.model
-    best = int(np.argmax(ascent.values))
+    best = int(np.argmax(ascent.values + 0.1 * (ascent.verdicts == Verdict.LEVELS_OFF)))
     start, end = starts[:, 0], ascent.points[:, best]
     levelled = ascent.verdicts[best] in (Verdict.LEVELS_OFF, Verdict.MAXIMUM)
     values = coordinates(model).to_parameters(end)
     last = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.parameters, values, strict=True))
-    with np.errstate(all="ignore"):
-        tangled = _tangled(sample, start, end) if levelled else []
-        runaways = " and ".join(_runaways(sample, start, end, levelled))
-    if tangled:
+    runaways = " and ".join(_runaways(sample, start, end, levelled))
+    if tangled := _tangled(sample, starts, end, levelled):
         return FitError(
             f"these data do not identify {', '.join(tangled)}: many values give the same likelihood. Remove a "
             "redundant parameter or covariate, set one with Model.fix, or use more varied data."
@@ -79,16 +80,14 @@ def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
             + " There is a lower local maximum, which start= can select."
             * bool(lower)
         )
-    if soften(model).inside is not sp.true and _at_edge(sample, end):
+    if against_edge(model, sample.likelihood(start), end[:, None], np.zeros(1, dtype=int))[0]:
         cause = f"it grows without bound as an end of the support closes on the data (last at {last})"
     else:
         cause = f"it keeps growing as {runaways}" if runaways else f"it was still growing at {last}"
+        cause += ", as far as rounding error lets it be followed" * int(
+            ascent.verdicts[best] == Verdict.IMPRECISE
+        )
     return FitError(
         f"the likelihood has no maximum: {cause}. The data are too few or too alike for this model: set a "
         "parameter with Model.fix, choose another model, or use more data."
     )
-
-
-def _at_edge(sample: Sample, point: np.ndarray) -> bool:
-    nearby = point[:, None] * (1 + 1e-6 * np.hstack([np.eye(len(point)), -np.eye(len(point))]))
-    return not np.isfinite(sample.likelihood(point).jet(nearby, derivatives=False).value).all()
