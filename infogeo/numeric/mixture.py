@@ -1,0 +1,173 @@
+"""Mixtures of a model's members: the log-density in cache-sized blocks, and the law in one variable.
+
+Points are tried by the quickest plan first. Those that it cannot vouch for go to the next, and at last to the
+checked log-density, one term at a time.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from infogeo.model import Model
+from infogeo.numeric.bilinear import Plan, factors, plan
+from infogeo.numeric.density import Columns, column_symbols, in_support, log_density, stable_log_density
+from infogeo.numeric.law import Law
+from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines
+from infogeo.numeric.stable import can_underflow
+
+_TERMS = 2**15
+_MEMBERS = 2**13
+_POINTS = 2**16
+_FEW_TERMS = 20_000  # below this, setting up the products costs more than it saves
+_ACCURACY = 1e-10
+
+
+def _blocks(count: int, size: int) -> Iterator[slice]:
+    size = max(size, 1)
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
+def _log_mean(logs: Callable[[slice], np.ndarray], count: int, weights: np.ndarray) -> np.ndarray:
+    """Return log Σ w exp(logs) at each point. Only a sum that leaves the range of doubles needs a shift."""
+    result, rows = np.empty(count), max(_TERMS // len(weights), 1)
+    buffer = np.empty((min(rows, count), len(weights)))
+    for block in _blocks(count, rows):
+        terms = logs(block)
+        sums = np.exp(terms, out=buffer[: len(terms)]) @ weights
+        result[block] = np.log(sums)
+        if not (sums.min() > 1e-280 and sums.max() < np.inf):
+            lost = ~((sums > 1e-280) & (sums < np.inf))
+            top = terms[lost].max(axis=1)
+            shifted = np.log(np.exp(np.maximum(terms[lost] - top[:, None], -700)) @ weights)
+            result[block][lost] = np.where(np.isfinite(top), top + shifted, top)
+    return result
+
+
+def _named(model: Model, points: np.ndarray) -> dict[str, np.ndarray]:
+    return {symbol.name: column for symbol, column in zip(column_symbols(model), points, strict=True)}
+
+
+def _by_products(
+    model: Model, way: Plan, points: np.ndarray, members: np.ndarray, weights: np.ndarray, first: np.ndarray
+) -> np.ndarray:
+    """Return the log-density, or NaN where it may have lost digits. `first` is that of the first member."""
+    place = int(np.where(np.isfinite(first), first, -np.inf).argmax())
+    heights = None if way.rest else log_density(model)(_named(model, points[:, place]), list(members))
+    parts = factors(way, points, members, place, heights)
+
+    def logs(block: slice) -> np.ndarray:
+        if way.rest is None:
+            return parts.statistics[block] @ parts.coefficients
+        products = [parts.statistics[block, span] @ parts.coefficients[span] for span in way.spans]
+        columns = points[:, block, None]
+        (value,) = way.rest.run([*products, *columns, *members])
+        if way.moving:
+            return np.where(in_support(model)(_named(model, columns), list(members)), value, -np.inf)
+        return (
+            value if value.shape[1:] == weights.shape else value + np.zeros((len(columns[0]), len(weights)))
+        )
+
+    result = _log_mean(logs, points.shape[1], weights) + (0 if way.rest else first)
+    vouched = (parts.error <= _ACCURACY * np.maximum(np.abs(result) / 10, 1)) & (result < np.inf)
+    return np.where(
+        vouched & (np.isfinite(result) | _never_underflows(model, way.rest is None)), result, np.nan
+    )
+
+
+@lru_cache(maxsize=256)
+def _never_underflows(model: Model, relative: bool) -> bool:
+    return not relative and not can_underflow(stable_log_density(model))
+
+
+def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    result, live = np.full(points.shape[1], np.nan), np.arange(points.shape[1])
+    evaluate = log_density(model)
+    if len(live) * len(weights) > _FEW_TERMS and len(weights) > 8 and len(live) > 4:
+        columns = _named(model, points)
+        first = evaluate(columns, list(members[:, 0]))
+        inside = np.isfinite(points).all(axis=0)
+        if not plan(model, True).moving:
+            inside &= in_support(model)(columns, list(members[:, 0]))
+        result[~inside], live = first[~inside], live[inside]
+        for multiply_out in (True, False):
+            if len(live) > 4:
+                way = plan(model, multiply_out)
+                result[live] = _by_products(model, way, points[:, live], members, weights, first[live])
+                live = live[np.isnan(result[live])]
+    rest = points[:, live, None]
+    result[live] = _log_mean(
+        lambda block: evaluate(_named(model, rest[:, block]), list(members)), len(live), weights
+    )
+    return result
+
+
+def log_mixture(
+    model: Model, members: np.ndarray, columns: Columns, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return log Σ w_t p(columns; members[t]), in the shape to which the columns broadcast."""
+    arrays = np.broadcast_arrays(*[np.asarray(columns[s.name], dtype=float) for s in column_symbols(model)])
+    weights = np.full(len(members), 1 / len(members)) if weights is None else weights
+    result = np.full(arrays[0].size, -np.inf)
+    with np.errstate(all="ignore"):
+        for block in _blocks(len(result), _POINTS):
+            points = np.array([array.flat[block] for array in arrays])
+            for some in _blocks(len(members), _MEMBERS):
+                part = _log_block(model, points, np.ascontiguousarray(members[some].T), weights[some])
+                result[block] = np.logaddexp(result[block], part)
+    return result.reshape(arrays[0].shape)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Distinct members and their weights. The first member is a central one."""
+
+    model: Model
+    members: np.ndarray
+    weights: np.ndarray
+
+    def log_density(self, columns: Columns) -> np.ndarray:
+        return log_mixture(self.model, self.members, columns, self.weights)
+
+    def lines(self, columns: Columns, count: int) -> Lines:
+        """Return the mixture along its last variable, at each of `count` rows of the other columns."""
+        name = list(self.model.variables)[-1]
+        central = member_lines(self.model, np.tile(self.members[0], (count, 1)), columns)
+        if len(self.weights) == 1:
+            return central
+        low, high = self.ends(name, columns, count)
+        along = lambda rows, x: self.log_density({**at_rows(columns, rows), name: x})  # noqa: E731
+        return Lines(along, central.guide, low, high, central.marks, central.rough, central.integer)
+
+    def ends(self, name: str, columns: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and the highest of the members' ends, at each row."""
+        members = self.members if plan(self.model, True).moving else self.members[:1]
+        low, high = np.empty(count), np.empty(count)
+        for block in _blocks(count, 8 * _TERMS // len(members)):
+            lows, highs, *_ = landmarks(
+                self.model, name, at_rows(columns, np.arange(count)[block]), list(members.T)
+            )
+            low[block], high[block] = lows.min(axis=-1), highs.max(axis=-1)
+        return low, high
+
+    def law(self, columns: Columns, count: int) -> Law:
+        """Return the law of the one variable, at each of `count` rows of the covariates."""
+        if len(self.weights) == 1:
+            return Law(self.lines(columns, count))
+        members = lru_cache(maxsize=4)(partial(self._members, columns))
+        return Law(self.lines(columns, count), members, min(1e-7, self.weights.min() / 10))
+
+    def _members(self, columns: Columns, row: int) -> tuple[Law, np.ndarray]:
+        repeated = {name: np.full(len(self.weights), column[row]) for name, column in columns.items()}
+        return Law(member_lines(self.model, self.members, repeated)), self.weights
+
+
+def mixture(model: Model, estimates: np.ndarray) -> Mixture:
+    """Return the equally weighted mixture of T × m estimates."""
+    if not estimates.shape[1]:
+        return Mixture(model, estimates[:1], np.ones(1))
+    members, counts = np.unique(estimates, axis=0, return_counts=True)
+    ranks = np.argsort(np.argsort(members, axis=0), axis=0) / len(members)
+    order = np.argsort(np.abs(ranks - 0.5).max(axis=1), kind="stable")
+    return Mixture(model, members[order], counts[order] / len(estimates))
