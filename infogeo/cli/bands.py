@@ -89,6 +89,8 @@ def _times(table: Any, given: Options) -> Any:
             "time", (ticks < 3.2e13) | (ticks > 1e16), f"a likely date under --epoch {given['epoch']}"
         )
         times = pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.round(-3).astype("m8[us]"))
+        if given["epoch"] != "excel" and not given["timezone"]:
+            inputs.note("The times are in UTC; --timezone names another clock.")
         return times if given["epoch"] == "excel" else times.tz_localize("UTC")
     if table.columns["time"].kind == "number":
         return table.numbers("time")
@@ -99,7 +101,11 @@ def _times(table: Any, given: Options) -> Any:
         cells = [
             f"{day} {clock.strip() or '?'}" for day, clock in zip(days, table.cells["clock"], strict=True)
         ]
-    times = timestamps(cells, given["dates"], given["timezone"])
+    times, zones = timestamps(cells, given["dates"], given["timezone"])
+    if zones and not given["timezone"]:
+        inputs.note(
+            f"The times stay on the clock of the file ({', '.join(zones)}); --timezone names another."
+        )
     table.check("time", times.isna(), "a date and time" + " with the next column" * ("clock" in table.cells))
     return times
 

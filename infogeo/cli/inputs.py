@@ -59,7 +59,7 @@ def design(options: Options, model: "Model") -> Any:
         raise ArgumentError("--design gives the law of covariates, and this model has none.")
     settings = {**asdict(Reading()), "data": path, "column": ()}
     with reading(settings):
-        found = by_role(list(model.covariates), settings)
+        found = by_role(list(model.covariates), settings, {})
         return {name: found.numbers(name) for name in model.covariates}
 
 
@@ -90,12 +90,18 @@ def table(options: Options, choose: Callable[[list[Column]], dict[str, Column]])
     found = read_table(
         content, choose, Reading(**{field.name: options[field.name] for field in fields(Reading)})
     )
-    for note in found.notes:
-        click.echo(f"Note: {note}", err=True)
+    for text in found.notes:
+        note(text)
     return found
 
 
-def by_role(roles: Sequence[str], options: Options, **more: str) -> Table:
+def note(text: str) -> None:
+    click.echo(f"Note: {text}", err=True)
+
+
+def by_role(
+    roles: Sequence[str], options: Options, more: dict[str, str], constants: Sequence[str] = ()
+) -> Table:
     """Read a column for each of a model's names. A bare --column goes to the first name that has none."""
     parts = [text.partition("=") for text in options["column"]]
     given = {name.strip(): column for name, sign, column in parts if sign and name.strip() in roles}
@@ -106,7 +112,7 @@ def by_role(roles: Sequence[str], options: Options, **more: str) -> Table:
     given |= {name: name for name in bare if name in free}
     bare = [name for name in bare if name not in free]
     given |= dict(zip((role for role in free if role not in given), bare, strict=False))
-    return table(options, lambda columns: assign(roles, given | more, columns))
+    return table(options, lambda columns: assign(roles, given | more, columns, constants))
 
 
 def number(name: str, text: str) -> float:

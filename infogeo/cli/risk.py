@@ -67,7 +67,10 @@ def risk(**given: Any) -> None:
     )
     table = study.table.to_dict("list")
     output.write_files(given, table, study.plot)
-    heading = f"{inputs.title(model)}: the plug-in's risk minus each method's, with {given['repetitions']:,} samples"
+    heading = (
+        f"{inputs.title(model)}: the plug-in's risk minus each method's, "
+        f"from {given['repetitions']:,} samples of each size"
+    )
     shown = {
         name.replace("_", " "): values
         for name, values in table.items()
@@ -77,7 +80,7 @@ def risk(**given: Any) -> None:
         given,
         {"model": model.name, "seed": given["seed"], "table": output.records(table), "notes": study.notes},
         [
-            output.paragraphs([f"{heading} of each size"]),
+            output.paragraphs([heading]),
             output.aligned(shown, 3),
             output.paragraphs(study.notes),
         ],

@@ -154,7 +154,7 @@ def test_a_workbook_reads_like_text():
 def test_a_workbook_keeps_its_times():
     content = workbook(log=[["when"], [datetime(2024, 2, 1, 8, 15)]])
     table = read_table(content, lambda columns: {"time": columns[0]}, Reading())
-    assert timestamps(table.cells["time"], None, None)[0] == datetime(2024, 2, 1, 8, 15)
+    assert timestamps(table.cells["time"], None, None)[0][0] == datetime(2024, 2, 1, 8, 15)
 
 
 def test_flags_are_ones_and_zeros():
@@ -175,20 +175,20 @@ def test_the_usual_spellings_of_a_time_agree(form):
     content = "when\n" + "".join(f'"{time.strftime(form)}"\n' for time in times)
     table = read_table(content.encode(), lambda columns: {"time": columns[0]}, Reading())
     assert table.columns["time"].kind == "date"
-    assert list(timestamps(table.cells["time"], None, None)) == times
+    assert list(timestamps(table.cells["time"], None, None)[0]) == times
 
 
 def test_day_or_month_first_is_never_guessed():
     cells = ["01/02/2024 08:00", "03/02/2024 09:00"]
     with pytest.raises(DataError, match=r"--dates dmy.*--dates mdy"):
         timestamps(cells, None, None)
-    assert list(timestamps(cells, "mdy", None).month) == [1, 3]
-    assert pd.isna(timestamps(["13/02/2024", "02/13/2024"], "dmy", None)[1])
+    assert list(timestamps(cells, "mdy", None)[0].month) == [1, 3]
+    assert pd.isna(timestamps(["13/02/2024", "02/13/2024"], "dmy", None)[0][1])
 
 
 def test_offsets_leave_the_local_clock_alone_unless_a_zone_is_named():
     cells = ["2024-03-30T08:00+01:00", "2024-03-31T08:00+02:00"]
-    assert list(timestamps(cells, None, None).hour) == [8, 8]
-    assert list(timestamps(cells, None, "UTC").hour) == [7, 6]
+    assert list(timestamps(cells, None, None)[0].hour) == [8, 8]
+    assert list(timestamps(cells, None, "UTC")[0].hour) == [7, 6]
     with pytest.raises(DataError, match="--timezone"):
         timestamps([*cells, "2024-03-31T08:00-05:00"], None, None)

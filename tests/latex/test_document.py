@@ -69,13 +69,14 @@ def test_no_formula_passes_the_margin(standalone, tmp_path):
         sp.Symbol("W" * 300) ** 2,
         sp.besseli(0, LONG) * sp.Integral(LONG * sp.exp(-(x**2)), (x, 0, LONG)),
         sp.Sum(LONG / sp.factorial(x), (x, 0, sp.oo)),
-        sp.Piecewise((LONG, sp.Eq(x, 0)), (a, LONG > x), (1 / LONG, True)),
+        sp.Piecewise((LONG, sp.Eq(x, 0)), (a, x < LONG), (1 / LONG, True)),
         sp.Max(*sp.symbols("w:40")),
     ]
     formulas = [Formula("c", expr, (LONG > 2) & ((a < 1) | (b > 2))) for expr in expressions]
     source = document("W" * 200, [Section("Long", formulas, "word " * 200)], standalone)
     if not standalone:
-        source = rf"\documentclass{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}{source}\end{{document}}"
+        preamble = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
+        source = preamble + source + r"\end{document}"
     assert faults(source, tmp_path) == []
 
 

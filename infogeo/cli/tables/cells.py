@@ -2,7 +2,7 @@
 
 import re
 
-_SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_SIGNS = str.maketrans({"−": "-", "－": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 
 
 def _number(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -19,7 +19,8 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _YEAR = r"\d{4}|\d\d"
 _DATE = (
     rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{8}}(?=T)"
-    rf"|{_DAY}[-/ ]?{_MONTH}[-/, ]*(?:{_YEAR})|{_MONTH}[- ]{_DAY}[-, ]+(?:{_YEAR})|\d{{4}}[-/ ]{_MONTH}[-/ ]{_DAY}"
+    rf"|{_DAY}[-/ ]?{_MONTH}[-/, ]*(?:{_YEAR})|{_MONTH}[- ]{_DAY}[-, ]+(?:{_YEAR})"
+    rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]{_DAY}"
 )
 _CLOCK = (
     r"(?:\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=T)\d{4}(?:\d\d)?|\d{1,2}(?= ?[ap]\.?m))(?: ?[ap]\.?m\.?)?"

@@ -49,7 +49,7 @@ def find(name: str, columns: Sequence[Column]) -> Column:
 def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
     """Return the one column that could hold the numbers."""
     named = any(column.labels for column in columns)
-    # A first column without a name, beside named ones, numbers the rows. A named, empty one is not passed over.
+    # A nameless first column beside named ones numbers the rows. A named, empty one may be the one meant.
     candidates = [
         column
         for column in columns
@@ -64,7 +64,9 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
     return candidates[0]
 
 
-def assign(roles: Sequence[str], given: dict[str, str], columns: Sequence[Column]) -> dict[str, Column]:
+def assign(
+    roles: Sequence[str], given: dict[str, str], columns: Sequence[Column], constants: Sequence[str] = ()
+) -> dict[str, Column]:
     """Return a column for each of a model's names, and for each further role in `given`."""
     chosen = {role: find(name, columns) for role, name in given.items()}
     for role in roles:
@@ -72,11 +74,16 @@ def assign(roles: Sequence[str], given: dict[str, str], columns: Sequence[Column
         if role not in chosen and (column := _named(role, free)):
             chosen[role] = column
     left = [role for role in roles if role not in chosen]
+    for name in (role for role in left if role in constants):
+        raise DataError(
+            f"the constant {name} needs a value, --fix {name}=VALUE, or a column, --column {name}=NAME"
+        )
     free = [column for column in columns if column not in chosen.values()]
     option = " ".join(f"--column {role}=NAME" for role in left) if len(roles) > 1 else "--column NAME"
     if len(left) > 1 or (left and not free):
         raise DataError(
-            f"no column is called {' or '.join(map(repr, left))}: the table has {_listing(columns)}. Add {option}"
+            f"no column is called {' or '.join(map(repr, left))}: the table has {_listing(columns)}. "
+            f"Add {option}"
         )
     return chosen | {role: only(free, option) for role in left}
 

@@ -43,16 +43,14 @@ class Table:
         problem = f"{where} holds {cell[:60]!r}, which is not {expected}" if cell else f"{where} is empty"
         if failed.sum() > 1:
             problem += f" (likewise {_listed(self.rows[failed][1:])})"
+        ways = ["Correct it"]
         if MISSING.fullmatch(cell):
-            raise DataError(f"{problem}. Fill it in, or leave such rows out with --drop-missing")
+            ways.append("leave such rows out with --drop-missing")
         if first and failed[first:].all():
-            raise DataError(f"{problem}. Correct it, or end the data above it with --last-row {row - 1}")
-        header = (
-            f", or add --header {row} if this row names the columns"
-            if first < 30 and cell[0].isalpha()
-            else ""
-        )
-        raise DataError(f"{problem}. Correct it{header}")
+            ways.append(f"end the data above it with --last-row {row - 1}")
+        if not ways[1:] and first < 30 and re.fullmatch(r"(?!inf)\D+", cell):
+            ways.append(f"add --header {row} if this row names the columns")
+        raise DataError(f"{problem}. {', or '.join(ways)}")
 
 
 def read_table(
@@ -68,6 +66,8 @@ def read_table(
     notes = []
     if start > 1 or (start and not any(column.labels for column in columns)):
         notes.append(f"The data start at row {head[start][0]}; the rows above were taken as headings.")
+    if empty := found[-1] - found[0] + 1 - len(found):
+        notes.append(f"Passed over {empty:,} empty row{'s' * int(empty > 1)} among the data.")
     if reading.last_row is None:
         _refuse_total(tail, head[start][1], texts)
     if reading.drop_missing:
@@ -99,7 +99,7 @@ def read_table(
 def _gather(
     rows: Iterable[Row], places: list[int], width: int, separator: str | None
 ) -> tuple[np.ndarray, list[list[str]], Row]:
-    """Return the numbers of the rows that are not empty, their cells in the given places, and the last row."""
+    """Return the numbers of the non-empty rows, their cells in the given places, and the last row."""
     found: list[int] = []
     flat: list[str] = []
     first = places[0]

@@ -14,26 +14,35 @@ from infogeo.errors import DataError
 _NUMERIC = re.compile(r"(\d+)[-/.](\d+)[-/.](\d+)")
 _CLOCK = re.compile(r"(\d\d?):?(\d\d)?:?(\d\d(?:[.,]\d+)?)? ?([ap])?", re.IGNORECASE)
 _OFFSET = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?", re.IGNORECASE)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?")
+_ZEROS = str.maketrans("123456789", "0" * 9)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?")
 
 
-def timestamps(cells: Sequence[str], order: str | None, zone: str | None) -> pd.DatetimeIndex:
-    """Return the cells' times, with NaT for each that is not one.
+def timestamps(
+    cells: Sequence[str], order: str | None, zone: str | None
+) -> tuple[pd.DatetimeIndex, list[str]]:
+    """Return the cells' times, with NaT for each that is not one, and the zones that they name.
 
     Times without an offset from UTC are taken to be on the local clock already. Times with one are
     made UTC where a `zone` will convert them, and otherwise stay on the clock that they were written by.
     """
-    if all(map(_ISO.fullmatch, cells)):
-        return pd.to_datetime(list(cells), format="ISO8601", errors="coerce")
-    matches = map(TIMESTAMP.fullmatch, map(tidy, cells))
-    days, clocks, zones = zip(
-        *(match.groups("") if match else ("", "", "") for match in matches), strict=True
-    )
+    cells = list(map(tidy, cells))
+    # A log has few shapes, such as 00/00/0000 00:00, so that each is matched once.
+    shapes = "\n".join(cell.replace("\n", "?") for cell in cells).translate(_ZEROS).split("\n")
+    matches = {shape: TIMESTAMP.fullmatch(shape) for shape in set(shapes)}
+    if all(map(_ISO.fullmatch, matches)):
+        return pd.to_datetime(cells, format="ISO8601", errors="coerce"), []
+
+    def part(group: int) -> list[str]:
+        spans = {shape: slice(*match.span(group)) if match else slice(0) for shape, match in matches.items()}
+        return [cell[spans[shape]] for cell, shape in zip(cells, shapes, strict=True)]
+
+    days, clocks, zones = map(part, (1, 2, 3))
     calendar = _calendar(set(days) - {""}, order)
     local = pd.DatetimeIndex(_each(days, calendar.get, "M8[us]") + _each(clocks, _clock, "m8[us]"))
     written = {name for name, day in zip(zones, days, strict=True) if day}
     if written <= {""}:
-        return local
+        return local, []
     offsets = {name: _offset(name) for name in written}
     known = [offset for offset in offsets.values() if offset is not None]
     if "" in written:
@@ -44,10 +53,10 @@ def timestamps(cells: Sequence[str], order: str | None, zone: str | None) -> pd.
                 f"the times are in several time zones ({', '.join(sorted(written))}): "
                 "name the local one, as in --timezone Europe/Vienna"
             )
-        return local
+        return local, sorted(written)
     if len(known) < len(written):
         raise DataError("--timezone needs offsets such as +01:00, since zones share their abbreviations")
-    return (local - _each(zones, offsets.get, "m8[us]")).tz_localize("UTC")
+    return (local - _each(zones, offsets.get, "m8[us]")).tz_localize("UTC"), sorted(written)
 
 
 def _each(texts: Sequence[str], convert: Callable[[str], object], dtype: str) -> np.ndarray:

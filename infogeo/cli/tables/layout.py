@@ -10,7 +10,8 @@ from infogeo.errors import DataError
 
 # A value spoilt by a sign or a word, such as "<0.5", "12 kg", "about 12" or "inf".
 _SPOILT = re.compile(
-    r"(?:[-+<>~≈$€£(*]+ ?|(?:about|approx|circa|ca|c|est)\.? ?)\d.*|\d+[.,]\d.*|\d+ ?[-+*%?]|[+-]?inf(?:inity)?",
+    r"(?:[-+<>~≈$€£(*]+ ?|(?:about|approx|circa|ca|c|est)\.? ?)\d.*"
+    r"|\d+[.,]\d.*|\d+ ?[-+*%?]|[+-]?inf(?:inity)?",
     re.IGNORECASE,
 )
 
@@ -97,6 +98,8 @@ def _is_damaged(head: list[Row], place: int, places: list[int]) -> bool:
     number, row = head[place]
     cells = [_cell(row, column) for column in places]
     words = [cell for cell in cells if kind(cell) == "text" and not _SPOILT.fullmatch(cell)]
+    if len(places) > 1 and set(cells) == {"-"}:
+        return False  # a row of units, for pure numbers
     under_names = place > 0 and all(kind(_cell(head[place - 1][1], column)) == "text" for column in places)
     if words:
         return under_names and head[place - 1][0] == number - 1 and any(map(is_value, cells))

@@ -46,7 +46,7 @@ def split(content: bytes, reading: Reading) -> tuple[Iterator[Row], str | None]:
                 raise DataError(problem)
     text = io.TextIOWrapper(io.BytesIO(content), reading.encoding or "utf-8-sig", errors="replace")
     head = list(islice(text, HEAD))
-    if any("\0" in line for line in head):
+    if sum(line.count("\0") for line in head) > len(head) / 2:
         raise DataError("this is not a table in UTF-8: save it as CSV or xlsx, or give its --encoding")
     separator = reading.separator or _separator(head[reading.header or 0 : reading.last_row], head, reading)
     text.seek(0)
