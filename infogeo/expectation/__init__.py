@@ -1,0 +1,6 @@
+"""E[f] under a model: exact where a master integral applies, and by checked quadrature everywhere."""
+
+from infogeo.expectation.quadrature import expect_at
+from infogeo.expectation.regularity import check_density
+
+__all__ = ["check_density", "expect_at"]

@@ -1,0 +1,135 @@
+"""Whether a declaration is a probability density at all, and whether it is smooth enough for a geometry."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import flint
+import sympy as sp
+from flint import arb
+
+from infogeo.errors import IrregularModelError, ModelError, PrecisionError
+from infogeo.expectation.quadrature import Quadrature
+from infogeo.expectation.region import axes
+from infogeo.expectation.scores import derivatives
+from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.probes import Point, probes
+
+MAX_QUADRATURE_DIMENSIONS = 3
+
+
+def spelled(point: Mapping[sp.Symbol, sp.Expr]) -> str:
+    return ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in point.items())
+
+
+def outside_variables(model: Model, point: Point) -> Point:
+    return {symbol: value for symbol, value in point.items() if symbol.name not in model.variables}
+
+
+def varied_probes(model: Model, spread: float = 0.5) -> Iterator[Point]:
+    """Yield a probe, then those that first put some symbol on the other side of 0 or of ±1."""
+    seen: set[tuple[sp.Symbol, bool, bool]] = set()
+    for point in islice(probes(model, spread), 24):
+        sides = {(s, bool(v > 0), bool(abs(v) > 1)) for s, v in outside_variables(model, point).items()}
+        if not seen or not sides <= seen:
+            yield point
+        seen |= sides or {(sp.Dummy(), True, True)}
+
+
+@lru_cache(maxsize=256)
+def check_density(model: Model) -> None:
+    """Refuse a density that is negative, or whose mass is not 1, at any of a spread of parameter values."""
+    points = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread), 24)]
+    if not points:
+        raise ModelError("no point lies inside all the domains and the support.")
+    for point in points:
+        with flint.ctx.workprec(256):
+            value = evaluate([model.density], balls(point))[0]
+        if value < 0:
+            raise ModelError(
+                f"the density is negative at {spelled(point)}. Check its formula and the domains."
+            )
+        if value.is_nan() and point in points[:24] and not model.discrete:
+            raise ModelError(
+                f"the density has no real value at {spelled(point)}. Narrow the domains, or declare a support."
+            )
+    dimensions = sum(not domain.integer for domain in model.variables.values())
+    if dimensions > MAX_QUADRATURE_DIMENSIONS:
+        return
+    for point in islice(varied_probes(model), (5, 5, 3, 1)[dimensions]):
+        given = outside_variables(model, point)
+        where = f" at {spelled(given)}" if given else ""
+        digits = 8 if dimensions < 3 else 5
+        try:
+            quadrature = Quadrature(model, given, digits)
+            mass = float(quadrature.mean(lambda at: (at(sp.S.One),) * 2, "the mass", normalised=False))
+        except IrregularModelError:
+            raise ModelError(f"the density's mass is infinite{where}; it must be 1.") from None
+        except PrecisionError:
+            continue
+        if abs(mass - 1) > 10 ** (2 - digits):
+            raise ModelError(
+                f"the density's mass is {mass:.7g}{where}, but it must be 1 for all parameter values. "
+                "Check its normalising constant and the domains."
+            )
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """A break in the density that moves with a parameter. At a kink the metric still exists."""
+
+    kink: bool
+    message: str
+
+
+def _jumps(expressions: list[sp.Expr], model: Model, point: Point, x: sp.Symbol, cut: sp.Expr) -> list[bool]:
+    """Return which expressions, taken as 0 outside the support, fail to close their gap across the cut."""
+    gaps = []
+    inside = sp.And(model.support, model.variables[x.name].holds(side := sp.Dummy(real=True)))
+    with flint.ctx.workprec(4000):
+        values = balls(point)
+        place = evaluate([cut], values)[0]
+        for distance in (arb(2) ** -100, arb(2) ** -1500):
+            sides = []
+            for near in (place - distance, place + distance):
+                holds, *found = evaluate([inside, *expressions], values | {x: near, side: near})
+                sides.append([value if holds else arb(0) for value in found])
+            gaps.append([abs(above - below) for below, above in zip(*sides, strict=True)])
+        return [bool(close > 0 and 2 * close > far) for far, close in zip(*gaps, strict=True)]
+
+
+def flaw_at(model: Model, point: Point) -> Flaw | None:
+    """Return the worst break that moves with the parameters, at a point of all the symbols."""
+    flaws = []
+    for axis in axes(model):
+        x, ends = axis.symbol, (axis.domain.low, axis.domain.high)
+        for cut in (*ends, *axis.cuts):
+            if not (moving := ", ".join(s.name for s in model.parameter_symbols if cut.has(s))):
+                continue
+            jump, *bends = _jumps(
+                [model.density, *(model.density * derivatives(model)[0])], model, point, x, cut
+            )
+            edge = cut in ends or model.support.has(x)
+            if axis.domain.integer or jump:
+                what = f"the support of {x} has an edge" if edge else "the density has a jump"
+                flaws.append(Flaw(False, (
+                    f"{what} at {x} = {cut}, which moves with {moving}, so the Fisher information does not "
+                    f"exist. Declare {moving} under constants, or for an interval on an endpoint, see "
+                    "infogeo.subsample."
+                )))  # fmt: skip
+            elif any(bends) and not edge:
+                flaws.append(Flaw(True, (
+                    f"the density has a kink at {x} = {cut}, which moves with {moving}. "
+                    "Such a model has a metric, and no connection, bias or risk term."
+                )))  # fmt: skip
+    return min(flaws, key=lambda flaw: flaw.kink, default=None)
+
+
+@lru_cache(maxsize=256)
+def flaw(model: Model) -> Flaw | None:
+    """Return the mildest flaw that the model has at every parameter value tried."""
+    found = [flaw_at(model, point) for spread in (0.5, 1.5) for point in islice(probes(model, spread), 6)]
+    flaws = [one for one in found if one]
+    return max(flaws, key=lambda one: one.kink) if len(flaws) == len(found) else None

@@ -1,0 +1,30 @@
+"""The derivatives of a model's log-density, away from its kinks."""
+
+from functools import lru_cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+import sympy as sp
+
+from infogeo.model import Model
+
+
+def _smooth(expression: sp.Expr) -> sp.Expr:
+    """Write |z| and its kin piece by piece: sympy differentiates them as functions of a complex z."""
+    return (
+        expression.replace(sp.Abs, lambda z: sp.Piecewise((z, z >= 0), (-z, True)))
+        .replace(sp.sign, lambda z: sp.Piecewise((1, z >= 0), (-1, True)))
+        .replace(lambda e: isinstance(e, sp.Min | sp.Max), lambda e: e.rewrite(sp.Piecewise))
+    )
+
+
+@lru_cache(maxsize=256)
+def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Return l_a and l_ab as arrays of expressions."""
+    symbols = model.parameter_symbols
+    smooth = _smooth(model.log_density)
+    score = np.array([smooth.diff(symbol) for symbol in symbols], dtype=object)
+    hessian = np.empty((len(symbols),) * 2, dtype=object)
+    for a, b in combinations_with_replacement(range(len(symbols)), 2):
+        hessian[a, b] = hessian[b, a] = score[a].diff(symbols[b])
+    return score, hessian

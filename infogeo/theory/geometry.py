@@ -1,0 +1,92 @@
+"""The information geometry of a model, its estimate's bias, and the risk that the bootstrap saves.
+
+With l = log p: g_ab = E[l_a l_b], T_abc = E[l_a l_b l_c] and Γᵉ_ab,c = E[l_ab l_c]. The same formulas
+serve exact expressions, doubles and balls, because only the source of `moments` differs.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from infogeo.theory.tensors import Tensor, contract
+
+# A random scalar, from l_a, l_ab and g^ab. The last axis of the first two runs over the sample space.
+Scalar = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+class Moments(Protocol):
+    @property
+    def metric(self) -> Tensor: ...
+    @property
+    def inverse_metric(self) -> Tensor: ...
+    @property
+    def skewness(self) -> Tensor: ...
+    @property
+    def e_connection(self) -> Tensor: ...
+    def mean(self, scalar: Scalar) -> Any: ...
+
+
+def connection(moments: Moments, alpha: Any) -> Tensor:
+    """Return Γ^(α)_ab,c, which is Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1."""
+    return moments.e_connection + moments.skewness * ((1 - alpha) / 2)
+
+
+def m_connection(moments: Moments) -> Tensor:
+    return moments.e_connection + moments.skewness
+
+
+def bias(moments: Moments) -> Tensor:
+    """Return k₂, where E[ω̂] = ω + k₂/N + O(N⁻²)."""
+    inverse = moments.inverse_metric
+    return -contract("ad,bc,bcd->a", inverse, inverse, m_connection(moments)) / 2
+
+
+def _outer(score: Tensor) -> Tensor:
+    return score[:, None] * score[None, :]
+
+
+def _trace_squared(inverse: Tensor, tensor: Tensor) -> Tensor:
+    trace = contract("ab,abn->n", inverse, tensor)
+    return trace * trace
+
+
+def _square(inverse: Tensor, tensor: Tensor) -> Tensor:
+    mixed = contract("ab,bcn->acn", inverse, tensor)
+    return contract("abn,ban->n", mixed, mixed)
+
+
+def _tangent_trace(inverse: Tensor, lowered: Tensor) -> Any:
+    traced = contract("ab,abc->c", inverse, lowered)
+    return contract("a,ab,b->", traced, inverse, traced)
+
+
+def _tangent_square(inverse: Tensor, lowered: Tensor) -> Any:
+    mixed = contract("ab,bcd->acd", inverse, lowered)
+    return contract("cd,cd->", contract("abc,bad->cd", mixed, mixed), inverse)
+
+
+def risk_improvement(moments: Moments) -> Any:
+    """Return c = (E[H²] - v·g⁻¹·v)/8, with H = g^ab (l_ab + l_a l_b) and v_c = E[H l_c]."""
+    square = moments.mean(lambda score, hessian, inverse: _trace_squared(inverse, hessian + _outer(score)))
+    return (square - _tangent_trace(moments.inverse_metric, m_connection(moments))) / 8
+
+
+def efron_curvature(moments: Moments) -> Any:
+    """Return the squared norm of what is left of l_ab after its mean and its tangent part are taken off."""
+    inverse = moments.inverse_metric
+    square = moments.mean(lambda _, hessian, inverse: _square(inverse, hessian))
+    return square - len(inverse) - _tangent_square(inverse, moments.e_connection)
+
+
+def scalar_curvature(moments: Moments) -> Any:
+    """Return the Levi-Civita scalar curvature, by Gauss's equation for the surface 2√p in L²."""
+
+    def bending(score: Tensor, hessian: Tensor, inverse: Tensor) -> Tensor:
+        second = hessian + _outer(score) / 2
+        return _trace_squared(inverse, second) - _square(inverse, second)
+
+    inverse, levi_civita = moments.inverse_metric, moments.e_connection + moments.skewness / 2
+    if len(inverse) == 1:
+        return inverse[0, 0] * 0
+    return (
+        moments.mean(bending) - _tangent_trace(inverse, levi_civita) + _tangent_square(inverse, levi_civita)
+    )
