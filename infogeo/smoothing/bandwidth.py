@@ -7,7 +7,8 @@ stretch the grid.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +16,10 @@ import numpy as np
 _GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
 # Below this many rounding steps, a Gaussian estimate ripples with the rounding.
 _ROUNDING_FLOOR = 0.8
-_UNDERSMOOTHING = 0.78
-_SETTLED = 1.0
+# Intervals use this share of the plug-in bandwidth: the first for smooth data, and down to the second as
+# further passes find more detail. They go lower only where the passes show the plug-in to be far too wide.
+_SHARE, _LEAST_SHARE, _FAR_TOO_WIDE = 0.78, 0.71, 1.4
+_CONVERGED = 0.9
 
 
 @dataclass(frozen=True)
@@ -100,16 +103,35 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
     """
     d, n = len(margins), len(margins[0].values)
     scales = np.array([each.scale for each in margins])
-    reference = _bandwidth(_normal_functional(2 + derivative, 1, d), n, d, derivative)
     if d > 1:
         # Each margin's own rule gives the proportions, and the joint rule their common factor.
         alone = _bandwidth(_normal_functional(2, 1, 1), n, 1, 0)
         scales = np.array([plug_in([each])[0][0] for each in margins]) / alone
-    steps = np.array([each.step for each in margins])
+    floor = _ROUNDING_FLOOR * np.array([each.step for each in margins])
 
     # A normal start is far too wide for clusters that lie apart. So the rule is run again from the normal
     # law that is as rough as it found the data to be, until it settles.
-    found: list[float] = []
+    found = []
+    for bandwidth in _passes(margins, scales, derivative):
+        found.append(bandwidth)
+        if (bandwidth * scales < floor).all():
+            break
+    if np.isfinite([each.bounds for each in margins]).any():
+        # A mirror also hides a steep rise just inside a bound, so the first pass is made without it too.
+        free = [replace(each, bounds=(-math.inf, math.inf)) for each in margins]
+        found[0] = min(found[0], next(_passes(free, scales, derivative)))
+
+    widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
+    first, last = found[0], found[-1]
+    narrow = min(np.clip(last, _LEAST_SHARE * first, _SHARE * first), _FAR_TOO_WIDE * last)
+    best = np.minimum(min(first, narrow / _LEAST_SHARE) * scales, widths / 8)
+    return np.maximum(best, floor), np.maximum(np.minimum(narrow * scales, _SHARE * widths / 8), floor)
+
+
+def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Iterator[float]:
+    """Yield two-stage plug-in bandwidths, in units of the scales, each started from the one before."""
+    d, n = len(margins), len(margins[0].values)
+    reference = _bandwidth(_normal_functional(2 + derivative, 1, d), n, d, derivative)
     spread, binned_for = 1.0, math.inf
     for _ in range(40):
         if spread < binned_for / (3 if d == 1 else 1.5):
@@ -118,15 +140,11 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
         for order in (3 + derivative, 2 + derivative):
             pilot = (2 * _normal_moment(order, d) / (n * functional)) ** (1 / (2 * order + d + 2))
             functional = max(spectrum.functional(order, pilot), _normal_functional(order, 4, d))
-        found.append(_bandwidth(functional, n, d, derivative))
-        if found[-1] > 0.9 * reference * spread or (found[-1] * scales < _ROUNDING_FLOOR * steps).all():
-            break
-        spread = found[-1] / reference
-
-    widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
-    best = np.minimum(min(found[0], _SETTLED * found[-1] / _UNDERSMOOTHING) * scales, widths / 8)
-    floor = _ROUNDING_FLOOR * steps
-    return np.maximum(best, floor), np.maximum(_UNDERSMOOTHING * best, floor)
+        bandwidth = _bandwidth(functional, n, d, derivative)
+        yield bandwidth
+        if bandwidth > _CONVERGED * reference * spread:
+            return
+        spread = bandwidth / reference
 
 
 def _scale(ordered: np.ndarray) -> float:

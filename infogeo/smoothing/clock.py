@@ -166,8 +166,8 @@ def _index(times: Any, zone: Any) -> tuple[Any, tuple[str, ...]]:
         )
         if zone is None:
             notes = (
-                "the timestamps have several UTC offsets, and each is read on its own clock. Give timezone to "
-                "allow for the hours that a change of clocks skips or repeats.",
+                "the timestamps have several UTC offsets, and each is read on its own clock. Give timezone "
+                "to allow for the hours that a change of clocks skips or repeats.",
             )
     if stamps.hasnans:
         raise DataError(f"times has missing values: {stamps.isna().sum():,}. Remove them first.")
@@ -204,5 +204,5 @@ def _check_window(times: Any, start: Any, end: Any) -> None:
         raise ArgumentError(f"window must start before it ends, not run from {start} to {end}.")
     if outside := int(((times < start) | (times > end)).sum()):
         raise DataError(
-            f"the window from {start} to {end} leaves out {outside:,} of the events. Widen it, or remove them."
+            f"the window from {start} to {end} leaves out {outside:,} events. Widen it, or remove them."
         )

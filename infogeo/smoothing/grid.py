@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-POINTS_PER_AXIS = {1: 512, 2: 48, 3: 16}
+_POINTS_PER_AXIS = {1: 512, 2: 48, 3: 16}
 _MARGIN = 3
 _LONGEST = {1: 384, 2: 48, 3: 24}
 _TRIMS = (0, 0.0001, 0.001, 0.005, 0.01)
@@ -16,7 +16,7 @@ def axis_grid(ordered: np.ndarray, bandwidth: float, bounds: np.ndarray, dimensi
     The grid is even and spans the data if that leaves it fine enough. Otherwise it leaves out up to 1%
     of the data on each side, and then skips the empty gaps between clusters.
     """
-    count, margin = POINTS_PER_AXIS[dimension], _MARGIN * bandwidth
+    count, margin = _POINTS_PER_AXIS[dimension], _MARGIN * bandwidth
     for trim in _TRIMS:
         cut = min(math.ceil(trim * len(ordered)), (len(ordered) - 1) // 4)
         kept = ordered[cut : len(ordered) - cut]

@@ -99,7 +99,7 @@ def bounds(given: Any, data: np.ndarray) -> np.ndarray:
         array = np.broadcast_to(np.array(ends, float), (d, 2))
     except (TypeError, ValueError) as error:
         raise ArgumentError(
-            f"bounds must be (low, high), with None for no bound, or one such pair for each axis, not {given!r}."
+            f"bounds must be (low, high), with None for no bound, or a pair for each axis, not {given!r}."
         ) from error
     for axis, (low, high) in zip(data, array, strict=True):
         if not low < high:

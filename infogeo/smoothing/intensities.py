@@ -16,13 +16,13 @@ from infogeo.smoothing import clock, inputs, peak, roots
 from infogeo.smoothing.band import Band
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, gather
-from infogeo.smoothing.grid import POINTS_PER_AXIS
 from infogeo.smoothing.intervals import limits
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import arguments
 
 MAX_PERIODS = 1e12
-_MOST_DEFAULT_POINTS = 8192
+# The default grid has a multiple of this many points, so that it holds every hour of a day or a week.
+_GRID = 3 * 7 * 24
 _WHOLE_LINE = np.array([[-np.inf, np.inf]])
 
 
@@ -88,7 +88,7 @@ def intensity(
     notes += [note for each in margins for note in each.notes("the time", unit[0])]
 
     if at is None:
-        count = np.clip(math.ceil(2 * length / unit[0]), POINTS_PER_AXIS[1], _MOST_DEFAULT_POINTS)
+        count = _GRID * min(math.ceil(2 * length / unit[0] / _GRID), 16)
         points = np.linspace(0, length, count, endpoint=False)[None]
     else:
         points = inputs.points(at if record.unit is None else clock.phases(at), ("at",))
@@ -131,7 +131,7 @@ def intensity(
 def _check_exposure(record: clock.Record, window_from_events: bool) -> None:
     if np.abs(record.spans).max() > MAX_PERIODS * record.period:
         raise LimitError(
-            f"the times are more than {MAX_PERIODS:g} periods from zero, too far for their phases to be accurate."
+            f"the times are more than {MAX_PERIODS:g} periods from zero, too far for accurate phases."
         )
     periods = np.diff(record.spans).sum() / record.period
     # The first and last of N events fall short of the recording's ends by a few mean gaps.

@@ -12,9 +12,14 @@ from infogeo.smoothing.roots import Resampling, Roots
 from infogeo.subsampling.draws import quantile
 
 # A root is trusted out to z standard errors where about this many times z² observations lie within one
-# bandwidth: ten for a 95% interval. With fewer, some halves have almost no spread and T* explodes.
-_NEIGHBOURS = 2.6
-_EFFECTIVE = 1.6
+# bandwidth: seven for a 95% interval. With fewer, halves cannot show the tails of its law.
+_NEIGHBOURS = 1.8
+_EFFECTIVE = 1.2
+# A point is at the foot of a steep rise if its height is under _LOW times the typical one, and the mean of
+# the data round it lies more than _LEAN of the way from the middle of their box to its side.
+_LOW = 0.5
+_LEAN = 0.25
+_NARROWER = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ def limits(
     dense = _dense(found, tail)
     low, high = _sparse_limits(plan, found, points, exposure, tail, ~dense)
 
-    # A band shares its error among the stretches, one bandwidth long, that hold enough data to err.
+    # Where a band has no roots, it divides its error among the stretches, one bandwidth long, that hold
+    # enough data to err.
     stretches = max(_stretches(points[:, found.neighbours >= 3]), 1) if simultaneous else 1
     joint = _dense(found, tail / stretches)
     extremes = np.full((2, plan.resamples), -np.inf)
@@ -62,11 +68,18 @@ def limits(
     if simultaneous:
         wide_low, wide_high = _sparse_limits(plan, found, points, exposure, tail / stretches, ~joint)
         if joint.any():
-            share = min(_stretches(points[:, joint]) / stretches, 1)
-            above, below = quantile(np.sort(extremes), 1 - tail * share)
+            above, below = quantile(np.sort(extremes), 1 - tail)
             wide_low[joint] = (found.value - found.error * above)[joint]
             wide_high[joint] = (found.value + found.error * below)[joint]
         low, high = np.minimum(low, wide_low), np.maximum(high, wide_high)
+
+    # At the foot of a steep rise the curve has detail finer than the bandwidth, and the bias correction
+    # leaves the estimate too high. There the lower limit must also hold at a narrower bandwidth.
+    steep = _at_foot(plan, found, points) & (low > 0)
+    if steep.any():
+        narrow = sums.estimate(plan.smoother.widened(_NARROWER), plan.cells, points[:, steep], plan.n)
+        z = -NormalDist().inv_cdf(tail / stretches)
+        low[steep] = np.minimum(low[steep], narrow.value - z * narrow.error)
     value, low, high = np.maximum([found.value, low, high], 0)
     return Limits(value, found.error, low, high, ~joint)
 
@@ -74,6 +87,16 @@ def limits(
 def _dense(found: sums.Estimate, tail: float) -> np.ndarray:
     squared = max(NormalDist().inv_cdf(tail) ** 2, 2)
     return (found.neighbours >= _NEIGHBOURS * squared) & (found.effective >= _EFFECTIVE * squared)
+
+
+def _at_foot(plan: Resampling, found: sums.Estimate, points: np.ndarray) -> np.ndarray:
+    back, forward = plan.smoother.box(points, sums.FAR)
+    lean = np.abs(2 * found.lean + back - forward) / (back + forward)
+    steep = lean.max(axis=0) > _LEAN + 1 / np.sqrt(3 * np.maximum(found.surrounding, 1))
+    if not steep.any():
+        return steep
+    heights = gather(plan.cells.positions, 1, plan.cells.counts * plan.cells.weights).counts
+    return steep & (found.value < _LOW * (heights @ heights) / heights.sum() / (plan.n or 1))
 
 
 def _stretches(points: np.ndarray) -> int:
@@ -100,8 +123,7 @@ def _sparse_limits(
     growth = z**2 * plan.smoother.roughness(here) / exposure[chosen] / 2
     score = np.maximum(value, 0) + growth + np.hypot(growth, z * error)
     # The exact Poisson limit for the mean height within one bandwidth.
-    bounds = plan.smoother.bounds
-    volume = (np.minimum(bounds[:, 1:] - here, 1) + np.minimum(here - bounds[:, :1], 1)).prod(axis=0)
+    volume = np.add(*plan.smoother.box(here, 1)).prod(axis=0)
     count = found.neighbours[chosen]
     exact = gammainccinv(count + 1, tail) / (volume * exposure[chosen])
     low[chosen] = value - z * error

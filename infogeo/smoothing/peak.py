@@ -76,13 +76,14 @@ def locate(search: PeakSearch, level: float, resamples: int, period: float | Non
     """Find the peak and its interval."""
     smoother, circle = search.smoother, search.smoother.period
     grid = _candidates(search)
-    curve = sums.estimate(smoother, search.cells, grid[None], None).value
+    fitted = sums.estimate(smoother, search.cells, grid[None], None)
+    curve = fitted.value
     best = grid[curve.argmax()]
 
     cells = sums.within_reach(smoother, coarsen(search.cells, 1 / 8), grid[None], resamples)
     kept = draws.halves(cells.counts, resamples, np.random.default_rng(search.seed))
     heights, tops = np.full(resamples, -np.inf), np.zeros(resamples, np.intp)
-    for block, whole, (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
+    for block, (whole,), (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
         first += np.float32((curve[block] - whole) / 2)[:, None]
         tops = np.where(first.max(axis=0) > heights, block[first.argmax(axis=0)], tops)
         heights = np.maximum(heights, first.max(axis=0))
@@ -97,15 +98,13 @@ def locate(search: PeakSearch, level: float, resamples: int, period: float | Non
     low = min(float(draws.quantile(places, tail)), best)
     high = max(float(draws.quantile(places, 1 - tail)), best)
     notes = []
-    if _share_on_other_hills(grid, curve, tops, circle) > tail:
+    if _across_trough(fitted, circle is not None)[tops].mean() > tail:
         notes.append(
             "two or more peaks cannot be told apart: which is highest changes from one half of the data "
             "to another, and the interval spans them."
         )
     elif circle is not None and high - low > circle / 2:
-        notes.append(
-            "there is no clear peak: the highest point cannot be told apart from most of the period."
-        )
+        notes.append("there is no clear peak: places over half of the period cannot be told apart from it.")
     origin, bandwidth = float(search.frame.origin[0]), float(search.frame.unit[0])
     found = origin + bandwidth * np.array([best, low, high])
     estimate, low, high = (found if period is None else found % period % period).tolist()
@@ -134,15 +133,12 @@ def _candidates(search: PeakSearch) -> np.ndarray:
     return around(scan[close], _SCAN / _REFINEMENT, _REFINEMENT)
 
 
-def _share_on_other_hills(
-    grid: np.ndarray, curve: np.ndarray, tops: np.ndarray, circle: float | None
-) -> float:
-    """Return the share of halves whose peak lies across a trough from the estimate's."""
-    order = np.arange(len(grid))
-    if circle is not None:
-        order = np.roll(order, -curve.argmin())
-    heights = curve[order]
-    troughs = np.append(False, (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:]))
-    hills = np.empty(len(grid), np.intp)
-    hills[order] = np.cumsum(np.append(troughs, False)[: len(grid)])
-    return float(np.mean(hills[tops] != hills[curve.argmax()]))
+def _across_trough(found: sums.Estimate, circular: bool) -> np.ndarray:
+    """Mark the places that a trough, deeper than the noise, parts from the highest one."""
+    top, count = int(found.value.argmax()), len(found.value)
+    parted = np.ones(count, bool)
+    for way, length in ((1, count - top), (-1, top + 1)):
+        path = (top + way * np.arange(count if circular else length)) % count
+        rise = found.value[path] - np.minimum.accumulate(found.value[path])
+        parted[path] &= rise > 2 * found.error[path]
+    return parted

@@ -16,6 +16,11 @@ from infogeo.subsampling import draws
 
 Roots = Iterator[tuple[np.ndarray, np.ndarray]]
 
+# With skewness γ, a studentised mean has its quantile z moved by γ(2z² + 1)/6, and a half's by γz²/2. Taking
+# this share of the variance from the half, and the rest from the whole sample, makes them agree at z = 2.
+# It also keeps T* bounded when a half has almost no observations near the point.
+_OWN_VARIANCE = 0.75
+
 
 @dataclass(frozen=True)
 class Resampling:
@@ -38,22 +43,24 @@ def half_samples(plan: Resampling, points: np.ndarray) -> Roots:
     kept = draws.halves(cells.counts, plan.resamples, plan.rng)
     if n is not None:
         elsewhere = plan.rng.binomial(n - cells.counts.sum(), 0.5, plan.resamples)
-        m = np.clip(kept.sum(axis=0, dtype=np.int64) + elsewhere, 2, n - 1)
-        inverse, spread = np.float32(1 / m), np.float32((1 / m - 1 / n) * m / (m - 1))
-    for block, whole, (first, second) in sums.resampled(plan.smoother, cells, points, kept, 2):
+        m = np.clip(kept.sum(axis=0, dtype=np.int64) + elsewhere, 2, n - 1).astype(np.float32)
+    for block, whole, (root, variance) in sums.resampled(plan.smoother, cells, points, kept, 2):
+        total, squares = whole.astype(np.float32)[..., None]
         if n is None:
             # T* = (Σ*L - ½ΣL)/√(½Σ*L²)
-            first -= np.float32(whole / 2)[:, None]
-            second /= 2
+            root -= total / 2
+            variance *= _OWN_VARIANCE / 2
+            variance += (1 - _OWN_VARIANCE) / 4 * squares
         else:
             # T* = (mean*(L) - mean(L))/(sd*(L) √(1/m - 1/n))
-            first *= inverse
-            second *= inverse
-            second -= first * first
-            second *= spread
-            first -= np.float32(whole / n)[:, None]
-        first /= np.sqrt(np.maximum(second, 1e-30, out=second), out=second)
-        yield block, first
+            root /= m
+            variance -= root * root * m
+            variance *= _OWN_VARIANCE / (m - 1)
+            variance += (1 - _OWN_VARIANCE) / (n - 1) * (squares - total**2 / n)
+            variance *= 1 / m - 1 / n
+            root -= total / n
+        root /= np.sqrt(np.maximum(variance, 1e-30, out=variance), out=variance)
+        yield block, root
 
 
 def subsamples(plan: Resampling, points: np.ndarray, size: int, with_replacement: bool) -> Roots:
@@ -69,7 +76,7 @@ def subsamples(plan: Resampling, points: np.ndarray, size: int, with_replacement
     bias = sums.estimate(wide, plan.cells, points, plan.n).value - whole.value
     # τ_m/τ_n = √(m h_m^d/(n h_n^d))
     scale = math.sqrt(size * widening**d / plan.n) / np.maximum(whole.error, 1e-30)
-    for block, total, (first,) in sums.resampled(wide, cells, points, drawn, 1):
+    for block, (total,), (first,) in sums.resampled(wide, cells, points, drawn, 1):
         yield block, (first / size + (bias[block] - total / plan.n)[:, None]) * scale[block, None]
 
 

@@ -56,8 +56,14 @@ class Smoother:
         return replace(self, terms=((share, 1.0), (1 - share, 1 / ratio)), degree=2)
 
     def widened(self, factor: float) -> "Smoother":
-        """Return the plain kernel at `factor` times the bandwidth."""
-        return replace(self, terms=((1.0, factor),), degree=1)
+        """Return the same smoother at `factor` times the bandwidth."""
+        return replace(self, terms=tuple((coefficient, scale * factor) for coefficient, scale in self.terms))
+
+    def box(self, points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return how far a box round each point reaches back and forward inside the bounds, d × points."""
+        return np.minimum(points - self.bounds[:, :1], radius), np.minimum(
+            self.bounds[:, 1:] - points, radius
+        )
 
     def offsets(self, coordinates: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Return position - coordinate along one axis, the short way round on a circle."""
@@ -125,8 +131,7 @@ class Smoother:
         return values / scale
 
     def _near_bound(self, points: np.ndarray) -> np.ndarray:
-        room = np.minimum(points - self.bounds[:, :1], self.bounds[:, 1:] - points)
-        return (room < self.reach).any(axis=0)
+        return (np.minimum(*self.box(points, self.reach)) < self.reach).any(axis=0)
 
     def _correction(self, points: np.ndarray, inside: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return the polynomial's coefficients and ∫L², from integrals along one axis at a time."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,27 +11,31 @@ from infogeo.smoothing.cells import Cells
 from infogeo.smoothing.smoother import Smoother
 
 MAX_CELL_DRAWS = 1_000_000_000
+FAR = 2
 _POINTS = 64
 _BLOCK = 1 << 17
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The estimate at each point, its standard error, and how much data it rests on.
+    """The estimate at each point, its standard error, and the data that it rests on.
 
-    `neighbours` counts the observations within one bandwidth. `effective` is (ΣL²)²/ΣL⁴, the number
-    of observations that carry the variance.
+    `effective` is (ΣL²)²/ΣL⁴, the number of observations that carry the variance. `neighbours` counts
+    those within one bandwidth, and `surrounding` those within FAR. `lean` is the mean offset of the
+    latter, d × points.
     """
 
     value: np.ndarray
     error: np.ndarray
-    neighbours: np.ndarray
     effective: np.ndarray
+    neighbours: np.ndarray
+    surrounding: np.ndarray
+    lean: np.ndarray
 
 
 def estimate(smoother: Smoother, cells: Cells, points: np.ndarray, n: int | None) -> Estimate:
     """Return the mean of L over a sample of n, or its sum over Poisson events if n is None."""
-    sums = np.zeros((4, points.shape[1]))
+    sums = np.zeros((5 + len(points), points.shape[1]))
     for block, near in smoother.neighbourhoods(points, cells.positions, _POINTS):
         here = points[:, block]
         for part in _parts(near, _BLOCK // len(block)):
@@ -39,18 +44,23 @@ def estimate(smoother: Smoother, cells: Cells, points: np.ndarray, n: int | None
             for row, power in enumerate((1, 2, 4)):
                 sums[row, block] += weights @ (chosen.counts * chosen.weights**power)
                 weights *= weights
-            close = np.ones(weights.shape, bool)
-            for axis, positions in zip(here, chosen.positions, strict=True):
-                distinct, where = np.unique(axis, return_inverse=True)
-                close &= (np.abs(smoother.offsets(distinct, positions)) <= 1)[where]
-            sums[3, block] += close @ chosen.counts.astype(np.float32)
-    first, second, fourth, neighbours = sums
+            sums[3:, block] += _box_sums(smoother, chosen, here)
+    first, second, fourth, neighbours, surrounding = sums[:5]
     effective = second**2 / np.maximum(fourth, np.finfo(float).tiny)
-    if n is None:
-        return Estimate(first, np.sqrt(second), neighbours, effective)
-    return Estimate(
-        first / n, np.sqrt(np.maximum(second - first**2 / n, 0) / (n * (n - 1))), neighbours, effective
-    )
+    if n is not None:
+        first, second = first / n, np.maximum(second - first**2 / n, 0) / (n * (n - 1))
+    lean = sums[5:] / np.maximum(surrounding, 1)
+    return Estimate(first, np.sqrt(second), effective, neighbours, surrounding, lean)
+
+
+def _box_sums(smoother: Smoother, cells: Cells, points: np.ndarray) -> list[np.ndarray]:
+    offsets = []
+    for axis, positions in zip(points, cells.positions, strict=True):
+        distinct, where = np.unique(axis, return_inverse=True)
+        offsets.append(np.clip(smoother.offsets(distinct, positions), -9, 9).astype(np.float32)[where])
+    distance, counts = reduce(np.maximum, map(np.abs, offsets)), cells.counts.astype(np.float32)
+    within = (distance <= FAR).astype(np.float32)
+    return [(distance <= 1) @ counts, within @ counts, *((offset * within) @ counts for offset in offsets)]
 
 
 def within_reach(smoother: Smoother, cells: Cells, points: np.ndarray, resamples: int) -> Cells:
@@ -69,20 +79,20 @@ def within_reach(smoother: Smoother, cells: Cells, points: np.ndarray, resamples
 def resampled(
     smoother: Smoother, cells: Cells, points: np.ndarray, drawn: np.ndarray, powers: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield a block's indices, ΣL over the cells, and Σ*L up to Σ*L^powers for each column of `drawn`.
+    """Yield a block's indices, then ΣL up to ΣL^powers over the cells and over each column of `drawn`.
 
     Single precision is ample for quantiles, and twice as fast.
     """
     resamples = drawn.shape[1]
     most = int(np.clip(32 * _BLOCK // resamples, 2, _POINTS * smoother.dimension))
     for block, near in smoother.neighbourhoods(points, cells.positions, most):
-        whole, sums = np.zeros(len(block)), np.zeros((powers * len(block), resamples), np.float32)
+        whole, sums = np.zeros(powers * len(block)), np.zeros((powers * len(block), resamples), np.float32)
         for part in _parts(near, min(1024, 32 * _BLOCK // resamples)):
             weights = smoother.weights(points[:, block], cells.positions[:, part]) * cells.weights[part]
-            whole += weights @ cells.counts[part]
-            stacked = np.concatenate([weights**power for power in range(1, powers + 1)], dtype=np.float32)
-            sums += stacked @ drawn[part].astype(np.float32)
-        yield block, whole, sums.reshape(powers, len(block), resamples)
+            stacked = np.concatenate([weights**power for power in range(1, powers + 1)])
+            whole += stacked @ cells.counts[part]
+            sums += stacked.astype(np.float32) @ drawn[part].astype(np.float32)
+        yield block, whole.reshape(powers, -1), sums.reshape(powers, len(block), resamples)
 
 
 def _parts(indices: np.ndarray, size: int) -> Iterator[np.ndarray]:
