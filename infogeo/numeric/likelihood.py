@@ -67,11 +67,11 @@ class Formula:
         return linear_sums(self.runs, self.weights)
 
     def _coefficients(self, points: np.ndarray, frame: Frame, derivatives: bool) -> np.ndarray:
-        kind = self.runs[0].statistics[0].dtype
+        extended = self.runs[0].extended
         program = self.staged.coefficient_jets if derivatives else self.staged.coefficients
         inputs = [*points, *self.settings, frame.softness]
-        found = np.empty((len(program.outputs), points.shape[1]), dtype=kind)
-        values = program.run(map(extend, inputs), True) if kind.hasobject else program.run(inputs)
+        found = np.empty((len(program.outputs), points.shape[1]), dtype=object if extended else float)
+        values = program.run(map(extend, inputs), True) if extended else program.run(inputs)
         for row, value in zip(found, values, strict=True):
             row[:] = value
         return found
@@ -89,15 +89,12 @@ class Formula:
         found = self._coefficients(points, frame, derivatives)
         count = spans[-1].stop
         pulls = np.zeros((count, total), dtype=found.dtype)  # ∂l/∂a
-        pulls[spans[0]] = self.sufficient if self.sufficient.shape[1] == 1 else self.sufficient[:, samples]
+        shared = self.sufficient.shape[1] == 1
+        pulls[spans[0]] = self.sufficient if shared else self.sufficient.take(samples, axis=1)
         terms = found[spans[0]] * pulls[spans[0]]
         value = terms.sum(axis=0)
         size = np.abs(terms).sum(axis=0) + found[count] * self.weights[0].sum()
-        sums = (
-            kernel_sums(self.runs, found[:count], self.weights, samples, derivatives)
-            if staged.entries
-            else {}
-        )
+        sums = kernel_sums(self.runs, found[:count], self.weights, samples, derivatives)
         if sums:
             value, size = value + sums[staged.entries[0]][0], size + np.abs(sums[staged.entries[0]][0])
         if found.dtype == object:

@@ -50,6 +50,7 @@ class Staged:
     kernel: Program  # u_1..., functions of the data -> F
     kernel_jet: Program
     entries: tuple[Entry, ...]  # F itself is first
+    piecewise: bool
 
 
 def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
@@ -179,4 +180,5 @@ def stage(model: Model, softened: Softened, whole: bool = False) -> Staged:
         assemble((*predictors, *functions.values()), outputs[:1], along_rows),
         assemble((*predictors, *functions.values()), outputs, along_rows),
         entries,
+        kernel.has(sp.Piecewise),
     )

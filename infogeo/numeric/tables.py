@@ -7,6 +7,7 @@ is cut, across both samples and rows, into pieces that fit in the cache.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from infogeo.numeric.staging import Entry, Staged
 
 _PIECE = 12_000
 _LONGEST_RUN = 4096
-_MOST_PRODUCTS = 8_000_000
+_MOST_KEPT_PRODUCTS = 4_000_000
+_VAST = 1e100
 _FAR_OFF = 30  # a statistic is centred if it is this many spreads from zero; nearer, its small values matter
 
 
@@ -28,17 +30,23 @@ class Tables:
     rows: slice
     statistics: tuple[np.ndarray, ...]  # for each u: (its statistics, rows)
     functions: tuple[np.ndarray, ...]
-    keep_products: bool
+    extended: bool
 
-    @cached_property
+    @property
+    def shared(self) -> bool:
+        """Whether all the samples have the same statistics in the kernel."""
+        return all(table.ndim == 2 for table in self.statistics[1:])
+
     def products(self) -> list[np.ndarray]:
-        """For each of the kernel's outputs, all that it multiplies, side by side: (rows, entries)."""
+        """Return, for each of the kernel's outputs, all that it multiplies, side by side: (rows, entries)."""
         grouped: dict[int, list[np.ndarray]] = {}
         for entry in self.staged.entries:
             left, right = (self.factor(side, None) for side in (entry.left, entry.right))
             table = (entry.factor * left[:, None] * right).reshape(-1, left.shape[-1])
             grouped.setdefault(entry.output, []).append(table)
-        return [np.ascontiguousarray(np.concatenate(tables).T) for tables in grouped.values()]
+        return [np.concatenate(tables).T for tables in grouped.values()]
+
+    kept_products = cached_property(products)
 
     def factor(self, group: int | None, samples: Any) -> np.ndarray:
         if group is None:
@@ -58,7 +66,7 @@ class Tables:
                 arguments.append(a @ table if table.ndim == 2 else (a[:, None] @ table)[:, 0])
         arguments += [function if function.ndim < 2 else function[samples] for function in self.functions]
         program = staged.kernel_jet if jet else staged.kernel
-        outputs = program.run(arguments, extended=coefficients.dtype == object)
+        outputs = program.run(arguments, self.extended)
         points = max(len(coefficients), *[len(value) for value in outputs if np.ndim(value) == 2], 1)
         shape = (points, self.statistics[0].shape[-1])
         return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in outputs]
@@ -80,8 +88,6 @@ def tabulate(
     staged: Staged, columns: Sequence[np.ndarray], middles: Sequence[float], extended: bool
 ) -> list[Tables]:
     size = max(column.shape[-1] for column in columns)
-    lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(staged.spans)}
-    products = sum(lengths[entry.left] * lengths[entry.right] for entry in staged.entries)
     runs = []
     for first in range(0, size, _LONGEST_RUN):
         rows = slice(first, min(first + _LONGEST_RUN, size))
@@ -91,11 +97,14 @@ def tabulate(
         statistics = [
             np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in staged.spans
         ]
-        if not extended:  # a piece of a density may have no value in the rows that belong to another
-            statistics[1:] = [np.where(np.isfinite(table), table, 0.0) for table in statistics[1:]]
-        functions = tuple(values[staged.spans[-1].stop :])
-        keep = size * products < _MOST_PRODUCTS and all(table.ndim == 2 for table in statistics[1:])
-        runs.append(Tables(staged, rows, tuple(statistics), functions, keep))
+        # Centred statistics are small, so doubles hold their sums well enough whatever the precision.
+        statistics[0] = statistics[0].astype(float)
+        if not extended:
+            # With log 0 made finite, 0^h has the derivative 0 in h. A piece of a density may have no value in
+            # the rows that belong to another.
+            void = 0.0 if staged.piecewise else np.nan
+            statistics[1:] = [np.nan_to_num(t, nan=void, posinf=_VAST, neginf=-_VAST) for t in statistics[1:]]
+        runs.append(Tables(staged, rows, tuple(statistics), tuple(values[staged.spans[-1].stop :]), extended))
     return runs
 
 
@@ -109,21 +118,27 @@ def linear_sums(runs: Sequence[Tables], weights: np.ndarray) -> np.ndarray:
 
 
 def _piece_sums(
-    run: Tables, outputs: list[np.ndarray], weights: np.ndarray, samples: Any, entries: Sequence[Entry]
-) -> list[np.ndarray]:
-    """Return each output's sums, (samples, entries), in the order of `Tables.products`."""
+    run: Tables,
+    products: Any,
+    outputs: list[np.ndarray],
+    weights: np.ndarray,
+    samples: Any,
+    entries: Sequence[Entry],
+) -> np.ndarray:
+    """Return the sums as (samples, entries), in the order of `Tables.products`."""
     if len(entries) == 1:
-        return [entries[0].factor * np.vecdot(weights, outputs[0])[:, None]]
-    if run.keep_products:
-        if len(outputs[0]) == 1 < len(weights):
-            return [weights @ (value.T * table) for value, table in zip(outputs, run.products, strict=True)]
-        return [(weights * value) @ table for value, table in zip(outputs, run.products, strict=True)]
-    grouped: dict[int, list[np.ndarray]] = {}
-    for entry in entries:
-        left, right = run.factor(entry.left, samples), run.factor(entry.right, samples)
-        sums = (left * (weights * outputs[entry.output])[:, None]) @ np.swapaxes(right, -1, -2)
-        grouped.setdefault(entry.output, []).append(entry.factor * sums.reshape(len(sums), -1))
-    return [np.hstack(parts) for parts in grouped.values()]
+        return entries[0].factor * np.vecdot(weights, outputs[0])[:, None]
+    if products is None:
+        parts = []
+        for entry in entries:
+            left, right = run.factor(entry.left, samples), run.factor(entry.right, samples)
+            sums = (left * (weights * outputs[entry.output])[:, None]) @ right.swapaxes(-1, -2)
+            parts.append(entry.factor * sums.reshape(len(sums), -1))
+    elif len(outputs[0]) == 1 < len(weights):
+        parts = [weights @ (value.T * table) for value, table in zip(outputs, products, strict=True)]
+    else:
+        parts = [(weights * value) @ table for value, table in zip(outputs, products, strict=True)]
+    return np.concatenate(parts, axis=1)
 
 
 def kernel_sums(
@@ -134,27 +149,34 @@ def kernel_sums(
     One column of coefficients, or one row of weights, serves for all the samples.
     """
     staged = runs[0].staged
+    if not staged.entries:
+        return {}
     entries = sorted(staged.entries if jet else staged.entries[:1], key=lambda entry: entry.output)
     lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(staged.spans)}
-    ends = np.cumsum([0, *[lengths[entry.left] * lengths[entry.right] for entry in entries]])
+    ends = [0, *accumulate(lengths[entry.left] * lengths[entry.right] for entry in entries)]
     points = np.ascontiguousarray(coefficients.T)
     totals = np.zeros((ends[-1], len(samples)), dtype=coefficients.dtype)
     for run in runs:
-        alike = len(points) == 1 and run.keep_products and all(f.ndim < 2 for f in run.functions)
+        products = None
+        if jet and run.shared and ends[-1] * weights.shape[1] < _MOST_KEPT_PRODUCTS:
+            products = run.kept_products
+        elif jet and run.shared and len(samples) > 3:
+            products = run.products()
+        alike = len(points) == 1 and products is not None and all(np.ndim(f) < 2 for f in run.functions)
         stride = len(samples) if alike else max(1, _PIECE // (run.rows.stop - run.rows.start))
         for first in range(0, len(samples), stride):
             piece = slice(first, first + stride)
             chosen = samples[piece]
-            w = (
-                weights[:, run.rows]
-                if len(weights) == 1
-                else (weights.take(chosen, axis=0) if len(runs) == 1 else weights[chosen, run.rows])
-            )
+            if len(weights) == 1:
+                w = weights[:, run.rows]
+            else:
+                w = weights.take(chosen, axis=0) if len(runs) == 1 else weights[chosen, run.rows]
             outputs = run.kernel(points if len(points) == 1 else points[piece], chosen, jet)
-            sums = np.concatenate(_piece_sums(run, outputs, w, chosen, entries), axis=1)
-            if len(weights) > 1 and np.any(bad := ~np.isfinite(np.asarray(sums[:, 0], dtype=float))):
-                # A row that a resample leaves out may be outside that resample's support.
-                outputs = [np.where(w[bad] > 0, v if len(v) == 1 else v[bad], 0.0) for v in outputs]
-                sums[bad] = np.concatenate(_piece_sums(run, outputs, w[bad], chosen[bad], entries), axis=1)
+            sums = _piece_sums(run, products, outputs, w, chosen, entries)
+            bad = ~np.isfinite(np.asarray(sums @ np.ones(ends[-1]), dtype=float))
+            if bad.any() and not w.all():  # a row that a resample leaves out may be outside its support
+                w, *outputs = (array if len(array) == 1 else array[bad] for array in (w, *outputs))
+                outputs = [np.where(w > 0, value, 0.0) for value in outputs]
+                sums[bad] = _piece_sums(run, products, outputs, w, chosen[bad], entries)
             totals[:, piece] += sums.T
     return {entry: totals[ends[index] : ends[index + 1]] for index, entry in enumerate(entries)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -152,7 +153,7 @@ def _check_domains(
     arrays = [*columns.values(), *[np.nan] * len(unknowns)]
     for name, column in columns.items():
         domain = model.domains[name]
-        low, high = column_bounds(model, name).fast(*arrays)  # NaN where a bound names a parameter
+        low, high = _bounds(model, name).fast(*arrays)  # NaN where a bound names a parameter
         below = (column < low) | ((column == low) & (not (domain.integer or domain.closed[0])))
         above = (column > high) | ((column == high) & (not (domain.integer or domain.closed[1])))
         if censored is not None and name in model.variables:
@@ -169,14 +170,25 @@ def _check_domains(
 
 
 @lru_cache(maxsize=1024)
-def column_bounds(model: Model, name: str) -> Compiled:
+def _bounds(model: Model, name: str) -> Compiled:
     return compile_for(model, [model.domains[name].low, model.domains[name].high])
+
+
+def _check_alignment(columns: Mapping[str, Any]) -> None:
+    """Rows are matched by position, so refuse pandas objects that hold the same rows in different orders."""
+    indexes = [(name, index) for name, column in columns.items() if (index := _labels(column)) is not None]
+    for (first, index), (second, other) in pairwise(indexes):
+        if len(index) == len(other) and not index.equals(other) and set(index) == set(other):
+            raise DataError(
+                f"{first} and {second} have the same row labels in different orders. Align them first."
+            )
 
 
 def check(model: Model, data: Any, censored: Any = None) -> Sample:
     """Return the data as a sample for the model, or say what is wrong with them."""
     given = _by_name(model, data)
     labels = _labels(data)
+    _check_alignment({"the data": data, **given, "censored": censored})
     columns = {name: numbers(values, name, labels) for name, values in given.items()}
     for name in model.variables:
         columns[name] = np.atleast_1d(columns[name])
@@ -199,6 +211,6 @@ def refuse_impossible_rows(impossible: np.ndarray, data: Any) -> None:
     _refuse(
         impossible,
         _labels(data),
-        "the model's density is zero or undefined",
+        "the model's density is zero, infinite or undefined",
         "Check its support against them.",
     )

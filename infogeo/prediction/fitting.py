@@ -194,7 +194,12 @@ class Fit:
             error = errors.get(name)
             digits = int(np.clip(np.log10(abs(value) / error) + 4, 4, 16)) if error and value else 6
             lines.append(f"  {name:<{width}}  {value:.{digits}g}" + (f" ± {error:.3g}" if error else ""))
-        return "\n".join([*lines, f"  log-likelihood {self.log_likelihood:.10g}"])
+        lines.append(f"  log-likelihood {self.log_likelihood:.10g}")
+        if (gap := self.maximum.shortfall) > 1e-3:
+            lines.append(
+                f"  a local maximum: toward an edge of the parameters it levels off {gap:.2g} higher"
+            )
+        return "\n".join(lines)
 
 
 def _start(model: Model, start: Any) -> np.ndarray | None:
@@ -223,15 +228,21 @@ def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censo
     point = _start(model, start)
     check_density(model)
     try:
-        return Fit(sample, maximise(sample, point))
+        found = Fit(sample, maximise(sample, point))
     except NoStartError:
-        tried = coordinates(model).to_parameters(
-            np.random.default_rng(0).normal(size=(len(model.parameters), 8, 1))
-        )
         if soften(model).inside is sp.true:
-            possible = np.isfinite(log_density(model)(sample.columns, list(tried))).any(axis=0)
-            refuse_impossible_rows(~possible, data)
+            points = np.random.default_rng(0).normal(size=(len(model.parameters), 4, 1))
+            _check_rows(sample, coordinates(model).to_parameters(points), data)
         raise
+    if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
+        _check_rows(sample, found.estimate[:, None, None], data)
+    return found
+
+
+def _check_rows(sample: Sample, parameters: np.ndarray, data: Any) -> None:
+    """Refuse the rows that have no finite log-density at any of the parameters, (parameters, tries, 1)."""
+    possible = np.isfinite(log_density(sample.model)(sample.columns, list(parameters))).any(axis=0)
+    refuse_impossible_rows(~possible if sample.censored is None else ~possible & ~sample.censored, data)
 
 
 def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:

@@ -1,10 +1,10 @@
-"""Fits of many samples at once: the two bootstraps, and the separate data sets of a simulation.
+"""The fits of the two bootstraps.
 
-Each sample is climbed from one common point. Where the likelihood levels off toward an edge of the parameter space,
+Where the likelihood levels off toward an edge of the parameter space,
 the limit that the ascent reaches is kept. A resample with no maximum of either kind is drawn again.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from numbers import Integral
@@ -12,33 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.errors import ArgumentError, FitError, LimitError, UnsupportedError
-from infogeo.model import Model
-from infogeo.numeric.climbing import SOFTEST, climb, has_one_summit, whitened
-from infogeo.numeric.coordinates import coordinates
-from infogeo.numeric.kinks import soften
-from infogeo.numeric.likelihood import Frame, Likelihood, formula
-from infogeo.numeric.newton import Rules, Verdict
+from infogeo.errors import ArgumentError, FitError, LimitError, PrecisionError, UnsupportedError
+from infogeo.numeric.climbing import SOFTEST
+from infogeo.numeric.density import log_density
+from infogeo.numeric.likelihood import Frame, Likelihood
+from infogeo.numeric.sampling import sampler
 from infogeo.numeric.search.maximum import doubles_suffice
-from infogeo.numeric.search.sample import read_only
+from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.prediction import counts
+from infogeo.prediction.batches import fit_batch, separate_likelihood
+from infogeo.prediction.batches import fit_samples as fit_samples
 from infogeo.prediction.fitting import Fit
 
 MAX_RESAMPLES = 10_000_000
 _MOST_ESTIMATES = 100_000_000
 _SIMULATED_VALUES = 1_000_000  # in one block
 _FEWEST_TO_JUDGE = 200
+_MOST_EXTENDED_VALUES = 2_000_000
 _WORKING_BYTES = 30_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Fits:
-    """The fits of a batch of samples, with one row for each."""
-
-    estimates: np.ndarray  # NaN where there is no maximum
-    interior: np.ndarray  # a verified maximum
-    boundary: np.ndarray  # a limit toward an edge of the parameter space
-    scores: np.ndarray  # the gradient at the common start, in the frame's coordinates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,45 +57,6 @@ class Resamples:
         return f"{len(self.estimates):,} resamples, {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
 
 
-@np.errstate(all="ignore")
-def fit_batch(model: Model, likelihood: Likelihood, start: np.ndarray, count: int) -> Fits:
-    """Fit the samples of a likelihood whose frame is about white at `start`."""
-    chart, samples = coordinates(model), np.arange(count)
-    rules = Rules(chart.longest_steps, farthest=16, whitened=True)
-    first = likelihood.jet(start[:, None], samples)
-    points, _, verdicts = climb(model, likelihood, start[:, None], samples, rules, first)
-    failed = np.flatnonzero(verdicts > Verdict.LEVELS_OFF)
-    if len(failed) and not has_one_summit(model):
-        # A long step can pass over a local maximum, and the start itself may be a removable singularity.
-        aside = start + 0.01 * likelihood.frame.basis.sum(axis=1)
-        again = climb(model, likelihood, aside[:, None], failed, replace(rules, radius=0.3, iterations=150))
-        points[:, failed], verdicts[failed] = again.points, again.verdicts
-    estimates = chart.to_parameters(points).T
-    estimates[verdicts > Verdict.LEVELS_OFF] = np.nan
-    return Fits(estimates, verdicts == Verdict.MAXIMUM, verdicts == Verdict.LEVELS_OFF, first.gradient.T)
-
-
-def _separate_likelihood(
-    model: Model, columns: Mapping[str, np.ndarray], near: np.ndarray, extended: bool = False
-) -> Likelihood:
-    part = formula(model, soften(model), columns, near, extended)
-    return Likelihood(((part, slice(None)),), Frame(np.eye(len(near))), part.weights.size)
-
-
-def fit_samples(model: Model, columns: Mapping[str, np.ndarray], start: Sequence[float]) -> Fits:
-    """Fit separate data sets, from parameter values near their estimates. The data are not checked.
-
-    A column is (data sets, rows), or (rows,) if all share it.
-    """
-    point = coordinates(model).from_parameters(np.asarray(start, dtype=float))
-    columns = {name: np.asarray(column, dtype=float) for name, column in columns.items()}
-    count = max(len(column) for column in columns.values() if column.ndim == 2)
-    likelihood = _separate_likelihood(model, columns, point)
-    if not np.isfinite(likelihood.jet(point[:, None], np.arange(1)).hessian).all():
-        point = np.where(point == 0, 1e-4, point)  # a removable singularity
-    return fit_batch(model, whitened(likelihood, point, np.arange(min(count, 500))), point, count)
-
-
 def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Likelihood]) -> Resamples:
     """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods; those not fresh are replacements."""
     m = len(fit.estimate)
@@ -129,10 +81,8 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
             redrawn += (good[-1] + 1 if len(good) == len(places) else count) - len(good)
             kept += len(good)
             places, fresh = np.delete(places, good) if fresh else places[len(good) :], False
-            if (
-                redrawn > max(total, _FEWEST_TO_JUDGE // 2)
-                or redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
-            ):
+            hopeless = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
+            if hopeless or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
                 raise FitError(
                     f"{redrawn / (redrawn + kept):.0%} of the resamples have no maximum of the likelihood. Past one "
                     f"half, the rest no longer stand for the data: {fit.size} rows are too few, or too alike, to "
@@ -152,12 +102,23 @@ def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
     return int(resamples)
 
 
+def _extended(fit: Fit, values: int) -> bool:
+    """Tell whether the resamples need extended precision, in which this many values would be worked out."""
+    if doubles_suffice(fit.sample, fit.maximum):
+        return False
+    if values > _MOST_EXTENDED_VALUES:
+        raise PrecisionError(
+            f"these data are so nearly constant that their resamples need extended precision, which is limited to "
+            f"{_MOST_EXTENDED_VALUES:,} values in all. Use fewer resamples, or subtract an offset from the data."
+        )
+    return True
+
+
 def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
     total, generator = _checked(fit, resamples, sampling), np.random.default_rng(rng)
-    frequencies = fit.sample.distinct[1].astype(int)
-    likelihood = fit.likelihood
-    if fit.maximum.extended and doubles_suffice(fit.sample, fit.maximum):
+    frequencies, likelihood = fit.sample.distinct[1].astype(int), fit.likelihood
+    if fit.maximum.extended and not _extended(fit, total * (1 if fit.sample.separable else len(frequencies))):
         likelihood = replace(fit.sample.likelihood(fit.maximum.point), frame=likelihood.frame)
 
     def draw(count: int, fresh: bool) -> Likelihood:
@@ -167,28 +128,49 @@ def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any
     return _resample(fit, total, counts.block_size(frequencies, len(fit.estimate)), draw)
 
 
+def _likely_values(fit: Fit) -> tuple[Sample, np.ndarray] | None:
+    """Return the values that hold all of a fitted law's mass and their probabilities, if they are few."""
+    if not fit.model.discrete or len(fit.sample.columns) > 1 or fit.maximum.extended:
+        return None
+    ((name, column),) = fit.sample.columns.items()
+    most = max(64, min(fit.size // 2, 4000))
+    values = column[0] + np.arange(-most, most + 1)
+    masses = np.exp(log_density(fit.model)({name: values}, list(fit.estimate)))
+    order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses > 1e-16)]
+    if len(order) > most or abs(masses.sum() - 1) > 1e-12:
+        return None
+    return Sample(fit.model, {name: values[order]}), masses[order] / masses[order].sum()
+
+
 def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of samples drawn from the fitted model, at the data's own covariates."""
-    from infogeo.numeric.sampling import sampler
-
     total, generator, model = _checked(fit, resamples, sampling), np.random.default_rng(rng), fit.model
     if fit.sample.censored is not None:
         raise UnsupportedError(
             "the parametric bootstrap would have to simulate the censoring, and the data do not say how it came "
             "about. Use the nonparametric bootstrap."
         )
+    frame = Frame(fit.maximum.basis, SOFTEST)
+    if sampling == "plain" and (likely := _likely_values(fit)):  # a sample is then just a count of each value
+        values, masses = likely
+        table = replace(values.likelihood(fit.maximum.point), frame=frame)
+        block = min(8000, _SIMULATED_VALUES // len(masses))
+        return _resample(
+            fit,
+            total,
+            block,
+            lambda count, _: table.weighted(generator.multinomial(fit.size, masses, count) * 1.0),
+        )
     given = {name: column for name, column in fit.sample.columns.items() if name not in model.variables}
-    simulate, extended = (
-        sampler(model, list(fit.estimate), given or None),
-        not doubles_suffice(fit.sample, fit.maximum),
-    )
+    extended = _extended(fit, total * fit.size)
+    simulate = sampler(model, list(fit.estimate), given)
 
     def draw(count: int, fresh: bool) -> Likelihood:
         drawn = simulate((count, fit.size), generator, balanced=fresh and sampling == "balanced")
         columns = {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
-        likelihood = _separate_likelihood(model, columns, fit.maximum.point, extended)
-        return likelihood.framed(basis=fit.maximum.basis, softness=SOFTEST)
+        return replace(separate_likelihood(model, columns, fit.maximum.point, extended), frame=frame)
 
+    width = 1 + len(model.covariates)
     return _resample(
-        fit, total, int(np.clip(_SIMULATED_VALUES // (fit.size * len(fit.estimate)), 1, 8000)), draw
+        fit, total, int(np.clip(_SIMULATED_VALUES * 4 // (fit.size * (3 + width)), 1, 8000)), draw
     )

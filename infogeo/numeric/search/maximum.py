@@ -14,10 +14,10 @@ from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend
 from infogeo.numeric.search.refusals import explain
 from infogeo.numeric.search.sample import Sample
 from infogeo.numeric.search.starts import starts
-from infogeo.numeric.staging import stage
 
 _SNUG = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
+_DECISIVE = 2.0  # a difference in log-likelihood that a test at 5% would not put down to chance
 _ROWS_FOR_STARTS = 200
 _ROWS_FOR_SEARCH = 2000
 _MOST_EXTENDED_ROWS = 5000
@@ -35,6 +35,7 @@ class Maximum:
     basis: np.ndarray
     extended: bool = False  # whether doubles are too coarse for the derivatives there
     inland: np.ndarray | None = None  # for a maximum on the support's edge, the point where the basis holds
+    shortfall: float = 0.0  # how much higher the likelihood levels off elsewhere
 
     @property
     def origin(self) -> np.ndarray:
@@ -99,10 +100,12 @@ def doubles_suffice(sample: Sample, maximum: Maximum) -> bool:
     """Tell whether doubles serve around a maximum, if not at a removable singularity right on it."""
     if not maximum.extended:
         return True
-    likelihood = sample.likelihood(maximum.point).framed(basis=maximum.basis)
-    aside = maximum.point + 0.03 * maximum.basis.sum(axis=1)
-    noise = likelihood.jet(aside[:, None], derivatives=False).noise[0]
-    return bool(noise < _QUIET_PER_ROW * sample.size and _misfit(likelihood, aside) < _SNUG)
+    aside = (maximum.point + 0.003 * maximum.basis.sum(axis=1))[:, None]
+    rough, fine = (
+        sample.likelihood(maximum.point, e).framed(basis=maximum.basis).jet(aside) for e in (False, True)
+    )
+    close = np.allclose(rough.hessian, fine.hessian, rtol=_SNUG, atol=_SNUG)
+    return bool(close and rough.noise[0] < _QUIET_PER_ROW * sample.size)
 
 
 def _polish(sample: Sample, point: np.ndarray, extended: bool) -> tuple[Maximum, float, float]:
@@ -133,8 +136,7 @@ def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None
     found, misfit, noise = _polish(sample, point, False)
     if misfit < _SNUG and noise < _QUIET_PER_ROW:
         return found
-    separable = not stage(sample.model, soften(sample.model)).entries and sample.censored is None
-    affordable = separable or sample.distinct[0].size <= _MOST_EXTENDED_ROWS
+    affordable = sample.separable or sample.distinct[0].size <= _MOST_EXTENDED_ROWS
     if verdict != Verdict.LEVELS_OFF and affordable and not sample.needs_quadrature:
         found, misfit, noise = _polish(sample, point, True)
     if misfit < 0.05 and noise < NOISE_PER_ROW:
@@ -148,12 +150,12 @@ def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None
 
 
 def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
-    """Return the highest verified maximum, unless the likelihood levels off higher still."""
+    """Return the highest verified maximum, unless the likelihood levels off decisively higher."""
     plateau = ascent.values[ascent.verdicts == Verdict.LEVELS_OFF].max(initial=-np.inf)
     maxima = [
         place
         for place in _distinct(sample.model, ascent, Verdict.MAXIMUM)
-        if ascent.values[place] > plateau - 1e-3
+        if ascent.values[place] > plateau - _DECISIVE
     ]
     doubtful = [
         *_distinct(sample.model, ascent, Verdict.LEVELS_OFF)[:1],
@@ -161,7 +163,7 @@ def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
     ]
     for place in (*maxima[:3], *(doubtful if is_smooth(sample.model) else ())):
         if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
-            return found
+            return replace(found, shortfall=max(0.0, plateau - ascent.values[place]))
     return None
 
 

@@ -22,7 +22,7 @@ def _tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool
         if not levelled or np.abs(curvatures).min() > 1e-5:
             return []
     involved = np.ones(len(end), dtype=bool)
-    for start in starts.T[:4]:
+    for start in starts.T[:: -(-starts.shape[1] // 6)]:
         scores = np.nan_to_num(likelihood.scores(start, rows))
         scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)
         vectors, values, _ = np.linalg.svd(np.pad(scores, [(0, 0), (0, len(end))]), full_matrices=False)
@@ -78,7 +78,7 @@ def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
             f"the likelihood has no maximum: it levels off {f'as {runaways}' if runaways else f'near {last}'}. "
             "Fit the model that is reached in that limit, set a parameter with Model.fix, or use more data."
             + " There is a lower local maximum, which start= can select."
-            * bool(lower)
+            * int(lower)
         )
     if against_edge(model, sample.likelihood(start), end[:, None], np.zeros(1, dtype=int))[0]:
         cause = f"it grows without bound as an end of the support closes on the data (last at {last})"

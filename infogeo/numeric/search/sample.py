@@ -14,6 +14,7 @@ from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.density import compile_for, log_density
 from infogeo.numeric.kinks import Softened, soften
 from infogeo.numeric.likelihood import Frame, Likelihood, Part, formula
+from infogeo.numeric.staging import stage
 from infogeo.numeric.survival import log_survival
 from infogeo.numeric.tails import tails
 
@@ -72,6 +73,11 @@ class Sample:
                 codes, return_index=True, return_inverse=True, return_counts=True
             )
         return self.take(firsts), counts.astype(float)
+
+    @property
+    def separable(self) -> bool:
+        """Whether the likelihood needs only the sums of a few statistics."""
+        return self.censored is None and not stage(self.model, soften(self.model)).entries
 
     @property
     def needs_quadrature(self) -> bool:
