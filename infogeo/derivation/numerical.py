@@ -14,7 +14,7 @@ from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
 from infogeo.model.probes import Point
 from infogeo.theory.geometry import Scalar
-from infogeo.theory.tensors import Tensor, inverse
+from infogeo.theory.tensors import Tensor, eliminate, inverse
 
 _MOST_DIGITS_LOST = 60
 
@@ -74,6 +74,11 @@ class NumericalMoments:
         metric = self.metric
         with self.quadrature.arithmetic():
             return inverse(metric)
+
+    @property
+    def determinant(self) -> Any:
+        metric = self.metric
+        return eliminate(metric)[1] if metric.dtype == object else np.linalg.det(metric)
 
     @cached_property
     def _third(self) -> Tensor:

@@ -72,6 +72,7 @@ class Quadrature:
         fast = digits <= DOUBLE_DIGITS and (self.dimensions > 1 or len(self.rows) > 20)
         level = max(0, round(math.log2(digits / 3)))
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
+        self.last_size: Any = None  # what the last mean's accuracy is relative to
         self._laid: tuple[Effort, list[_Block]] | None = None
 
     def _bits(self, depth: float) -> int:
@@ -171,6 +172,7 @@ class Quadrature:
                 if effort.bits is None and effort.level > 3:  # doubles cannot come close to a singular edge
                     self.effort = Effort(2, effort.depth, self._bits(effort.depth))
             else:
+                self.last_size = size[..., 0]
                 return total[..., 0][()]
             if (self.effort.bits or 0) > MAX_BITS or self.effort.level > 7 + math.log2(self.digits):
                 found = (

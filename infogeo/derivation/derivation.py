@@ -1,0 +1,231 @@
+"""`derive`: a model's information geometry, the bias of its estimate, and the risk that bagging saves."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from infogeo.derivation import expansions
+from infogeo.derivation.design import joint, table
+from infogeo.derivation.engine import Engine
+from infogeo.derivation.point import Geometry
+from infogeo.derivation.quantities import QUANTITIES
+from infogeo.errors import ArgumentError, IrregularModelError, LimitError
+from infogeo.expectation.checked import parts, replaced
+from infogeo.model import Model, require_model
+from infogeo.model.arithmetic import exact
+from infogeo.model.grammar import parse
+from infogeo.model.probes import Point
+
+MAX_DIGITS = 1000
+_SHOWN = 300  # characters of one formula in a summary
+# The quantities that are written in another, and hold where it does.
+_SOURCES = {"jeffreys_prior": "determinant", "expansion": "bias", "nonparametric_expansion": "bias"}
+
+
+def _quantity(name: str, doc: str) -> Any:
+    def value(self: "Derivation") -> Any:
+        return self._public(self.engine.formula(name).value)
+
+    value.__doc__ = doc
+    return cached_property(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """A model's formulas, each derived when it is first asked for and then kept.
+
+    Indices follow the order of the model's parameters. `conditions` says where each formula holds.
+    """
+
+    model: Model
+    design: Model | Mapping[str, np.ndarray] | None = None
+
+    metric = _quantity("metric", "The Fisher information of one observation, g_ab.")
+    inverse_metric = _quantity("inverse_metric", "g^ab.")
+    skewness = _quantity("skewness", "T_abc = E[l_a l_b l_c].")
+    e_connection = _quantity("e_connection", "[a, b, c] is Γᵉ_ab,c = E[l_ab l_c].")
+    m_connection = _quantity("m_connection", "[a, b, c] is Γᵐ_ab,c = Γᵉ_ab,c + T_abc.")
+    bias = _quantity("bias", "k₂, where E[ω̂] = ω + k₂/N + O(N⁻²).")
+    risk_improvement = _quantity(
+        "risk_improvement", "c, where plug-in risk - bootstrap risk = c/N² + o(N⁻²)."
+    )
+    scalar_curvature = _quantity("scalar_curvature", "The Levi-Civita scalar curvature.")
+    efron_curvature = _quantity("efron_curvature", "The squared norm of the e-embedding curvature.")
+
+    @cached_property
+    def engine(self) -> Engine:
+        if isinstance(self.design, Model):
+            return Engine(joint(self.model, self.design), None)
+        return Engine(self.model, None if self.design is None else table(self.model, self.design))
+
+    def _public(self, value: Any) -> Any:
+        """Return an array of expressions as sympy's own type, in the symbols that the user declared."""
+        array = replaced(np.asarray(value, dtype=object), dict(self.model.own_symbols))
+        if array.ndim == 0:
+            return array.item()
+        return (
+            sp.ImmutableMatrix(array.tolist())
+            if array.ndim < 3
+            else sp.ImmutableDenseNDimArray(array.tolist())
+        )
+
+    def connection(self, alpha: Any) -> Any:
+        """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
+        alpha = (
+            alpha
+            if isinstance(alpha, sp.Symbol)
+            else exact(parse(alpha, {}) if isinstance(alpha, str) else alpha)
+        )
+        if alpha in (1, -1):
+            return self.e_connection if alpha == 1 else self.m_connection
+        return (self.e_connection + self.skewness * ((1 - alpha) / 2)).applyfunc(sp.factor_terms)
+
+    @cached_property
+    def jeffreys_prior(self) -> sp.Expr:
+        """√det g, not normalised."""
+        return self._public(sp.sqrt(self.engine.formula("determinant").value.item()))
+
+    @property
+    def sample_size(self) -> sp.Symbol:
+        return expansions.sample_size(self.model)
+
+    @cached_property
+    def expansion(self) -> sp.Expr:
+        """The parametric bootstrap predictive through 1/N, with the parameters standing for their estimates."""
+        inverse, bias = (self.engine.formula(name).value for name in ("inverse_metric", "bias"))
+        return self._public(expansions.expansion(self.model, inverse, bias))
+
+    @cached_property
+    def nonparametric_expansion(self) -> sp.Expr:
+        """The nonparametric one, in the symbols `sample_covariance` (s̄) and `sample_bias` (k̄₂)."""
+        self.engine.formula("bias")
+        return self._public(expansions.expansion(self.model, *expansions.sample_moments(self.model)))
+
+    @property
+    def sample_covariance(self) -> sp.ImmutableMatrix:
+        return self._public(expansions.sample_moments(self.model)[0])
+
+    @property
+    def sample_bias(self) -> sp.ImmutableMatrix:
+        return self._public(expansions.sample_moments(self.model)[1])
+
+    def expansion_at(self, point: Point, inverse: np.ndarray, bias: np.ndarray, digits: int) -> sp.Expr:
+        floats = np.vectorize(lambda value: sp.Float(value, digits), otypes=[object])
+        formula = expansions.expansion(self.model, floats(inverse), floats(bias))
+        return self._public(
+            formula.xreplace({symbol: value.evalf(digits) for symbol, value in point.items()})
+        )
+
+    @cached_property
+    def third_order(self) -> Mapping[str, sp.Expr]:
+        """The N⁻³ terms of the improvement, for the parametric and the nonparametric bootstrap."""
+        from infogeo.derivation.third_order import third_order
+
+        return {method: self._public(term) for method, term in third_order(self.model, self.design).items()}
+
+    def has(self, name: str) -> bool:
+        """Return whether the quantity exists for some parameter values."""
+        try:
+            self.engine.formula(_SOURCES.get(name, name))
+        except IrregularModelError:
+            return False
+        return True
+
+    @property
+    def conditions(self) -> Mapping[str, sp.Basic]:
+        """Where each quantity's expectations converge, by its name."""
+        return _Conditions(self)
+
+    @property
+    def closed_form(self) -> bool:
+        """False where an Integral or a Sum is left in a tensor, the bias, c or a curvature."""
+        self.engine.formula("metric")
+        return all(self.engine.formula(name).closed for name in QUANTITIES if self.has(name))
+
+    @property
+    def method(self) -> str:
+        """How the expectations were taken."""
+        formula = self.engine.formula("bias" if self.has("bias") else "metric")
+        left = () if formula.closed else ("integrals left for quadrature",)
+        return ", and ".join(dict.fromkeys((*formula.methods, *left)))
+
+    def at(self, values: Mapping[str, Any], digits: int | None = None) -> Geometry:
+        """Return the same quantities as numbers, at these values of the parameters and constants."""
+        if digits is not None and (not isinstance(digits, int | np.integer) or digits < 1):
+            raise ArgumentError(f"digits must be a positive whole number, not {digits!r}.")
+        if digits is not None and digits > MAX_DIGITS:
+            raise LimitError(f"digits may be at most {MAX_DIGITS}.")
+        found = Geometry(self, self.engine.model.point(values), digits and int(digits))
+        found.metric  # noqa: B018 (a model with no metric at this point is refused here, not later)
+        return found
+
+    def latex(self, standalone: bool = False, third_order: bool = False) -> str:
+        """Return the report, as a fragment or as a document of its own."""
+        from infogeo.derivation.report import report
+
+        return report(self, standalone, third_order)
+
+    def _repr_latex_(self) -> str:
+        from infogeo.derivation.report import display
+
+        return display(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return derive, (self.model, dict(self.design) if isinstance(self.design, Mapping) else self.design)
+
+    def __repr__(self) -> str:
+        lines = [f"Derivation for {self.model.name or 'a model'}, in {', '.join(self.model.parameters)}"]
+        for name in ("metric", "bias", "risk_improvement"):
+            try:
+                formula = self.engine.formula(name)
+            except IrregularModelError as error:
+                return "\n".join([*lines, f"  {name:<18}none: {error}"])
+            short = (
+                len(parts(formula.value)) < _SHOWN // 3 and len(text := str(formula.value.tolist())) < _SHOWN
+            )
+            where = "" if formula.condition is sp.true else f"  if {formula.condition}"
+            lines.append(f"  {name:<18}{text if short else f'(long: see .{name} or .latex())'}{where}")
+        return "\n".join([*lines, f"  {'method':<18}{self.method}"])
+
+
+@dataclass(frozen=True)
+class _Conditions(Mapping[str, sp.Basic]):
+    derivation: Derivation
+
+    def __getitem__(self, name: str) -> sp.Basic:
+        if _SOURCES.get(name, name) not in QUANTITIES or not self.derivation.has(name):
+            raise KeyError(name)
+        return self.derivation._public(self.derivation.engine.formula(_SOURCES.get(name, name)).condition)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in (*QUANTITIES, *_SOURCES) if name != "determinant" and name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+_derive_once = lru_cache(maxsize=128)(Derivation)
+
+
+def derive(model: Model, design: Any = None) -> Derivation:
+    """Return a model's formulas. `design` is the covariates' law: a Model, or a table of their values."""
+    if not require_model(model).parameters:
+        raise ArgumentError("the model has no free parameter, so there is nothing to derive.")
+    if model.covariates and design is None:
+        raise ArgumentError(
+            f"the geometry depends on how {', '.join(model.covariates)} is distributed. "
+            "Give design=, a Model of the covariates or a table of their values."
+        )
+    if design is not None and not model.covariates:
+        raise ArgumentError("design= is the law of the covariates, and the model has none.")
+    if design is None or isinstance(design, Model):
+        return _derive_once(model, design)
+    return Derivation(model, MappingProxyType({s.name: column for s, column in table(model, design).items()}))

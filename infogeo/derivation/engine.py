@@ -1,0 +1,116 @@
+"""All that is worked out for one model and design: formulas, once each, and their numbers at a point."""
+
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import flint
+import numpy as np
+import sympy as sp
+
+from infogeo.derivation.exact import ExactMoments
+from infogeo.derivation.numerical import NumericalMoments
+from infogeo.derivation.quantities import QUANTITIES
+from infogeo.errors import IrregularModelError, LimitError, PrecisionError, UnsupportedError
+from infogeo.expectation import check_density
+from infogeo.expectation.checked import Checked, Formula
+from infogeo.expectation.limits import nudged, value_at
+from infogeo.expectation.numbers import doubles
+from infogeo.expectation.quadrature import DOUBLE_DIGITS, Table
+from infogeo.expectation.regularity import Flaw, flaw, flaw_at, spelled
+from infogeo.expectation.scores import derivatives
+from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.probes import Point, probes
+
+QUADRATURE = "quadrature"
+
+
+def _admit(found: Flaw | None, name: str) -> None:
+    if found and not (found.kink and QUANTITIES[name].survives_kink):
+        raise IrregularModelError(found.message)
+
+
+class Engine:
+    def __init__(self, model: Model, table: Table | None) -> None:
+        self.model, self.table = model, table
+        self._formulas: dict[str, Formula | IrregularModelError] = {}
+        self._exact = cache(ExactMoments)
+        self._numerical = lru_cache(maxsize=8)(
+            lambda point, digits: NumericalMoments(model, dict(point), digits, table)
+        )
+
+    @cached_property
+    def _checked(self) -> Checked:
+        score, hessian = derivatives(self.model)
+        return Checked(self.model, list(dict.fromkeys([*score, *hessian.flat])), self.table)
+
+    def formula(self, name: str) -> Formula:
+        if name not in self._formulas:
+            check_density(self.model)
+            _admit(flaw(self.model), name)
+            quantity = QUANTITIES[name]
+
+            def measure(point: Point, digits: int) -> tuple[Any, Any]:
+                value, metric = (self._by_quadrature(which, point, digits) for which in (name, "metric"))
+                return value, quantity.natural_size(doubles(metric)) * (name != "determinant")
+
+            if name != "metric":
+                self.formula("metric")
+            try:
+                self._formulas[name] = self._checked.formula(
+                    lambda engine: self._exact(engine).derive(quantity), measure, quantity.title
+                )
+            except IrregularModelError as error:
+                self._formulas[name] = error
+        if isinstance(found := self._formulas[name], IrregularModelError):
+            raise found
+        return found
+
+    def _by_quadrature(self, name: str, point: Point, digits: int) -> np.ndarray:
+        moments = self._numerical(tuple(point.items()), digits)
+        moments.inverse_metric  # noqa: B018 (this settles the precision)
+        with flint.ctx.workprec(4 * moments.quadrature.digits + 200), np.errstate(all="ignore"):
+            return np.asarray(QUANTITIES[name].formula(moments))
+
+    def _closed_form(self, name: str) -> Formula | None:
+        if self.table:
+            return None
+        try:
+            return found if self.formula("metric").closed and (found := self.formula(name)).closed else None
+        except LimitError:
+            return None
+
+    def numbers(self, name: str, point: Point, digits: int | None) -> tuple[np.ndarray, str]:
+        """Return a quantity at a point, in balls or doubles, and the method that gave it."""
+        check_density(self.model)
+        _admit(flaw(self.model), name)
+        inside = next(probes(self.model, given=point), None)
+        _admit(inside and flaw_at(self.model, inside), name)  # type: ignore[arg-type]
+        if formula := self._closed_form(name):
+            if not evaluate([formula.condition], balls(point))[0]:
+                raise IrregularModelError(
+                    f"{QUANTITIES[name].title} diverges at {spelled(point)}: it needs {formula.condition}."
+                )
+            try:
+                if QUANTITIES[name].indices[:1] != (
+                    1,
+                ):  # at a singular metric a limit may exist, and mislead
+                    value_at(self.formula("inverse_metric").value, point, 5, "the inverse metric")
+                return value_at(formula.value, point, digits or 17, QUANTITIES[name].title), "closed form"
+            except (PrecisionError, UnsupportedError):
+                pass
+        return self._by_quadrature(
+            name, off_poles(self.model, point, digits), digits or DOUBLE_DIGITS
+        ), QUADRATURE
+
+
+def off_poles(model: Model, point: Point, digits: int | None) -> Point:
+    """Return the point, moved by less than the digits can show if the density is 0/0 on it."""
+    with flint.ctx.workprec(256):
+        bases = [power.base for power in model.density.atoms(sp.Pow) if power.exp.is_negative]
+        values = evaluate([base for base in bases if base.free_symbols <= set(point)], balls(point))
+    return (
+        nudged(point, sp.Integer(10) ** -((digits or 17) + 3))
+        if any(v.contains(0) for v in values)
+        else point
+    )

@@ -1,0 +1,41 @@
+"""Both expansions of the bootstrap predictive, as expressions."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import sympy as sp
+
+from infogeo.expectation.scores import derivatives
+from infogeo.model import Model
+from infogeo.theory.expansion import correction
+
+
+def _free(model: Model, name: str) -> str:
+    spellings: Iterator[str] = (name + "_" * n for n in count())
+    return next(spelling for spelling in spellings if spelling not in model.symbols)
+
+
+def sample_size(model: Model) -> sp.Symbol:
+    """Return N, or N_ where the model has an N of its own."""
+    return sp.Symbol(_free(model, "N"), positive=True)
+
+
+def sample_moments(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Return the symbols for the sample's s̄ and k̄₂."""
+    names = list(model.parameters)
+
+    def symbol(stem: str, *index: int) -> sp.Symbol:
+        return sp.Symbol(_free(model, "_".join([stem, *(names[i] for i in sorted(index))])), real=True)
+
+    size = range(len(names))
+    return np.array([[symbol("sbar", a, b) for b in size] for a in size]), np.array(
+        [symbol("kbar", a) for a in size]
+    )
+
+
+def expansion(model: Model, covariance: np.ndarray, bias: np.ndarray) -> sp.Expr:
+    """Return p(1 + δ), the predictive through 1/N."""
+    score, hessian = derivatives(model)
+    delta = correction(score[..., None], hessian[..., None], covariance, bias)[0]
+    return model.density * (1 + delta / sample_size(model))

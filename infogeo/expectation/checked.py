@@ -1,0 +1,199 @@
+"""From results near single points to one formula for the whole model, checked against quadrature.
+
+An exact result holds wherever the signs that it trusted do. So it is derived once for each pattern of signs
+among the probes (ξ > 0 and ξ < 0), and the results must agree with quadrature and with each other. If they do
+not, the integrals are left in place, which is always right.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import flint
+import numpy as np
+import sympy as sp
+
+from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
+from infogeo.expectation.conditions import condition
+from infogeo.expectation.exact import Exact
+from infogeo.expectation.numbers import doubles
+from infogeo.expectation.quadrature import Quadrature, Table
+from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
+from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.probes import Point, probes
+
+MAX_SIGN_PATTERNS = 6
+_MARGIN = 0.3  # nearer than this to divergence, quadrature is slow
+
+# Exact values and what they need; and at a point, the values by quadrature with the size of each entry.
+Derive = Callable[[Exact], tuple[np.ndarray, set[sp.Expr]]]
+Measure = Callable[[Point, int], tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An array of expressions, where it holds, and how it was found."""
+
+    value: np.ndarray
+    condition: sp.Basic
+    methods: tuple[str, ...]
+
+    @cached_property
+    def closed(self) -> bool:
+        return not any(isinstance(node, sp.Integral | sp.Sum) for node in parts(self.value))
+
+
+def replaced(array: np.ndarray, replacements: dict) -> np.ndarray:
+    """Return the array with subexpressions replaced, and each shared part rebuilt only once."""
+    known = dict(replacements)
+
+    def rebuilt(node: sp.Basic) -> sp.Basic:
+        if node not in known:
+            parts = tuple(map(rebuilt, node.args))
+            known[node] = (
+                node if all(a is b for a, b in zip(parts, node.args, strict=True)) else node.func(*parts)
+            )
+        return known[node]
+
+    return (
+        np.array([rebuilt(entry) for entry in array.flat], dtype=object).reshape(array.shape)
+        if known
+        else array
+    )
+
+
+class Checked:
+    """The exact engines of one model, one for each pattern of signs met so far."""
+
+    def __init__(self, model: Model, integrands: Sequence[sp.Expr], table: Table | None = None) -> None:
+        self.model, self.integrands, self.table = model, integrands, table
+        self.engines: list[Exact] = []
+        self.dimensions = sum(not domain.integer for domain in model.variables.values())
+        self.digits = 9 if self.dimensions < MAX_QUADRATURE_DIMENSIONS else 5
+        self.points = [
+            {s: value for s, value in outside_variables(model, point).items() if s not in (table or {})}
+            for spread in (0.5, 1, 1.5, 2.5)
+            for point in islice(probes(model, spread), 12)
+        ]
+
+    @cached_property
+    def plain(self) -> Exact:
+        return Exact(self.model, self.points[0], self.integrands, self.table, search=False)
+
+    def formula(self, derive: Derive, measure: Measure, what: str) -> Formula:
+        results: list[tuple[Exact, np.ndarray, set[sp.Expr]]] = []
+        for point in self.points:
+            if len(results) <= MAX_SIGN_PATTERNS and not any(engine.covers(point) for engine, *_ in results):
+                if (engine := next((known for known in self.engines if known.covers(point)), None)) is None:
+                    self.engines.append(engine := Exact(self.model, point, self.integrands, self.table))
+                results.append((engine, *derive(engine)))
+        varying = [e for engine, *_ in results for e in engine.trusted() if not self._always(e)]
+        cases = [needs | {e for e in engine.trusted() if e in varying} for engine, _, needs in results]
+        holds = condition(self.model, cases)
+        if holds is sp.false:
+            raise IrregularModelError(
+                f"{what} does not exist: its expectation diverges for all parameter values."
+            )
+        live = [
+            result
+            for result, case in zip(results, cases, strict=True)
+            if condition(self.model, [case]) is not sp.false
+        ]
+        engine, value, _ = live[0]
+        if len(results) > MAX_SIGN_PATTERNS or not self._confirmed(live, measure):
+            engine, holds = self.plain, sp.true
+            value = derive(engine)[0]
+        return Formula(replaced(value, engine.leftovers.integrals), holds, tuple(engine.methods))
+
+    def _always(self, positive: sp.Expr) -> bool:
+        return all(evaluate([positive], balls(point))[0] > 0 for point in self.points)
+
+    def _confirmed(self, results: list[tuple[Exact, np.ndarray, set[sp.Expr]]], measure: Measure) -> bool:
+        """Return whether the first result agrees with quadrature under every pattern of signs."""
+        if self.dimensions > MAX_QUADRATURE_DIMENSIONS:
+            return len(results) == 1
+        first, value, _ = results[0]
+        verdicts, errors = [], []
+        for engine, _, needs in results:
+            safe = (
+                p
+                for p in self.points
+                if all(n > _MARGIN for n in evaluate(needs, balls(p))) and engine.covers(p)
+            )
+            for point in islice(safe, 10 if engine.leftovers.integrals else 2):
+                try:
+                    verdicts.append(self._agrees(first, value, point, measure))
+                    break
+                except (PrecisionError, UnsupportedError, IrregularModelError) as error:
+                    errors.append(error)
+        if not verdicts and errors and all(isinstance(error, IrregularModelError) for error in errors):
+            raise errors[0]
+        return bool(verdicts) and all(verdicts)
+
+    def _agrees(self, engine: Exact, value: np.ndarray, point: Point, measure: Measure) -> bool:
+        measured, size = measure(point, self.digits)
+        with flint.ctx.workprec(512):
+            known = balls(point)
+        if left := engine.leftovers.means_of:
+            names = list(parts(value) & set(left))
+            quadrature = Quadrature(
+                self.model,
+                point,
+                self.digits + (8 if self.dimensions < 2 and not self.table else 0),
+                self.table,
+            )
+            if names:
+                means = quadrature.mean(
+                    lambda at: (at([left[name] for name in names]), at(sp.S.One)), "an integral"
+                )
+                known |= {name: flint.arb(mean).mid() for name, mean in zip(names, means, strict=True)}
+        with flint.ctx.workprec(512):
+            found = doubles(evaluate(value.flat, known)).reshape(value.shape)
+        return bool(
+            np.all(np.abs(found - doubles(measured)) <= 10.0 ** (2 - self.digits) * (size + np.abs(found)))
+        )
+
+
+def parts(array: np.ndarray) -> set[sp.Basic]:
+    """Return every subexpression. sympy's own walks would visit a shared part each time that it occurs."""
+    seen, stack = set(), list(array.flat)
+    while stack:
+        if (node := stack.pop()) not in seen:
+            seen.add(node)
+            stack += node.args
+    return seen
+
+
+def expect_formula(model: Model, integrands: Sequence[sp.Expr]) -> Formula:
+    """Return E[f] for each integrand, with the condition under which they all converge.
+
+    A symbol that the model does not declare is taken to lie between 0 and 1 while its signs are read.
+    """
+    expressions = [sp.sympify(integrand, strict=True) for integrand in integrands]
+    foreign = sorted(
+        sp.Tuple(*expressions).free_symbols - set(model.symbols.values()), key=sp.default_sort_key
+    )
+    checked = Checked(model, expressions)
+    extra = {symbol: sp.Rational(37, 211 + 10 * place) for place, symbol in enumerate(foreign)}
+    checked.points = [point | extra for point in checked.points]
+
+    def derive(engine: Exact) -> tuple[np.ndarray, set[sp.Expr]]:
+        means, needs = engine.means(lambda convert: convert(expressions))
+        return np.array([mean.expr() for mean in means], dtype=object), needs
+
+    def measure(point: Point, digits: int) -> tuple[Any, Any]:
+        def integrand(at: Any) -> tuple[np.ndarray, np.ndarray]:
+            return at(expressions), at(sp.S.One)
+
+        quadrature = Quadrature(model, point, digits)
+        return quadrature.mean(integrand, "an expectation"), doubles(quadrature.last_size)
+
+    return checked.formula(derive, measure, "an expectation")
+
+
+def expect(model: Model, integrands: Sequence[sp.Expr]) -> list[sp.Expr]:
+    """Return E[f] for each integrand, with an Integral or a Sum left where there is no closed form."""
+    return list(expect_formula(model, integrands).value) if len(integrands) else []
