@@ -99,6 +99,14 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             return sp.exp(logarithm(node))
         if node.is_Pow and not node.exp.is_number and positive(node.base):
             return sp.exp(logarithm(node))
+        if (
+            node.is_Pow
+            and node.exp.is_negative
+            and node.base.is_Add
+            and _grows_fast(node.base)
+            and positive(node.base)
+        ):
+            return sp.exp(logarithm(node))
         arguments = [rewrite(argument) for argument in node.args]
         if name in _RENAMED:
             return _RENAMED[name](*arguments)

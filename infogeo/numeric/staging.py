@@ -104,7 +104,7 @@ def _separate(
     for term in sp.Add.make_args(softened.expression):
         if whole or term.free_symbols & unknowns:
             terms = split(term, unknowns, centre, multiply_out)
-            outer.append(terms or {})
+            outer.append({t: a for t, a in (terms or {}).items() if whole or a.free_symbols & unknowns})
             inner.append(term if terms is None else sp.S.Zero)
     kernel, inside = visit(sp.Add(*inner)), visit(unenforced(softened))
     groups = [add(*outer) or {_ONE: sp.S.Zero}, *[terms for _, terms in predictors.values()]]

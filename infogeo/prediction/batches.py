@@ -36,6 +36,14 @@ def fit_batch(model: Model, likelihood: Likelihood, start: np.ndarray, count: in
         aside = start + 0.01 * likelihood.frame.basis.sum(axis=1)
         again = climb(model, likelihood, aside[:, None], failed, replace(rules, radius=0.3, iterations=150))
         points[:, failed], verdicts[failed] = again.points, again.verdicts
+    lost = np.flatnonzero((verdicts == Verdict.NO_MAXIMUM) | (verdicts == Verdict.IMPRECISE))
+    lost = lost[(np.abs(points[:, lost].T - start) / chart.longest_steps).max(axis=1) > 3]
+    if len(lost):
+        # Without its outlier a resample can have another scale altogether, for which the frame is no use.
+        unframed = likelihood.framed(basis=np.eye(len(start)))
+        again = climb(model, unframed, points[:, lost], lost, replace(rules, whitened=False, iterations=30))
+        found = again.verdicts == Verdict.MAXIMUM
+        points[:, lost[found]], verdicts[lost[found]] = again.points[:, found], Verdict.MAXIMUM
     estimates = chart.to_parameters(points).T
     estimates[verdicts > Verdict.LEVELS_OFF] = np.nan
     return Fits(estimates, verdicts == Verdict.MAXIMUM, verdicts == Verdict.LEVELS_OFF, first.gradient.T)

@@ -137,10 +137,14 @@ def _censoring(model: Model, data: Any, censored: Any, size: int) -> np.ndarray 
     return flags == 1 if flags.any() else None
 
 
-def _check_domains(
-    model: Model, columns: Mapping[str, np.ndarray], censored: np.ndarray | None, labels: Any
+def check_domains(
+    model: Model, columns: Mapping[str, np.ndarray], censored: np.ndarray | None = None, labels: Any = None
 ) -> None:
-    unknowns = set(model.parameter_symbols)
+    """Refuse the rows that break a condition which these columns settle by themselves."""
+    unknowns = {symbol for name, symbol in model.symbols.items() if name not in columns}
+    arrays = [
+        columns.get(symbol.name, np.nan) for symbol in (*column_symbols(model), *model.parameter_symbols)
+    ]
     for name, column in columns.items():
         domain = model.domains[name]
         if domain.integer:
@@ -150,10 +154,7 @@ def _check_domains(
                 f"{name} is not a whole number",
                 f"Its domain is {domain}.",
             )
-    arrays = [*columns.values(), *[np.nan] * len(unknowns)]
-    for name, column in columns.items():
-        domain = model.domains[name]
-        low, high = _bounds(model, name).fast(*arrays)  # NaN where a bound names a parameter
+        low, high = _bounds(model, name).fast(*arrays)  # NaN where a bound names an unknown
         below = (column < low) | ((column == low) & (not (domain.integer or domain.closed[0])))
         above = (column > high) | ((column == high) & (not (domain.integer or domain.closed[1])))
         if censored is not None and name in model.variables:
@@ -161,9 +162,9 @@ def _check_domains(
         what = "support" if name in model.variables else "domain"
         remedy = "Correct or remove such rows, or choose a model that allows them."
         _refuse(below | above, labels, f"{name} is outside its {what}, {domain},", remedy)
-    if model.support is not sp.true:
-        fixed = [part for part in sp.And.make_args(model.support) if not part.free_symbols & unknowns]
-        (inside,) = compile_for(model, [sp.And(*fixed)]).fast(*arrays)
+    fixed = sp.And(*[part for part in sp.And.make_args(model.support) if not part.free_symbols & unknowns])
+    if fixed is not sp.true:
+        (inside,) = compile_for(model, [fixed]).fast(*arrays)
         _refuse(
             ~inside, labels, f"the support, {model.support}, does not hold", "Correct or remove such rows."
         )
@@ -202,7 +203,7 @@ def check(model: Model, data: Any, censored: Any = None) -> Sample:
         raise DataError("the data have no rows.")
     columns = {name: column if column.ndim else np.full(size, column) for name, column in columns.items()}
     flags = _censoring(model, data, censored, size)
-    _check_domains(model, columns, flags, labels)
+    check_domains(model, columns, flags, labels)
     return Sample(model, columns, flags)
 
 

@@ -119,9 +119,7 @@ class Fit:
                 "The nonparametric bootstrap's estimates show it instead."
             )
         chart = coordinates(self.model)
-        point = chart.from_parameters(
-            self.estimate - np.asarray(self._derived().bias, dtype=float) / self.size
-        )
+        point = chart.from_parameters(self.estimate - np.asarray(self.geometry.bias, dtype=float) / self.size)
         if not np.isfinite(point).all():
             names = ", ".join(np.array(list(self.model.parameters))[~np.isfinite(point)])
             raise UnsupportedError(
@@ -145,14 +143,18 @@ class Fit:
 
     def _information_at_kinks(self) -> np.ndarray:
         if self.sample.censored is None:
-            return self.size * self.root.T @ np.asarray(self._derived().metric, dtype=float) @ self.root
+            return self.size * self.root.T @ np.asarray(self.geometry.metric, dtype=float) @ self.root
         scores = self.likelihood.framed(softness=1e-6).scores(
             self.maximum.point, self.sample.distinct[0].size
         )
         return (scores * self.sample.distinct[1]) @ scores.T
 
     def _derived(self) -> Any:
-        """Return the model's geometry at the estimate, with the sample's covariates as the design."""
+        return self.geometry
+
+    @cached_property
+    def geometry(self) -> Any:
+        """The model's geometry at the estimate, with the sample's covariates as the design."""
         from infogeo.derivation import derive
 
         model, columns = self.model, self.sample.columns
