@@ -84,6 +84,15 @@ def parameter_table(result: Options) -> dict[str, list[Any]]:
     return {"parameter": list(result["parameters"])} | table
 
 
+def picture(predictive: Any, task: Problem) -> Any:
+    """Return a predictive's plot, with the file's headings on its axes."""
+    figure = predictive.plot().figure
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if heading := task.headings.get(axis.get_label_text()):
+            axis.set_label_text(heading, parse_math=False)
+    return figure
+
+
 def fit(given: Options) -> None:
     """Do what `infogeo fit` asks."""
     task = problem(given)
@@ -95,7 +104,7 @@ def fit(given: Options) -> None:
     output.write_files(
         given,
         parameter_table(result),
-        lambda: prediction.predictive(**task.arguments, method="plugin").plot(),
+        lambda: picture(prediction.predictive(**task.arguments, method="plugin"), task),
     )
     closing = [f"Log-likelihood {fitted.log_likelihood:.4f}, AIC {fitted.aic:.4f}"]
     output.finish(given, result, [lines, closing, output.paragraphs(result["notes"])])

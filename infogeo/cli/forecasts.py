@@ -12,8 +12,10 @@ from infogeo.cli import estimates, inputs, options, output
 from infogeo.cli.inputs import Options
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
+from infogeo.prediction.summary import notes
 
 _QUANTILES = [0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999]
+_FACTS = ("method", "sampling", "resamples", "redrawn", "at_boundary", "monte_carlo_error")
 _FEW_VALUES = 12  # a variable with no more is shown by the probability of each
 
 
@@ -31,15 +33,13 @@ class Question:
 def predict(given: Options) -> None:
     """Do what `infogeo predict` asks."""
     task = estimates.problem(given)
-    cases, questions = _cases(given["given"], task.model), list(_questions(given, task))
+    cases, questions = _cases(given["given"], task), list(_questions(given, task))
     with inputs.reading(given):
-        plugin = bagged = prediction.predictive(**task.arguments, method="plugin")
-        if given["method"] != "plugin":
-            settings = {name: given[name] for name in ("method", "resamples", "sampling")}
-            bagged = prediction.predictive(**task.arguments, **settings, rng=given["seed"])
-    sides = {"plugin": plugin} | ({} if bagged is plugin else {"bagged": bagged})
-    result, heading = estimates.describe(given, task, plugin.fit, ["standard_errors"])
-    blocks, rows = [heading], []
+        settings = {name: given[name] for name in ("method", "resamples", "sampling")}
+        bagged = prediction.predictive(**task.arguments, **settings, rng=given["seed"])
+    sides = {"plugin": bagged.plugin} | ({} if bagged.method == "plugin" else {"bagged": bagged})
+    result, heading = estimates.describe(given, task, bagged.fit, ["standard_errors"])
+    blocks, rows = [heading + output.paragraphs(result["notes"], "  ")], []
     for case in cases:
         local = {name: side.given(case) if case else side for name, side in sides.items()}
         for question in questions:
@@ -52,33 +52,37 @@ def predict(given: Options) -> None:
             for row in found:
                 start = {f"given {name}": value for name, value in case.items()}
                 rows.append(start | {"quantity": question.key, "at": row.pop(question.argument)} | row)
-    result |= {"method": given["method"], "seed": given["seed"]} | _facts(bagged)
+    result |= {"seed": given["seed"]} | {name: getattr(bagged, name) for name in _FACTS}
+    closing = notes(bagged)
+    result["notes"] += closing
+    if "bagged" in sides:
+        how = f"Bagged by the {bagged.method.replace('-', ' ')}" + " bootstrap" * bool(bagged.resamples)
+        blocks.append(
+            [how + f", with seed {given['seed']}" * bool(bagged.resamples), *output.paragraphs(closing, "  ")]
+        )
     drawn = bagged.given(cases[0]) if cases[0] else bagged
-    output.write_files(given, {name: [row[name] for row in rows] for name in rows[0]}, drawn.plot)
-    output.finish(given, result, [*blocks, output.paragraphs(_summary(bagged) + result["notes"])])
+    output.write_files(
+        given, {name: [row[name] for row in rows] for name in rows[0]}, lambda: estimates.picture(drawn, task)
+    )
+    output.finish(given, result, blocks)
 
 
-def _facts(bagged: Any) -> Options:
-    return {}
-
-
-def _summary(bagged: Any) -> list[str]:
-    return repr(bagged).splitlines()
-
-
-def _cases(texts: Sequence[str], model: Model) -> list[dict[str, float]]:
+def _cases(texts: Sequence[str], task: estimates.Problem) -> list[dict[str, float]]:
     """Return the covariates of each new observation. A name that comes again starts the next."""
-    names = [*model.covariates, *model.constants]
+    names = [*task.model.covariates, *task.model.constants]
+    needed = {*task.model.covariates, *(name for name in names if task.arguments["data"][name].nunique() > 1)}
     cases: list[dict[str, float]] = [{}]
     try:
         pairs = options.pairs(texts)
     except click.BadParameter as error:
         raise ArgumentError(f"--given: {error.message}") from None
-    for name, text in pairs:
+    roles = {heading.casefold(): role for role, heading in task.headings.items()}
+    for word, text in pairs:
+        name = word if word in names else roles.get(word.casefold(), word)
         if name in cases[-1]:
             cases.append({})
         cases[-1][name] = inputs.number(name, text)
-    if any(set(case) != set(names) for case in cases):
+    if any(not needed <= set(case) <= set(names) or set(case) != set(cases[0]) for case in cases):
         wanted = ",".join(f"{name}=VALUE" for name in names)
         raise ArgumentError(
             f"say where to predict, with --given {wanted}."
@@ -147,17 +151,11 @@ def _joint_questions(given: Options, model: Model) -> Iterator[Question]:
             f"a model of several variables has no quantiles: ask for its density with --at {wanted}."
         )
     if not points:
-        yield Question(
-            "means", "Means of the next observation", "variable", names, lambda p: _means(p, names)
-        )
+        yield Question("means", "Means of the next observation", "variable", names, lambda p: p.mean())
         return
     columns = {name: [inputs.number(name, point[name]) for point in points] for name in names}
     key, title = ("probabilities", "Probability") if model.discrete else ("densities", "Density")
     yield Question(key, title, "value", given["at"], lambda p: (p.pmf if model.discrete else p.pdf)(columns))
-
-
-def _means(predictive: Any, names: list[str]) -> Any:
-    return predictive.mean()
 
 
 def _table(

@@ -83,10 +83,14 @@ def _listed(value: Any, name: str, digits: int | None) -> Any:
         return {key: _listed(item, name, digits) for key, item in value.items()}
     array = np.array(value.tolist() if hasattr(value, "tolist") else value, dtype=object)
     if digits:
-        array = np.vectorize(lambda x: mpmath.nstr(x, digits) if digits > 15 else float(x), otypes=[object])(
+        array = np.vectorize(lambda x: _number(x, digits) if digits > 15 else float(x), otypes=[object])(
             array
         )
     return (array.ravel() if name == "bias" else array).tolist()
+
+
+def _number(value: Any, digits: int) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float | int) else mpmath.nstr(value, digits)
 
 
 def _equations(name: str, value: Any, labels: list[str]) -> list[Equation]:
@@ -120,7 +124,7 @@ def _blocks(
 
     def lines(left: str, right: Any) -> list[str]:
         if not isinstance(right, sympy.Basic):
-            return [f"  {left} = {mpmath.nstr(right, digits or 10)}"]
+            return [f"  {left} = {_number(right, digits or 9)}"]
         text = notation.doprint(short.get(right, right))
         if right.is_number and not right.is_Integer and not right.has(sympy.Integral, sympy.Sum):
             text += f" ≈ {float(right):.6g}"
@@ -139,3 +143,4 @@ def _blocks(
             block.append(f"  if {notation.doprint(conditions[name])}")
         text = report.THIRD_ORDER if third else report.explanation(name, values[name], model)
         yield block + output.paragraphs([text], indent="  ")
+    yield output.paragraphs([report.legend(model, exact)])

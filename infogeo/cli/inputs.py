@@ -53,6 +53,11 @@ def design(options: Options, model: "Model") -> Any:
     from infogeo.model import load
 
     path = options["design"]
+    if path is None and model.covariates:
+        raise ArgumentError(
+            f"the result depends on how {', '.join(model.covariates)} is distributed: give --design, with a table "
+            "of values or a model file."
+        )
     if path is None or path.lower().endswith(".toml") or not os.path.isfile(path):
         return path and load(path)
     if not model.covariates:

@@ -15,10 +15,14 @@ from infogeo.latex.text import greek
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _FUNCTIONS = {"gamma": "Γ", "loggamma": "log Γ", "zeta": "ζ", "beta": "B"}
+_SAMPLE = {"sbar": "s̄", "kbar": "k̄₂"}
 _SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
 
 
 def _short(name: str) -> str:
+    stem, *indices = name.split("_")
+    if stem in _SAMPLE and indices:
+        return f"{_SAMPLE[stem]}[{','.join(map(_short, indices))}]"
     match = re.fullmatch(r"([^\W\d_]+)_?([0-9]*)", name)
     return greek(match[1]) + match[2].translate(_LOWERED) if match else name
 
@@ -49,7 +53,7 @@ class Notation(StrPrinter):
         return "exp(1)"
 
     def _print_EulerGamma(self, _: sympy.Expr) -> str:
-        return "EulerGamma" if "γ" in self.names.values() else "γ"
+        return "γ_E" if "γ" in self.names.values() else "γ"
 
     def _print_Infinity(self, _: sympy.Expr) -> str:
         return "∞"
@@ -65,6 +69,9 @@ class Notation(StrPrinter):
         order, argument = call.args
         mark = ["", "′", "″", "‴"][order] if order in range(4) else f"⁽{str(order).translate(_RAISED)}⁾"
         return f"ψ{mark}({self._print(argument)})"
+
+    def _print_Abs(self, call: sympy.Expr) -> str:
+        return f"|{self._print(call.args[0])}|"
 
     def _print_factorial(self, call: sympy.Expr) -> str:
         return f"{self._closed(call.args[0])}!"
@@ -131,10 +138,15 @@ class Notation(StrPrinter):
 
 
 def wrapped(left: str, right: str, width: int) -> list[str]:
-    """Return `left = right`, broken before a plus or minus sign where it is longer than a line."""
-    lines = [f"  {left} ="]
-    for place, piece in enumerate(re.split(r" (?=[+-] )", right)):
-        if place and len(lines[-1]) + len(piece) >= width:
-            lines.append(" " * (len(left) + 4))
-        lines[-1] += f" {piece}"
-    return lines
+    """Return `left = right`, broken where it is longer than a line: before a sign within the fewest brackets."""
+    lines, room = [], max(width - len(left) - 5, 20)
+    while len(right) > room and (cuts := [sign.start() for sign in re.finditer(r" [+-] |(?<=\))/", right)]):
+        near = [cut for cut in cuts if room / 2 < cut <= room]
+        cut = min(
+            near or [cut for cut in cuts if 0 < cut <= room][-1:] or [cuts[0]],
+            key=lambda cut: (right.count("(", 0, cut) - right.count(")", 0, cut), -cut),
+        )
+        lines.append(right[:cut])
+        right = right[cut:].lstrip()
+    first, *rest = *lines, right
+    return [f"  {left} = {first}", *(" " * (len(left) + 5) + line for line in rest)]

@@ -14,6 +14,11 @@ from infogeo.latex.width import width
 from infogeo.model import Model
 
 _WIDEST_LEFT = 6.0  # ems
+_LEGEND = {
+    sympy.EulerGamma: "γ = 0.5772… is Euler's constant",
+    sympy.zeta: "ζ is the zeta function",
+    sympy.polygamma: "ψ is the digamma function",
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ def report(derivation: Any, standalone: bool = False, third_order: bool = False)
         terms = derivation.third_order.items()
         formulas = [Formula(rf"c_{{3}}^{{\mathrm{{{method}}}}}", term) for method, term in terms]
         parts.append(Section("Third order", formulas, THIRD_ORDER))
+    expressions = (formula.expr for part in parts for formula in part.formulas)
+    parts.append(Section("", [], legend(derivation.model, expressions)))
     return document(title(derivation.model), parts, standalone)
 
 
@@ -132,6 +139,14 @@ def explanation(name: str, value: Any, model: Model) -> str:
         f"{QUANTITIES[name].text} Stopping at T plain resamples gives back m/(2NT), with m = {count} "
         f"parameter{'s' * (count > 1)}, so that bagging pays from T = mN/(2c)."
     )
+
+
+def legend(model: Model, expressions: Iterable[Any]) -> str:
+    """Return what the special signs in the expressions stand for."""
+    exact = [expression for expression in expressions if isinstance(expression, sympy.Basic)]
+    meanings = [text for sign, text in _LEGEND.items() if any(expression.has(sign) for expression in exact)]
+    text = f"Here {'; '.join(meanings)}." if meanings else ""
+    return text.replace("γ", "γ_E") if "γ" in map(greek, model.symbols) else text
 
 
 def declaration(model: Model) -> Section:

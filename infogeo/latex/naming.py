@@ -9,8 +9,8 @@ import sympy
 Definitions = dict[sympy.Symbol, sympy.Expr]
 
 _LEFTOVER = (sympy.Integral, sympy.Sum)
-_SMALLEST = 6  # atoms in a sum that is worth a name
-_SAVING = 12  # atoms that a name has to save
+_SMALLEST = 6  # size of a sum that is worth a name: one for each atom, and two for each function
+_SAVING = 12  # the size that a name has to save
 
 
 def fresh_symbols(letters: str, taken: Iterable[sympy.Symbol]) -> Iterator[sympy.Symbol]:
@@ -48,7 +48,8 @@ def abbreviate(expressions: Sequence[sympy.Basic]) -> tuple[list[sympy.Basic], D
             if isinstance(node, _LEFTOVER) and node not in expressions:
                 short = name(short, integrals)
             elif short.is_Add and (size := _size(short)) >= _SMALLEST and size * (uses[node] - 1) >= _SAVING:
-                short = name(short, sums)
+                negative = all(term.could_extract_minus_sign() for term in short.args)
+                short = -name(-short, sums) if negative else name(short, sums)
             done[node] = short
         return done[node]
 
@@ -72,4 +73,4 @@ def _count(node: sympy.Basic, uses: Counter[sympy.Basic]) -> None:
 
 
 def _size(node: sympy.Basic) -> int:
-    return sum(part.is_Atom for part in sympy.preorder_traversal(node))
+    return sum(part.is_Atom + 2 * part.is_Function for part in sympy.preorder_traversal(node))

@@ -16,6 +16,8 @@ _LOWER = (
 )
 _UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 GREEK = dict(zip(f"{_LOWER} {_UPPER}".split(), "αβγδϵζηθικλμνξπρςστυϕχψωεϑφΓΔΘΛΞΠΣΥΦΨΩ", strict=True))
+# The sample's covariance and bias in the nonparametric expansion, whose indices are raised.
+_SAMPLE = {"sbar": r"\bar{s}", "kbar": r"\bar{k}_{2}"}
 _SHORT = {"lam": "lambda", "lamda": "lambda"}
 
 _MATH = {letter: f"\\{name}" for name, letter in GREEK.items()}
@@ -102,6 +104,14 @@ def _identifier(name: str) -> str:
     if match is None:
         return verbatim(name)
     stem, index = match[1], match[2] or match[3]
+    if stem in _SAMPLE and index:
+        return (
+            "{"
+            + _SAMPLE[stem]
+            + "^{"
+            + r"\,".join(_identifier(part) for part in index.split("_") if part)
+            + "}}"
+        )
     if index is None:
         return _word(stem)
     parts = [_word(part) for part in index.split("_") if part]
