@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from infogeo.errors import DataError
+
 # By dimension: the bins along each axis, and how many of them make one bandwidth.
 _GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
 # Below this many rounding steps, a Gaussian estimate ripples with the rounding.
@@ -20,6 +22,7 @@ _ROUNDING_FLOOR = 0.8
 # further passes find more detail. They go lower only where the passes show the plug-in to be far too wide.
 _SHARE, _LEAST_SHARE, _FAR_TOO_WIDE = 0.78, 0.71, 1.4
 _CONVERGED = 0.9
+_FINEST = 1e-15
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,17 @@ class Margin:
     bounds: tuple[float, float]
     period: float | None
 
+    def unrounded(self, values: np.ndarray, bandwidth: float, smooth_kernel: bool) -> np.ndarray:
+        """Spread rounded values over their step, if a kernel with corners or a bound would alias them."""
+        low, high = self.bounds
+        touches = min(values.min() - low, high - values.max()) < self.step
+        if self.step < bandwidth / 32 or (smooth_kernel and not touches):
+            return values
+        spread = values + _jitter(self.step, len(values))
+        for bound, outside in ((low, spread < low), (high, spread > high)):
+            spread[outside] = 2 * bound - spread[outside]
+        return np.clip(spread, low, high) if self.period is None else spread % self.period
+
     def notes(self, name: str, bandwidth: float) -> list[str]:
         """Say where ties keep the intervals from meaning what they seem to."""
         notes = []
@@ -50,7 +64,7 @@ class Margin:
         if self.step > bandwidth:
             notes.append(
                 f"{name} is rounded to steps of about {self.step:.3g}, which is coarse for this much data. "
-                "The intervals are for the curve averaged over such a step."
+                "Detail within a few steps is lost, and the intervals do not allow for that."
             )
         return notes
 
@@ -86,13 +100,12 @@ def margin(
         gaps = np.diff(distinct)
         nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
         step = float(np.quantile(nearest, 0.5, weights=repeats * ordinary, method="inverted_cdf"))
-        spreader = np.random.default_rng(0)
         values = values.copy()
         if atoms.size:
             heaped = np.isin(values, atoms)
             ordered = ordered[~np.isin(ordered, atoms)]
-            values[heaped] = spreader.choice(ordered, heaped.sum())
-        values += step * (spreader.random(n) - 0.5)
+            values[heaped] = np.random.default_rng(1).choice(ordered, heaped.sum())
+        values += _jitter(step, n)
     return Margin(values, centre, max(_scale(ordered), step / 2), step, atoms, bounds, period)
 
 
@@ -133,7 +146,7 @@ def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Itera
     d, n = len(margins), len(margins[0].values)
     reference = _bandwidth(_normal_functional(2 + derivative, 1, d), n, d, derivative)
     spread, binned_for = 1.0, math.inf
-    for _ in range(40):
+    while spread > _FINEST:
         if spread < binned_for / (3 if d == 1 else 1.5):
             spectrum, binned_for = _spectrum(margins, scales, reference * spread), spread
         functional = _normal_functional(4 + derivative, spread, d)
@@ -145,6 +158,15 @@ def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Itera
         if bandwidth > _CONVERGED * reference * spread:
             return
         spread = bandwidth / reference
+    raise DataError(
+        "the data have no smooth density at any scale: they lie on a line or a plane, or pile up at a point. "
+        "Drop a column that the others determine, or transform the data."
+    )
+
+
+def _jitter(step: float, count: int) -> np.ndarray:
+    """Return fixed offsets within ±step/2. Any run of them, such as a sorted group of ties, is spread evenly."""
+    return step * (np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 - 0.5)
 
 
 def _scale(ordered: np.ndarray) -> float:

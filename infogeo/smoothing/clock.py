@@ -70,6 +70,7 @@ def duration(name: str, value: Any) -> float:
     if isinstance(value, str):
         if not re.search(r"[a-zA-Z:]", value):
             raise problem
+        value = re.sub(r"(?i)weeks?\b", "W", value if re.search(r"\d", value) else f"1{value}")
         value = re.sub(r"(?<![a-zA-Z])[dwH]\b", lambda unit: unit[0].swapcase(), value)
         value = re.sub(r"^(\d+:\d\d)$", r"\1:00", value)
     elif not isinstance(value, datetime.timedelta | np.timedelta64):

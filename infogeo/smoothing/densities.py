@@ -63,8 +63,8 @@ def density(
 
     ordered = np.sort(values)
     if d == 1:
-        values = ordered
-    margins = [margin(*axis, tuple(ends)) for *axis, ends in zip(values, ordered, support, strict=True)]
+        values = ordered.copy()
+    margins = [margin(values[axis], ordered[axis], tuple(support[axis])) for axis in range(d)]
     equivalent = shape_of_kernel.equivalent_bandwidth(d)
     if bandwidth is not None:
         widths = inputs.bandwidths(bandwidth, d)
@@ -83,6 +83,8 @@ def density(
         shape = (points.shape[1],)
     inside = ((support[:, :1] <= points) & (points <= support[:, 1:])).all(axis=0)
 
+    for axis, each in enumerate(margins):
+        values[axis] = each.unrounded(values[axis], frame.unit[axis], np.isinf(shape_of_kernel.radius))
     smoother = Smoother(shape_of_kernel, frame.inward(support))
     if method == "debiased":
         smoother = smoother.debiased(2 ** (-1 / (d + 4)))
@@ -90,7 +92,7 @@ def density(
     found = limits(
         plan, resampler, frame.inward(points[:, inside]), np.full(inside.sum(), n), level, simultaneous
     )
-    curves, sparse = np.zeros((4, len(inside))), np.zeros(len(inside), bool)
+    curves, sparse = np.zeros((4, points.shape[1])), np.zeros(points.shape[1], dtype=np.bool_)
     curves[:, inside] = np.array([found.estimate, found.low, found.high, found.error]) / volume
     sparse[inside] = found.sparse
 
@@ -144,11 +146,12 @@ def _cell_volume(frame: Frame, support: np.ndarray) -> float:
 
 
 def _notes(name: str, axis: Margin, ordered: np.ndarray, bandwidth: float) -> list[str]:
-    notes = axis.notes(name, bandwidth)
+    if notes := axis.notes(name, bandwidth):
+        return notes
     # A smooth density fades out. If the data instead stop at full strength, the density jumps there.
     for end, bound, inward in zip(ordered[[0, -1]], axis.bounds, (1, -1), strict=True):
         first, second = np.abs(np.diff(np.searchsorted(ordered, end + inward * bandwidth * np.arange(3))))
-        if abs(end - bound) > bandwidth and first >= 15 and second < 1.5 * first:
+        if abs(end - bound) > bandwidth and first >= 15 and first / 3 < second < 1.5 * first:
             notes.append(
                 f"{name} stops abruptly at {end:.6g}. If its density jumps there, give bounds: "
                 "otherwise the intervals within three bandwidths of it miss."

@@ -108,4 +108,4 @@ def bounds(given: Any, data: np.ndarray) -> np.ndarray:
             raise DataError(
                 f"the data run from {axis.min():g} to {axis.max():g}, outside the bounds ({low:g}, {high:g})."
             )
-    return array
+    return np.where(np.abs(array) > MAX_MAGNITUDE, free, array)

@@ -96,7 +96,10 @@ def intensity(
     cells = Cells(phases[None], weights, weights)
     search = None
     if n:
-        cells = gather(frame.inward(phases[None]), FINE[1], weights=weights)
+        spread = (
+            margins[0].unrounded(phases, unit[0], np.isinf(shape_of_kernel.radius)) if margins else phases
+        )
+        cells = gather(frame.inward(spread[None]), FINE[1], weights=weights)
         search = peak.prepare(
             phases[None], weights, Frame(frame.origin, peak_unit), _WHOLE_LINE, length, generator
         )

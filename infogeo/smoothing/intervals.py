@@ -80,6 +80,9 @@ def limits(
         narrow = sums.estimate(plan.smoother.widened(_NARROWER), plan.cells, points[:, steep], plan.n)
         z = -NormalDist().inv_cdf(tail / stretches)
         low[steep] = np.minimum(low[steep], narrow.value - z * narrow.error)
+    if plan.smoother.degree > 1:
+        # Only an estimate that keeps its bias can belong outside its own interval.
+        low, high = np.minimum(low, found.value), np.maximum(high, found.value)
     value, low, high = np.maximum([found.value, low, high], 0)
     return Limits(value, found.error, low, high, ~joint)
 
@@ -119,6 +122,8 @@ def _sparse_limits(
 
     z = -NormalDist().inv_cdf(tail)
     here, value, error = points[:, chosen], found.value[chosen], found.error[chosen]
+    # A few observations show their spread badly, so take the variance that Poisson counts would have.
+    error = np.hypot(error, value / np.sqrt(plan.n or np.inf))
     # The variance grows with the height: the score limit f solves (f - c)² = z² (s² + (f - c) ∫L²/n).
     growth = z**2 * plan.smoother.roughness(here) / exposure[chosen] / 2
     score = np.maximum(value, 0) + growth + np.hypot(growth, z * error)

@@ -84,7 +84,7 @@ def locate(search: PeakSearch, level: float, resamples: int, period: float | Non
     kept = draws.halves(cells.counts, resamples, np.random.default_rng(search.seed))
     heights, tops = np.full(resamples, -np.inf), np.zeros(resamples, np.intp)
     for block, (whole,), (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
-        first += np.float32((curve[block] - whole) / 2)[:, None]
+        first += (curve[block] - whole)[:, None] / 2
         tops = np.where(first.max(axis=0) > heights, block[first.argmax(axis=0)], tops)
         heights = np.maximum(heights, first.max(axis=0))
     places = np.sort(grid[tops])

@@ -169,17 +169,26 @@ def subsample(
         (values,) = _on_subsamples(functions, m, plan)
         roots, scale = (values - estimate[..., None]) * np.asarray(small)[..., None], 1 / large
 
-    notes = []
-    if ((roots == 0).mean(axis=-1) > 0.5).any():
-        notes.append(
-            "most subsamples give exactly the estimate, as happens with tied data. "
-            "The root may have no continuous limit, and the interval may be too short."
-        )
     rate_found = None if exponent is None else _plain(exponent)
     distribution = roots / plan.shrinkage(m)
     return Subsampling(
-        _plain(estimate), distribution, _plain(scale), m, n, plan.replace, rate_found, tuple(notes)
+        _plain(estimate), distribution, _plain(scale), m, n, plan.replace, rate_found, _notes(roots)
     )
+
+
+def _notes(roots: np.ndarray) -> tuple[str, ...]:
+    if ((roots == 0).mean(axis=-1) > 0.5).any():
+        return (
+            "most subsamples give exactly the estimate, as happens with tied data. "
+            "The root may have no continuous limit, and the interval may be too short.",
+        )
+    lower, middle, upper = np.quantile(roots, [0.16, 0.5, 0.84], axis=-1, method="nearest")
+    if (np.abs(middle) / 2 + lower > upper).any():
+        return (
+            "the subsamples' values lie far to one side of the estimate. A statistic that drifts with the "
+            "sample size, such as a sum, estimates nothing, and then the interval has no meaning.",
+        )
+    return ()
 
 
 def _on_whole_data(function: Statistic, plan: _Plan) -> np.ndarray:

@@ -129,7 +129,7 @@ def _sample(data: Any) -> Any:
     if np.ma.is_masked(data):
         raise DataError("the data have masked values. Remove them first.")
     try:
-        sample = data if hasattr(data, "columns") and hasattr(data, "take") else np.asarray(data)
+        sample = data if hasattr(data, "iloc") else np.asarray(data)
     except ValueError as error:
         raise DataError("the rows of the data have different lengths.") from error
     if sample.ndim == 0 or len(sample) < 3:
