@@ -11,7 +11,8 @@ import numpy as np
 import sympy as sp
 
 from infogeo.model import Model
-from infogeo.numeric.density import column_symbols, stable_log_density, support_conditions
+from infogeo.numeric.density import column_symbols, stable_log_density
+from infogeo.numeric.line import support_moves
 from infogeo.numeric.program import Program, assemble
 from infogeo.numeric.statistics import Terms, split
 
@@ -64,7 +65,7 @@ def plan(model: Model, multiply_out: bool) -> Plan:
     rest = visit(stable_log_density(model))
     names, parts = [name for name, _ in products.values()], [part for _, part in products.values()]
     stops = np.cumsum([len(part) for part in parts]).tolist()
-    moving = any(condition.free_symbols & unknowns for condition in support_conditions(model))
+    moving = support_moves(model)
     return Plan(
         assemble([*columns, *origin.values()], [t for part in parts for t in part]),
         assemble([*model.parameter_symbols, *origin.values()], [a for part in parts for a in part.values()]),

@@ -19,7 +19,10 @@ _KEPT_TABLES = 64
 _TIE = 1e-10  # a probability this close to a step of the distribution function is on it
 _PAIRS = 2**18
 
-Query = Callable[["Law", float, np.ndarray, np.ndarray, bool], np.ndarray]
+NO_MEAN = (
+    "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is enough. "
+    "A median always exists."
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Law:
     lines: Lines
     members: Callable[[int], tuple["Law", np.ndarray]] | None = None
     tolerance: float = 1e-6  # of the total mass
+    normalised: bool = True  # otherwise the total mass need only be finite, and at least one
     _tables: dict[tuple[int, float], tuple[Table, np.ndarray]] = field(default_factory=dict)
 
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
@@ -62,9 +66,15 @@ class Law:
 
     def means(self) -> np.ndarray:
         """Return each row's mean, as its centre plus the difference of the two sides' absolute moments."""
-        blocks = range(-(-len(self.lines.low) // _ROWS))
         with np.errstate(all="ignore"):
-            return np.concatenate([self._block_means(block) for block in blocks])
+            return np.concatenate([self._block_means(block) for block in self._blocks()])
+
+    def log_totals(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.concatenate([self._table(block, FLOORS[0])[0].log_total for block in self._blocks()])
+
+    def _blocks(self) -> range:
+        return range(-(-len(self.lines.low) // _ROWS))
 
     def tail_at(self, floor: float, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         return self._ask(Table.tail, _blended_tail, floor, rows, x, upper)
@@ -76,7 +86,9 @@ class Law:
         return select(self.lines, np.arange(block * _ROWS, min((block + 1) * _ROWS, len(self.lines.low))))
 
     def _sound(self, table: Table) -> np.ndarray:
-        return (table.error < 1e-3) & (np.abs(table.log_total) < self.tolerance + 4 * table.error)
+        slack = self.tolerance + 4 * table.error
+        most = slack if self.normalised else np.inf
+        return (table.error < 1e-3) & (table.log_total > -slack) & (table.log_total < most)
 
     def _table(self, block: int, floor: float) -> tuple[Table, np.ndarray]:
         if (block, floor) not in self._tables:
@@ -119,10 +131,7 @@ class Law:
         crowded = self.members is None and len(table.row) > 40 * len(sound)
         moment = tabulate(weighted, 0.1, table.chart, thorough=crowded, patient=True)
         if np.any(moment.log_total == np.inf):
-            raise IrregularModelError(
-                "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is "
-                "enough. The median, ppf(0.5), always exists."
-            )
+            raise IrregularModelError(NO_MEAN)
         size = np.exp(moment.log_total - table.log_total)
         means = centre + size * (1 - 2 * moment.tail(everyone, centre, False))
         sound = sound & ((moment.error < 1e-3) | (size == 0))

@@ -50,6 +50,12 @@ def _root(gap: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
     return None
 
 
+@lru_cache(maxsize=128)
+def support_moves(model: Model) -> bool:
+    """Tell whether an end of the support depends on a parameter."""
+    return any(condition.has(*model.parameter_symbols) for condition in support_conditions(model))
+
+
 def _is_rough(model: Model, x: sp.Symbol) -> bool:
     density = model.log_density
     sums = [node.args[0] for node in density.atoms(sp.log) if node.args[0].is_Add]

@@ -14,7 +14,7 @@ from infogeo.model import Model
 from infogeo.numeric.bilinear import Plan, factors, plan
 from infogeo.numeric.density import Columns, column_symbols, in_support, log_density, stable_log_density
 from infogeo.numeric.law import Law
-from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines
+from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines, support_moves
 from infogeo.numeric.stable import can_underflow
 
 _TERMS = 2**15
@@ -88,7 +88,7 @@ def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: n
         columns = _named(model, points)
         first = evaluate(columns, list(members[:, 0]))
         inside = np.isfinite(points).all(axis=0)
-        if not plan(model, True).moving:
+        if not support_moves(model):
             inside &= in_support(model)(columns, list(members[:, 0]))
         result[~inside], live = first[~inside], live[inside]
         for multiply_out in (True, False):
@@ -121,20 +121,29 @@ def log_mixture(
 
 @dataclass(frozen=True)
 class Mixture:
-    """Distinct members and their weights. The first member is a central one."""
+    """Distinct members and their weights. The first member is a central one.
+
+    A `tilt` is the logarithm of a further factor, after which the density is no longer normalised.
+    """
 
     model: Model
     members: np.ndarray
     weights: np.ndarray
+    tilt: Callable[[Columns], np.ndarray] | None = None
 
     def log_density(self, columns: Columns) -> np.ndarray:
-        return log_mixture(self.model, self.members, columns, self.weights)
+        value = log_mixture(self.model, self.members, columns, self.weights)
+        if self.tilt and np.any(inside := np.isfinite(value)):
+            value[inside] += self.tilt(
+                {n: np.broadcast_to(c, value.shape)[inside] for n, c in columns.items()}
+            )
+        return value
 
     def lines(self, columns: Columns, count: int) -> Lines:
         """Return the mixture along its last variable, at each of `count` rows of the other columns."""
         name = list(self.model.variables)[-1]
         central = member_lines(self.model, np.tile(self.members[0], (count, 1)), columns)
-        if len(self.weights) == 1:
+        if len(self.weights) == 1 and not self.tilt:
             return central
         low, high = self.ends(name, columns, count)
         along = lambda rows, x: self.log_density({**at_rows(columns, rows), name: x})  # noqa: E731
@@ -142,7 +151,7 @@ class Mixture:
 
     def ends(self, name: str, columns: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the lowest and the highest of the members' ends, at each row."""
-        members = self.members if plan(self.model, True).moving else self.members[:1]
+        members = self.members if support_moves(self.model) else self.members[:1]
         low, high = np.empty(count), np.empty(count)
         for block in _blocks(count, 8 * _TERMS // len(members)):
             lows, highs, *_ = landmarks(
@@ -154,7 +163,7 @@ class Mixture:
     def law(self, columns: Columns, count: int) -> Law:
         """Return the law of the one variable, at each of `count` rows of the covariates."""
         if len(self.weights) == 1:
-            return Law(self.lines(columns, count))
+            return Law(self.lines(columns, count), normalised=not self.tilt)
         members = lru_cache(maxsize=4)(partial(self._members, columns))
         return Law(self.lines(columns, count), members, min(1e-7, self.weights.min() / 10))
 

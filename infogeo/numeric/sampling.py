@@ -4,8 +4,9 @@ For many draws from one law, the inverse is itself tabulated on the log-odds of 
 checked, and draws that fall in a doubtful one are inverted exactly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from scipy.special import expit
 
 from infogeo.model import Model
 from infogeo.numeric.density import Columns, column_symbols
-from infogeo.numeric.law import FLOORS, Law
+from infogeo.numeric.envelope import Envelope, envelope
+from infogeo.numeric.law import FLOORS, Law, groups
 from infogeo.numeric.line import member_lines
+from infogeo.numeric.mixture import Mixture
 
 _REACH, _PIECES, _DEGREE = 9.0, 48, 6
 _NODES = np.r_[(np.polynomial.chebyshev.chebpts1(_DEGREE + 1) + 1) / 2, 0.0]  # the last one is the check
@@ -22,6 +25,7 @@ _TO_POWERS = np.linalg.inv(np.vander(_NODES[:-1]))
 _WORTH_TABULATING = 2 * _PIECES * len(_NODES)  # draws from each row
 _ACCURACY = 1e-8  # in probability
 _BLOCK = 2**14
+_KEPT_ENVELOPES = 100_000
 
 
 def uniforms(shape: tuple[int, ...], rng: np.random.Generator, balanced: bool = False) -> np.ndarray:
@@ -109,8 +113,30 @@ class Sampler:
         """
         shape, rng = np.broadcast_shapes(shape, self.rows.shape), np.random.default_rng(rng)
         if len(self.model.variables) > 1:
-            return self.source.draw(np.broadcast_to(self.rows, shape), rng)
+            drawn = draw_rows(self.source, np.broadcast_to(self.rows, shape), len(self.model.variables), rng)
+            return dict(zip(self.model.variables, drawn, strict=True))
         return dict.fromkeys(self.model.variables, self.source(self.rows, uniforms(shape, rng, balanced)))
+
+
+def draw_rows(
+    envelope_at: Callable[[int], Envelope], rows: np.ndarray, dimension: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return, for each of several variables, a draw from the row that each element names."""
+    drawn = np.empty((dimension, rows.size))
+    for row, places in groups(rows.ravel()):
+        drawn[:, places] = envelope_at(row).draw(len(places), rng)
+    return drawn.reshape(dimension, *rows.shape)
+
+
+def draw_mixture(source: Mixture, columns: Columns, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a draw in one variable at each of the rows: first a member, and then a value from it."""
+    count = len(source.weights)
+    pairs, which = np.unique(
+        rows * count + rng.choice(count, rows.shape, p=source.weights), return_inverse=True
+    )
+    given = {name: column[pairs // count] for name, column in columns.items()}
+    law = Law(member_lines(source.model, source.members[pairs % count], given))
+    return Inverter(law)(which.reshape(rows.shape), uniforms(rows.shape, rng))
 
 
 def distinct_rows(arrays: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +155,11 @@ def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None 
     table, rows = distinct_rows([*parameters, *[(covariates or {})[name] for name in names]])
     members, columns = table[:, : len(parameters)], dict(zip(names, table.T[len(parameters) :], strict=True))
     if len(model.variables) > 1:
-        from infogeo.numeric.joint import member_envelopes
 
-        return Sampler(model, rows, member_envelopes(model, members, columns))
+        @lru_cache(maxsize=_KEPT_ENVELOPES)
+        def envelope_at(row: int) -> Envelope:
+            member = Mixture(model, members[row : row + 1], np.ones(1))
+            return envelope(member, {name: column[row] for name, column in columns.items()})
+
+        return Sampler(model, rows, envelope_at)
     return Sampler(model, rows, Inverter(Law(member_lines(model, members, columns))))

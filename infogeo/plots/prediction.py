@@ -1,0 +1,151 @@
+"""Predictive distributions beside their data: the body on the left, and the tail on the right."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from infogeo.errors import ArgumentError
+
+_STYLES = ({"color": "0.25", "linestyle": "--"}, {"color": "C0", "linestyle": "-"})
+_DATA = "0.6"
+_MOST_MARKS = 2000
+
+
+@dataclass(frozen=True)
+class Curves:
+    body: np.ndarray
+    density: np.ndarray
+    tail: np.ndarray
+    survival: np.ndarray
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One variable, with the curves of each distribution by its label."""
+
+    name: str
+    integer: bool
+    data: np.ndarray
+    censored: np.ndarray | None
+    curves: Mapping[str, Curves]
+
+
+@dataclass(frozen=True)
+class Band:
+    """A prediction along a covariate. A binary variable has its probability alone."""
+
+    at: np.ndarray
+    centre: np.ndarray
+    interval: tuple[np.ndarray, np.ndarray] | None = None
+    far: np.ndarray | None = None
+
+
+def _axes(ax: Any, rows: int) -> tuple[Any, np.ndarray]:
+    """Return what the caller gets back, and the rows of one or two Axes."""
+    if ax is None:
+        return plt.subplots(rows, 2, figsize=(10, 1 + 3 * rows), layout="constrained", squeeze=False)
+    if not all(isinstance(one, plt.Axes) for one in np.ravel(ax)) or np.size(ax) not in (1, rows, 2 * rows):
+        raise ArgumentError(f"ax must be one matplotlib Axes, or {2 * rows} of them for all the panels.")
+    return ax, np.reshape(ax, (min(rows, np.size(ax)), -1))
+
+
+def _finish(ax: Any, across: str, up: str) -> None:
+    ax.set_xlabel(across, parse_math=False)
+    ax.set_ylabel(up, parse_math=False)
+    ax.legend(frameon=False)
+
+
+def _body(ax: Any, panel: Panel) -> None:
+    x, data = next(iter(panel.curves.values())).body, panel.data
+    if panel.censored is not None:  # a histogram would count the censored rows as failures
+        for chosen, mark, label in ((~panel.censored, "|", "observed"), (panel.censored, ">", "censored")):
+            shown = np.unique(data[chosen])[:: 1 + chosen.sum() // _MOST_MARKS]
+            height = np.full(len(shown), 0.03 if mark == "|" else 0.07)
+            ax.plot(
+                shown,
+                height,
+                mark,
+                color=_DATA,
+                markersize=5,
+                label=label,
+                transform=ax.get_xaxis_transform(),
+            )
+    elif len(data):
+        edges = np.linspace(x[0], x[-1], int(np.clip(2.5 * np.sqrt(len(data)), 8, 60)))
+        if panel.integer:
+            edges = np.arange(x[0], x[-1] + 2, np.ceil((x[-1] - x[0] + 1) / 40)) - 0.5
+        heights = np.histogram(data, edges)[0] / (len(data) * np.diff(edges))
+        ax.stairs(heights, edges, fill=True, color="0.85", label="data")
+    for (label, curves), style in zip(panel.curves.items(), _STYLES, strict=False):
+        mark = "o" if panel.integer and len(x) < 60 else ""
+        ax.plot(curves.body, curves.density, marker=mark, markersize=4, label=label, **style)
+    # A pole at an end is cut off a little above the rest.
+    top = np.interp(np.linspace(x[0], x[-1], 50)[1:-1], curves.body, curves.density).max()
+    ax.set_ylim(0, ax.get_ylim()[1] if panel.integer else min(ax.get_ylim()[1], 3 * top))
+    ax.locator_params(axis="x", integer=panel.integer)
+    _finish(ax, panel.name, "probability" if panel.integer else "density")
+
+
+def _observed_tail(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """Return Kaplan and Meier's survival function: at the middle of each step, or after it for integers."""
+    from scipy.stats import CensoredData, ecdf
+
+    censored = np.zeros(len(panel.data), dtype=bool) if panel.censored is None else panel.censored
+    steps = ecdf(CensoredData.right_censored(panel.data, censored)).sf
+    after, before = steps.probabilities, np.r_[1, steps.probabilities[:-1]]
+    return steps.quantiles[after < before], (after if panel.integer else (after + before) / 2)[after < before]
+
+
+def _tail(ax: Any, panel: Panel) -> None:
+    x = next(iter(panel.curves.values())).tail
+    if len(panel.data):
+        at, beyond = _observed_tail(panel)
+        ranks = np.unique(np.geomspace(1, len(at), _MOST_MARKS).round().astype(int))
+        shown = (len(at) - ranks)[
+            (beyond[-ranks] > 0) & ((at[-ranks] >= x[0]) | (panel.censored is not None))
+        ]
+        ax.plot(at[shown], beyond[shown], "o", color=_DATA, markersize=4, label="data")
+    for (label, curves), style in zip(panel.curves.items(), _STYLES, strict=False):
+        shown = np.where(curves.survival > 0, curves.survival, np.nan)
+        ax.plot(
+            curves.tail, shown, drawstyle="steps-post" if panel.integer else "default", label=label, **style
+        )
+    ax.set_yscale("log")
+    ax.locator_params(axis="x", integer=panel.integer)
+    if 0 < 100 * x[0] < x[-1]:
+        ax.set_xscale("log")
+    _finish(ax, panel.name, "probability of exceeding")
+
+
+def draw_distributions(panels: list[Panel], ax: Any) -> Any:
+    """Draw a row for each variable."""
+    result, grid = _axes(ax, len(panels))
+    for axes, panel in zip(grid, panels, strict=False):
+        for one, draw in zip(axes, (_body, _tail), strict=False):
+            draw(one, panel)
+    return result
+
+
+def draw_bands(
+    bands: Mapping[str, Band], data: tuple[np.ndarray, np.ndarray] | None, labels: tuple[str, str], ax: Any
+) -> Any:
+    """Draw each prediction with its 95% interval; and beside it a far quantile, or the probability as odds."""
+    result, ((main, *beside),) = _axes(ax, 1)
+    if data:
+        main.plot(*data, "o", color=_DATA, markersize=4, label="data")
+    for (label, band), style in zip(bands.items(), _STYLES, strict=False):
+        main.plot(band.at, band.centre, label=label, **style)
+        for end in band.interval or ():
+            main.plot(band.at, end, linewidth=0.8, **style)
+        for one in beside:
+            far = np.clip(band.centre, 1e-12, 1 - 1e-12) if band.far is None else band.far
+            one.plot(band.at, far, label=label, **style)
+    binary = band.far is None
+    _finish(main, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]}, with its 95% interval")
+    for one in beside:
+        one.set_yscale("logit" if binary else "linear")
+        _finish(one, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]} exceeded once in 1000")
+    return result

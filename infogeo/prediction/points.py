@@ -1,0 +1,126 @@
+"""What a user passes to a predictive distribution, checked: values, probabilities, covariates and sizes."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from infogeo.errors import ArgumentError, LimitError
+from infogeo.model import Model
+from infogeo.model.grammar import suggestion
+from infogeo.numeric.density import column_symbols
+from infogeo.prediction.data import _bounds, numbers
+
+MAX_DRAWS = 1_000_000_000
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"rng must be a seed of at least 0, a Generator or None, not {rng!r}.") from None
+
+
+def floats(values: Any, name: str) -> np.ndarray:
+    try:
+        if values is None or np.asarray(values).dtype.kind in "cmMV":
+            raise TypeError
+        return (
+            np.ma.filled(values.astype(float), np.nan)
+            if np.ma.isMaskedArray(values)
+            else np.asarray(values, float)
+        )
+    except (TypeError, ValueError, OverflowError):
+        raise ArgumentError(f"{name} must be a real number or an array of them.") from None
+
+
+def probabilities(values: Any, name: str) -> np.ndarray:
+    shares = floats(values, name)
+    if np.any(bad := ~((shares >= 0) & (shares <= 1))):
+        raise ArgumentError(f"{name} must be between 0 and 1, not {shares[bad][0]:g}.")
+    return shares
+
+
+def by_name(values: Any, names: list[str]) -> dict[str, Any] | None:
+    """Return the entries of a mapping, a table or one of its rows. Plain numbers give None."""
+    if isinstance(values, Mapping) or hasattr(values, "columns"):
+        return {str(key): values[key] for key in getattr(values, "columns", values)}
+    keys = getattr(getattr(values, "dtype", None), "names", None) or getattr(values, "keys", tuple)()
+    return {str(key): values[key] for key in keys} if any(name in keys for name in names) else None
+
+
+def variables(model: Model, x: Any) -> list[np.ndarray]:
+    """Return an array for each variable. Several come by name, or along the last axis."""
+    names = list(model.variables)
+    if (named := by_name(x, names)) is not None:
+        if missing := [name for name in names if name not in named]:
+            raise ArgumentError(f"a value is needed for {', '.join(missing)}.{suggestion(missing[0], named)}")
+        return [floats(named[name], name) for name in names]
+    array = floats(x, "x")
+    if len(names) > 1 and array.shape[-1:] != (len(names),):
+        raise ArgumentError(
+            f"give {', '.join(names)} by name, or along the last axis, not in the shape {array.shape}."
+        )
+    return [array] if len(names) == 1 else list(np.moveaxis(array, -1, 0))
+
+
+def conditions(model: Model) -> list[str]:
+    """Return the names that a new observation is conditioned on."""
+    return [symbol.name for symbol in column_symbols(model)[len(model.variables) :]]
+
+
+def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:
+    """Return the covariates among the values. A table may have other columns too; a mapping, the variables."""
+    names = conditions(model)
+    if not names:
+        raise ArgumentError("the model has no covariates, so there is nothing to give.")
+    if (named := by_name(values, names)) is None:
+        if len(names) > 1:
+            raise ArgumentError(f"give {', '.join(names)} by name, as a mapping or a DataFrame.")
+        named = {names[0]: values}
+    if isinstance(values, Mapping) and any(name not in named for name in names):
+        for key in named.keys() - {*names, *model.variables}:
+            raise ArgumentError(
+                f"{key!r} is not a covariate.{suggestion(key, names)} They are: {', '.join(names)}."
+            )
+    if not (found := {name: numbers(named[name], name) for name in names if name in named}):
+        raise ArgumentError(f"a value is needed for {', '.join(names)}.")
+    return found
+
+
+def require_domains(model: Model, given: Mapping[str, np.ndarray]) -> None:
+    if len({column.shape for column in given.values() if column.size != 1}) > 1:
+        lengths = ", ".join(f"{name} has {column.size:,}" for name, column in given.items())
+        raise ArgumentError(f"the covariates differ in length: {lengths}.")
+    arrays = [given.get(symbol.name, np.nan) for symbol in (*column_symbols(model), *model.parameter_symbols)]
+    for name, column in given.items():
+        domain, (low, high) = model.domains[name], _bounds(model, name).fast(*arrays)
+        outside = (column < low) | (column > high) | (domain.integer & (column != np.floor(column)))
+        for end, closed in zip((low, high), domain.closed, strict=True):
+            outside |= (column == end) & (not (domain.integer or closed))
+        if np.any(outside):
+            value = np.broadcast_to(column, outside.shape)[outside][0]
+            raise ArgumentError(f"{name} = {value:g} is outside its domain, {domain}.")
+
+
+def broadcast(rows: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    try:
+        return tuple(np.broadcast_arrays(rows, *arrays))
+    except ValueError:
+        shapes = " and ".join(str(array.shape) for array in arrays)
+        against = f" against {rows.size:,} rows of covariates. For each value at each row, use x[:, None]"
+        raise ArgumentError(
+            f"values of shape {shapes} do not broadcast{against if rows.ndim else ''}."
+        ) from None
+
+
+def draws_shape(size: Any, rows: np.ndarray) -> tuple[int, ...]:
+    """Return the shape of `size` draws at each row."""
+    sizes = () if size is None else tuple(size) if isinstance(size, tuple | list) else (size,)
+    whole = [isinstance(n, Integral) or (isinstance(n, float) and n.is_integer()) for n in sizes]
+    if not all(whole) or any(n < 0 or isinstance(n, bool) for n in sizes):
+        raise ArgumentError(f"the number of draws must be a whole number of at least 0, not {size!r}.")
+    if np.prod([*map(float, sizes), rows.size]) > MAX_DRAWS:
+        raise LimitError(f"one call can draw at most {MAX_DRAWS:,} values.")
+    return (*map(int, sizes), *rows.shape)
