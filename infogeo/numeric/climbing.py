@@ -1,4 +1,4 @@
-"""The ascent that suits a model: plain, or through ever sharper stand-ins where its density has kinks or edges."""
+"""The ascent that suits a model: plain, or through ever sharper stand-ins for kinks and edges."""
 
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ def whitened(likelihood: Likelihood, point: np.ndarray, samples: np.ndarray | No
 
 @np.errstate(all="ignore")
 def against_edge(model: Model, likelihood: Likelihood, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """Tell where a move of one standard error, along one coordinate, puts an observation outside the support."""
+    """Tell where a move of one standard error, along one coordinate, puts a row outside the support."""
     if soften(model).inside is sp.true or not len(samples):
         return np.zeros(len(samples), dtype=bool)
     sizes = curvatures(likelihood.jet(points, samples), likelihood.frame.basis) ** -0.5
@@ -67,7 +67,7 @@ def climb(
     rules: Rules,
     first: Jet | None = None,
 ) -> Ascent:
-    """Climb each sample's likelihood from its column of `start`, or the only one, where its jet is `first`."""
+    """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
     if not is_smooth(model):
         return _sharpen(likelihood, start, samples, rules)
     ascent = ascend(likelihood, start, samples, rules, first)

@@ -69,7 +69,7 @@ def support_conditions(model: Model) -> list[sp.Basic]:
 
 @lru_cache(maxsize=128)
 def in_support(model: Model) -> Evaluator:
-    """Return f(columns, parameters), true where the variables are in the support. It may need broadcasting."""
+    """Return f(columns, parameters), true where the variables are in the support."""
     program = compile_for(model, support_conditions(model)).program
 
     def evaluate(columns: Columns, parameters: Sequence[Any]) -> np.ndarray:

@@ -49,7 +49,7 @@ def _substitute(upper: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np
 
 
 def spectrum(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return λ and V with Vᵀ·curvature·V = diag λ, whatever the units. Matrices are stacked on the first axis."""
+    """Return λ and V with Vᵀ·curvature·V = diag λ, whatever the units. A stack is on the first axis."""
     sizes = np.sqrt(np.abs(curvature.diagonal(axis1=-2, axis2=-1)))
     sizes = np.where(sizes > 0, sizes, 1.0)[..., None]
     scaled = curvature / sizes / sizes.swapaxes(-1, -2)
@@ -64,7 +64,7 @@ def whitening(curvature: np.ndarray) -> np.ndarray:
 
 
 def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> Direction:
-    """Return steps uphill. Where a wanted Hessian is not negative definite, its eigenvalues' signs are set right."""
+    """Return steps uphill. A wanted Hessian that is not negative definite has its eigenvalues made so."""
     diagonal = np.abs(hessian.diagonal().T)
     step, pivots = _eliminate(hessian, gradient)
     definite = (pivots > _SMALLEST_CURVATURE * diagonal).all(axis=0)

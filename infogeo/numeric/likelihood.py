@@ -42,8 +42,8 @@ class Part(Protocol):
 class Frame(NamedTuple):
     """Derivatives are in ψ, where φ = basis·ψ, and of the likelihood softened this much.
 
-    A basis that whitens the Hessian is applied before any product is formed, so correlated parameters, such as
-    an intercept and the slope on a timestamp, lose no digits.
+    A basis that whitens the Hessian is applied before any product is formed, so correlated parameters, such
+    as an intercept and the slope on a timestamp, lose no digits.
     """
 
     basis: np.ndarray
@@ -151,7 +151,7 @@ def _contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def formula(
     model: Model, softened: Softened, columns: Columns, near: np.ndarray | None, extended: bool = False
 ) -> Formula:
-    """Return the part for columns of shape (rows,) or (samples, rows). Kinks take their widths `near` a point."""
+    """Return the part for columns (rows,) or (samples, rows). Kinks take their widths `near` a point."""
     staged = stage(model, softened, whole=True) if extended else stage(model, softened)
     arrays = [columns[symbol.name] for symbol in column_symbols(model)]
     with np.errstate(all="ignore"):
@@ -182,11 +182,11 @@ class Likelihood:
         return replace(self, frame=self.frame._replace(**changes))
 
     def jet(self, points: np.ndarray, samples: np.ndarray | None = None, derivatives: bool = True) -> Jet:
-        """Evaluate each sample at its point, or all at one point. Where that fails, the value is not finite."""
+        """Evaluate each sample at its point, or all at one point. A failure is a value that is not finite."""
         chosen = np.zeros(points.shape[1], dtype=int) if samples is None else samples
         with np.errstate(all="ignore"):
             jets = [part.jet(points, chosen, self.frame, derivatives) for part, _ in self.parts]
-            return jets[0] if len(jets) == 1 else Jet(*map(sum, zip(*jets, strict=True)))
+            return jets[0] if len(jets) == 1 else Jet(*map(np.add, *jets))
 
     def scores(self, point: np.ndarray, count: int) -> np.ndarray:
         """Return the gradient of each of the `count` rows, as (coordinates, rows)."""

@@ -1,8 +1,8 @@
 """Newton's method on many log-likelihoods at once, with a verdict on each.
 
-A step that does not climb is shortened, and a sample leaves the batch as soon as its verdict is known. At a true
-maximum the gain that is left vanishes while the curvature settles. Where the likelihood levels off, both shrink
-together, by a factor of about e at each step: that tells the two apart without reference to any unit.
+A step that does not climb is shortened, and a sample leaves the batch as soon as its verdict is known. At a
+true maximum the gain that is left vanishes while the curvature settles. Where the likelihood levels off, both
+shrink together, by a factor of about e at each step: that tells the two apart without reference to any unit.
 """
 
 from dataclasses import dataclass
@@ -123,7 +123,7 @@ def _unfinished(here: _Place, habits: _Habits) -> np.ndarray:
 def ascend(
     likelihood: Likelihood, start: np.ndarray, samples: np.ndarray, rules: Rules, first: Jet | None = None
 ) -> Ascent:
-    """Climb each sample's likelihood from its column of `start`, or the only one, where its jet is `first`."""
+    """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
     total, basis, longest = len(samples), likelihood.frame.basis, rules.longest_steps[:, None]
     origin = np.broadcast_to(start, (len(start), total))
     found = Ascent(origin.copy(), np.full(total, -np.inf), np.full(total, Verdict.NO_MAXIMUM.value))

@@ -90,7 +90,7 @@ def _debye(order: Any, z: Any, sign: int) -> Any:
 
 
 def _log_ive(order: Any, z: Any) -> Any:
-    quick = {0: special.i0e, 1: special.i1e}.get(order) if isinstance(order, float) else None
+    quick = {0.0: special.i0e, 1.0: special.i1e}.get(order) if isinstance(order, float) else None
     value = np.log(quick(z) if quick else special.ive(order, z))
     if np.all(np.isfinite(value)):
         return value
@@ -134,7 +134,7 @@ def differenced(operation: Operation, index: int, reach: Callable[[Any], Any]) -
 
 
 _M = EXTENDED
-_EITHER_PRECISION = {
+_EITHER_PRECISION: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,

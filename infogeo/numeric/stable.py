@@ -26,7 +26,7 @@ def _order_reach(order: Any) -> Any:
 
 
 def _bessel_slope(name: str, sign: int, order: sp.Expr, z: sp.Expr) -> sp.Expr:
-    """Return the derivative of log_ive or log_kve: by the recurrence, or by Hankel's series where that cancels."""
+    """Return the derivative of log_ive or log_kve: by recurrence or, where that cancels, Hankel's series."""
     mu = 4 * order**2
     series = (mu - 1) * (
         sign / (8 * z**2) + 1 / (8 * z**3) - sign * (mu - 25) / (128 * z**4) - (mu - 13) / (32 * z**5)

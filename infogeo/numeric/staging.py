@@ -2,9 +2,9 @@
 
     l = u_0 + F(u_1, ..., u_r; x),    where each u_q = Σ_j a_qj(φ) t_qj(x).
 
-The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the kernel F
-and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix products.
-An exponential family has no kernel, and a regression has one u however many coefficients it has.
+The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the kernel
+F and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix
+products. An exponential family has no kernel, and a regression has one u however many coefficients it has.
 """
 
 from collections.abc import Set

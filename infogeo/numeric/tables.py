@@ -1,7 +1,7 @@
 """Sums over the rows of the data: of a staged kernel and its derivatives, times the statistics.
 
-Samples either share their rows and differ in their weights, as resamples do, or have rows of their own. The work
-is cut, across both samples and rows, into pieces that fit in the cache.
+Samples either share their rows and differ in their weights, as resamples do, or have rows of their own. The
+work is cut, across both samples and rows, into pieces that fit in the cache.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,9 @@
 """Nonparametric resamples, as how often each takes each distinct row.
 
-In a balanced block of B resamples every row is used equally often, so the block's mean has no Monte Carlo error
-to first order. Dealing out B copies of each row shrinks the resamples' variance by 1 - 1/B. That is nothing in a
-large block; where the sample is so large that blocks must be small, B - 1 copies are dealt, which restores it.
+In a balanced block of B resamples every row is used equally often, so the block's mean has no Monte Carlo
+error to first order. Dealing out B copies of each row shrinks the resamples' variance by 1 - 1/B. That is
+nothing in a large block; where the sample is so large that blocks must be small, B - 1 copies are dealt,
+which restores it.
 """
 
 import numpy as np
@@ -55,7 +56,7 @@ def balanced(frequencies: np.ndarray, count: int, rng: np.random.Generator) -> n
     elif size >= _FEW_CELLS * width:
         counts[:] = rng.multinomial(frequencies * (count - 1), np.full(count, 1 / count)).T
     else:
-        # Each copy goes to a resample of its own choosing. Sizes then vary by 1/√N, and memory is read in order.
+        # Each copy picks its own resample. Sizes then vary by 1/√N, and memory is read in order.
         rows, stride = _rows(frequencies), max(1, _PIECE // count)
         counts[:] = 0
         for first in range(0, size, stride):

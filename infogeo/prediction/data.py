@@ -40,7 +40,7 @@ def _as_float(value: Any) -> float | None:
 
 def _array(values: Any, name: str) -> np.ndarray:
     if np.ma.isMaskedArray(values):
-        return np.where(np.ma.getmaskarray(values), None, values.data)
+        return np.array(values.tolist(), dtype=object)
     try:
         return np.asarray(list(values) if hasattr(values, "__next__") else values)
     except ValueError:
@@ -66,7 +66,7 @@ def numbers(values: Any, name: str, labels: Any = None) -> np.ndarray:
         _refuse(
             [value is None for value in read], labels, f"{name} is not a number", "Correct or remove them."
         )
-        array = np.reshape(read, array.shape)
+        array = np.array(read).reshape(array.shape)
     column = np.array(array, dtype=float)
     _refuse(np.isnan(column), labels, f"{name} is missing", "Fill in or remove such rows.")
     _refuse(np.isinf(column), labels, f"{name} is infinite", "Correct or remove such rows.")
@@ -132,7 +132,8 @@ def _censoring(model: Model, data: Any, censored: Any, size: int) -> np.ndarray 
         raise UnsupportedError("censoring is defined only for a model of one variable.")
     if flags.all():
         raise DataError(
-            "every row is censored, so the likelihood has no maximum. censored is true where the event was not seen."
+            "every row is censored, so the likelihood has no maximum. "
+            "censored is true where the event was not seen."
         )
     return flags == 1 if flags.any() else None
 
@@ -207,7 +208,7 @@ def check(model: Model, data: Any, censored: Any = None) -> Sample:
     return Sample(model, columns, flags)
 
 
-def refuse_impossible_rows(impossible: np.ndarray, data: Any) -> None:
+def refuse_impossible_rows(impossible: Any, data: Any) -> None:
     """Raise for the rows to which the model gave no probability at any of the parameter values tried."""
     _refuse(
         impossible,

@@ -68,7 +68,7 @@ class Fit:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        """The inverse of the observed information; or, where the density has a kink, of the scores' products."""
+        """The inverse of the observed information or, where the density has a kink, of the expected."""
         self._require_interior("a covariance")
         if soften(self.model).kinks:
             return read_only(self.root @ np.linalg.inv(self._information_at_kinks()) @ self.root.T)
@@ -115,15 +115,16 @@ class Fit:
         self._require_smooth("the bias")
         if self.sample.censored is not None:
             raise UnsupportedError(
-                "the bias of a censored fit depends on how the censoring came about, which the data do not say. "
-                "The nonparametric bootstrap's estimates show it instead."
+                "the bias of a censored fit depends on how the censoring came about, which the data do "
+                "not say. The nonparametric bootstrap's estimates show it instead."
             )
         chart = coordinates(self.model)
         point = chart.from_parameters(self.estimate - np.asarray(self.geometry.bias, dtype=float) / self.size)
         if not np.isfinite(point).all():
             names = ", ".join(np.array(list(self.model.parameters))[~np.isfinite(point)])
             raise UnsupportedError(
-                f"the bias correction would take {names} outside its domain: {self.size} rows are too few for it."
+                f"the bias correction would take {names} outside its domain: "
+                f"{self.size} rows are too few for it."
             )
         return chart.to_parameters(point)
 
@@ -172,16 +173,17 @@ class Fit:
     def _require_interior(self, what: str) -> None:
         if edges := soften(self.model).edges:
             raise IrregularModelError(
-                f"the estimate can lie where the support ends ({edges[0]} = 0) and is not asymptotically normal, "
-                f"so there is no meaning to {what}. For an interval on an endpoint, see infogeo.subsample."
+                f"the estimate can lie where the support ends ({edges[0]} = 0) and is not asymptotically "
+                f"normal, so there is no meaning to {what}. For an interval on an endpoint, "
+                "see infogeo.subsample."
             )
 
     def _require_smooth(self, what: str) -> None:
         self._require_interior(what)
         if kinks := soften(self.model).kinks:
             raise IrregularModelError(
-                f"the density has a kink where {kinks[0][0]} = 0, so the second derivatives that {what} needs do "
-                "not exist. The nonparametric bootstrap's estimates show it instead."
+                f"the density has a kink where {kinks[0][0]} = 0, so the second derivatives that "
+                f"{what} needs do not exist. The nonparametric bootstrap's estimates show it instead."
             )
 
     def _by_name(self, values: np.ndarray) -> dict[str, float]:
@@ -212,7 +214,7 @@ def _start(model: Model, start: Any) -> np.ndarray | None:
         if len(start) != len(names):
             raise ArgumentError(f"start needs a value for each of {', '.join(names)}, but has {len(start)}.")
         start = dict(zip(names, start, strict=True))
-    given = model._numbers(start, names)
+    given = model.numbers(start, names)
     values = np.array([float(given.get(symbol, np.nan)) for symbol in model.parameter_symbols])
     return coordinates(model).from_parameters(values)
 
@@ -220,9 +222,9 @@ def _start(model: Model, start: Any) -> np.ndarray | None:
 def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censored: Any = None) -> Fit:
     """Return the maximum-likelihood fit of a model to data.
 
-    `data` is a DataFrame or a mapping by name, or an array for a single variable. `censored` is true in the rows
-    whose value is only a lower bound, or names such a column. No `start` is needed; one that is given, for some
-    parameters or all, selects the local maximum to which it leads.
+    `data` is a DataFrame or a mapping by name, or an array for a single variable. `censored` is true in the
+    rows whose value is only a lower bound, or names such a column. No `start` is needed; one that is given,
+    for some parameters or all, selects the local maximum to which it leads.
     """
     if not require_model(model).parameters:
         raise ArgumentError("the model has no parameters left to fit.")

@@ -54,11 +54,12 @@ class Resamples:
         return int(self.boundary.sum())
 
     def __repr__(self) -> str:
-        return f"{len(self.estimates):,} resamples, {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
+        count = len(self.estimates)
+        return f"{count:,} resamples, {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
 
 
 def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Likelihood]) -> Resamples:
-    """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods; those not fresh are replacements."""
+    """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods: fresh, or replacements."""
     m = len(fit.estimate)
     estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
     to_parameters = np.linalg.inv(fit.root)
@@ -84,9 +85,10 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
             hopeless = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
             if hopeless or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
                 raise FitError(
-                    f"{redrawn / (redrawn + kept):.0%} of the resamples have no maximum of the likelihood. Past one "
-                    f"half, the rest no longer stand for the data: {fit.size} rows are too few, or too alike, to "
-                    "resample under this model. Use the plug-in or an expansion, or a model with fewer parameters."
+                    f"{redrawn / (redrawn + kept):.0%} of the resamples have no maximum of the likelihood. "
+                    f"Past one half, the rest no longer stand for the data: {fit.size} rows are too few, or "
+                    "too alike, to resample under this model. Use the plug-in or an expansion, or a model "
+                    "with fewer parameters."
                 )
     return Resamples(estimates, scores, boundary, int(redrawn))
 
@@ -108,8 +110,9 @@ def _extended(fit: Fit, values: int) -> bool:
         return False
     if values > _MOST_EXTENDED_VALUES:
         raise PrecisionError(
-            f"these data are so nearly constant that their resamples need extended precision, which is limited to "
-            f"{_MOST_EXTENDED_VALUES:,} values in all. Use fewer resamples, or subtract an offset from the data."
+            "these data are so nearly constant that their resamples need extended precision, which is "
+            f"limited to {_MOST_EXTENDED_VALUES:,} values in all. "
+            "Use fewer resamples, or subtract an offset from the data."
         )
     return True
 
@@ -147,8 +150,8 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
     total, generator, model = _checked(fit, resamples, sampling), np.random.default_rng(rng), fit.model
     if fit.sample.censored is not None:
         raise UnsupportedError(
-            "the parametric bootstrap would have to simulate the censoring, and the data do not say how it came "
-            "about. Use the nonparametric bootstrap."
+            "the parametric bootstrap would have to simulate the censoring, and the data do not say how "
+            "it came about. Use the nonparametric bootstrap."
         )
     frame = Frame(fit.maximum.basis, SOFTEST)
     if sampling == "plain" and (likely := _likely_values(fit)):  # a sample is then just a count of each value

@@ -1,6 +1,6 @@
 """The search for a sample's maximum of the likelihood: many starts, a polish, and a test of the result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
 from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend, graininess
 from infogeo.numeric.search.refusals import explain
-from infogeo.numeric.search.sample import Sample
+from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.numeric.search.starts import starts
 
 _SNUG = 2e-3  # the largest misfit in doubles
@@ -36,6 +36,12 @@ class Maximum:
     extended: bool = False  # whether doubles are too coarse for the derivatives there
     inland: np.ndarray | None = None  # for a maximum on the support's edge, the point where the basis holds
     shortfall: float = 0.0  # how much higher the likelihood levels off elsewhere
+
+    def __post_init__(self) -> None:
+        self.__dict__.update(point=read_only(self.point), basis=read_only(self.basis))
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Maximum, astuple(self)
 
     @property
     def origin(self) -> np.ndarray:
@@ -81,7 +87,7 @@ def _distinct(model: Model, ascent: Ascent, verdict: Verdict) -> np.ndarray:
 
 
 def _misfit(likelihood: Likelihood, point: np.ndarray) -> float:
-    """Return how far the fall of the likelihood on all sides is from what its Hessian foretells, as a share."""
+    """Return the relative gap between the likelihood's fall on all sides and what its Hessian foretells."""
     jet = likelihood.jet(point[:, None])
     basis = likelihood.frame.basis
     drop = max(5e-7, 1e4 * jet.noise[0], 1e7 * graininess(jet, point[:, None], basis)[0])
@@ -143,8 +149,9 @@ def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None
         return found
     if verdict == Verdict.IMPRECISE and not affordable:
         raise PrecisionError(
-            "rounding error swamps the likelihood, as when the data are nearly constant or it has no maximum, and "
-            f"extended precision is limited to {_MOST_EXTENDED_ROWS:,} distinct rows. Shift the data, or use fewer."
+            "rounding error swamps the likelihood, as when the data are nearly constant or it has no "
+            f"maximum, and extended precision is limited to {_MOST_EXTENDED_ROWS:,} distinct rows. "
+            "Shift the data, or use fewer."
         )
     return None
 
@@ -168,7 +175,7 @@ def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
 
 
 def _simpler(sample: Sample) -> Sample:
-    """Return a sample that needs no quadrature, which cannot be laid out before the estimate is roughly known."""
+    """Return a sample that needs no quadrature, for that needs a rough estimate first."""
     return (
         replace(sample.take(np.r_[np.flatnonzero(~sample.censored), sample.at_risk()]), censored=None)
         if sample.censored is not None and sample.needs_quadrature

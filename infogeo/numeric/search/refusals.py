@@ -69,13 +69,14 @@ def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
     runaways = " and ".join(_runaways(sample, start, end, levelled))
     if tangled := _tangled(sample, starts, end, levelled):
         return FitError(
-            f"these data do not identify {', '.join(tangled)}: many values give the same likelihood. Remove a "
-            "redundant parameter or covariate, set one with Model.fix, or use more varied data."
+            f"these data do not identify {', '.join(tangled)}: many values give the same likelihood. "
+            "Remove a redundant parameter or covariate, set one with Model.fix, or use more varied data."
         )
     if levelled:
+        where = f"as {runaways}" if runaways else f"near {last}"
         lower = np.any((ascent.verdicts == Verdict.MAXIMUM) & (ascent.values < ascent.values[best] - 1e-3))
         return FitError(
-            f"the likelihood has no maximum: it levels off {f'as {runaways}' if runaways else f'near {last}'}. "
+            f"the likelihood has no maximum: it levels off {where}. "
             "Fit the model that is reached in that limit, set a parameter with Model.fix, or use more data."
             + " There is a lower local maximum, which start= can select."
             * int(lower)

@@ -54,7 +54,7 @@ class Sample:
         return Sample(self.model, {name: column[rows] for name, column in self.columns.items()}, censored)
 
     def thinned(self, size: int) -> "Sample":
-        """Return about this many rows, spread evenly through the order of the first variable, ends included."""
+        """Return this many rows, spread evenly through the order of the first variable, ends included."""
         if self.size <= size:
             return self
         order = np.argsort(next(iter(self.columns.values())), kind="stable")
@@ -91,7 +91,7 @@ class Sample:
         return np.flatnonzero(self.censored & (self.columns[name] > start))
 
     def likelihood(self, near: np.ndarray | None = None, extended: bool = False) -> Likelihood:
-        """Return the likelihood over the distinct rows. Quadrature and kinks are made to suit the point `near`."""
+        """Return the likelihood over the distinct rows. Quadrature and kinks suit the point `near`."""
         model, (rows, counts) = self.model, self.distinct
         seen: Any = slice(None) if rows.censored is None else np.flatnonzero(~rows.censored)
         parts: list[tuple[Part, Any]] = []
@@ -109,8 +109,8 @@ class Sample:
             return formula(model, Softened(survival), columns, near, extended)
         if soften(model).kinks or soften(model).edges:
             raise UnsupportedError(
-                "censored rows need a survival function in closed form, or else a density that is smooth in its "
-                "parameters. This one has a kink or a moving edge."
+                "censored rows need a survival function in closed form, or else a density that is smooth "
+                "in its parameters. This one has a kink or a moving edge."
             )
         assert near is not None
         times = self.columns[next(iter(model.variables))]
@@ -118,7 +118,7 @@ class Sample:
         return tails(model, columns, coordinates(model).to_parameters(near), width)
 
     def log_likelihood(self, point: np.ndarray) -> float:
-        """Return the whole log-likelihood, with its terms in the data alone, at a point in the coordinates."""
+        """Return the whole log-likelihood, with its terms in the data alone, at a point φ."""
         model, (rows, counts) = self.model, self.distinct
         parameters = list(coordinates(model).to_parameters(point))
         if rows.censored is None:

@@ -1,8 +1,8 @@
 """Starting points, for a model of which nothing is known but its density.
 
-Whatever a parameter means, it is likely to be near a pure number or near some summary of the data: a quantile,
-a spread, or a power or a logarithm of one. Random combinations of those are improved one coordinate at a time.
-The summaries move with the data's unit and offset, so the search does not depend on either.
+Whatever a parameter means, it is likely to be near a pure number or near some summary of the data: a
+quantile, a spread, or a power or a logarithm of one. Random combinations of those are improved one coordinate
+at a time. The summaries move with the data's unit and offset, so the search does not depend on either.
 """
 
 import numpy as np
@@ -49,7 +49,7 @@ def _pools(sample: Sample) -> list[np.ndarray]:
             slopes.append(np.array([where[2], size[1], 1 / size[1], 1 / size[3], sizes[1][1] / size[1]]))
     position, size, slope = (np.concatenate(parts) for parts in (positions, sizes, slopes))
     signed = np.concatenate([_NUMBERS[:5], sizes[1][[1, 7]], slope])
-    pools = []
+    pools: list[np.ndarray] = []
     for kind, domain in zip(chart.kinds, model.parameters.values(), strict=True):
         low, high = (float(end) if end.is_number else np.nan for end in (domain.low, domain.high))
         if kind == "line":
@@ -68,7 +68,7 @@ def _pools(sample: Sample) -> list[np.ndarray]:
 
 
 def starts(sample: Sample, count: int, seed: int = 0, given: np.ndarray | None = None) -> np.ndarray:
-    """Return up to `count` points where the likelihood is positive, the best first, as (coordinates, points)."""
+    """Return up to `count` points where the likelihood is positive, as columns, the best first."""
     likelihood, rng = sample.likelihood(), np.random.default_rng(seed)
     with np.errstate(all="ignore"):
         pools = _pools(sample)
