@@ -1,7 +1,7 @@
 """Every example in the README and the manual runs, in a scratch folder that holds a copy of examples/.
 
-A page's Python blocks run in order in one namespace. Each `infogeo` line of its shell blocks runs too, and a block
-that opens with title="NAME" is first saved under that name.
+A page's Python blocks run in order in one namespace. Each `infogeo` line of its shell blocks runs too.
+A block that opens with title="NAME" is first saved under that name.
 """
 
 import re
@@ -21,7 +21,11 @@ COMMAND = re.compile(r"(?:^|&&|\$ )\s*(?:\S*/)?infogeo ((?:(?!&&).)*)", re.MULTI
 
 def run(arguments, folder):
     done = subprocess.run(
-        [sys.executable, "-W", "error", *arguments], cwd=folder, capture_output=True, encoding="utf-8", check=False
+        [sys.executable, "-W", "error", *arguments],
+        cwd=folder,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
     )
     assert done.returncode == 0, f"{shlex.join(arguments)}\n{done.stderr}"
     return done.stdout

@@ -71,7 +71,7 @@ def intensity(given: Options) -> None:
         **_settings(given),
     )
     peak = band.peak()
-    more = {"period": band.period, "unit": band.unit, "notes": [*band.notes, *peak.notes]}
+    more: Options = {"period": band.period, "unit": band.unit, "notes": [*band.notes, *peak.notes]}
     more["peak"] = {name: getattr(peak, name) for name in ("estimate", "low", "high")}
     _finish(given, band, table, more, repr(peak).splitlines()[:1])
 

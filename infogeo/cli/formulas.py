@@ -41,7 +41,7 @@ def heading(model: Model) -> list[str]:
     return lines
 
 
-def run(given: Mapping[str, Any]) -> None:
+def run(given: inputs.Options) -> None:
     """Do what `infogeo derive` asks."""
     from infogeo.derivation import derive, report
 
@@ -51,8 +51,8 @@ def run(given: Mapping[str, Any]) -> None:
     model = inputs.model(given)
     derivation = derive(model, inputs.design(given, model))
     names = list(report.QUANTITIES if given["everything"] or given["as_json"] else report.HEADLINE)
-    result = {"model": declaration(model), "parameters": list(model.parameters)}
-    source = derivation
+    result: dict[str, Any] = {"model": declaration(model), "parameters": list(model.parameters)}
+    source: Any = derivation
     if given["at"]:
         source = derivation.at(given["at"], **({"digits": given["digits"]} if given["digits"] else {}))
         names = [name for name in names if not name.endswith("expansion")]

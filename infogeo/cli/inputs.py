@@ -55,8 +55,8 @@ def design(options: Options, model: "Model") -> Any:
     path = options["design"]
     if path is None and model.covariates:
         raise ArgumentError(
-            f"the result depends on how {', '.join(model.covariates)} is distributed: give --design, with a table "
-            "of values or a model file."
+            f"the result depends on how {', '.join(model.covariates)} is distributed: give --design, "
+            "with a table of values or a model file."
         )
     if path is None or path.lower().endswith(".toml") or not os.path.isfile(path):
         return path and load(path)

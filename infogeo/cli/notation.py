@@ -138,7 +138,7 @@ class Notation(StrPrinter):
 
 
 def wrapped(left: str, right: str, width: int) -> list[str]:
-    """Return `left = right`, broken where it is longer than a line: before a sign within the fewest brackets."""
+    """Return `left = right`, in lines that break before a sign within the fewest brackets."""
     lines, room = [], max(width - len(left) - 5, 20)
     while len(right) > room and (cuts := [sign.start() for sign in re.finditer(r" [+-] |(?<=\))/", right)]):
         near = [cut for cut in cuts if room / 2 < cut <= room]

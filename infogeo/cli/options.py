@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def pairs(texts: tuple[str, ...]) -> list[tuple[str, str]]:
+def pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
     """Read `k=2,s=1`. A comma separates only before a name and =, so that `p=(0,1)` stays whole."""
     found = []
     for text in texts:

@@ -1,5 +1,6 @@
 """A derivation's report: which quantities it holds, in which order and under which symbols."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from infogeo.latex import Formula, Section, components, document, notebook
 from infogeo.latex.formulas import Symmetry
 from infogeo.latex.text import greek, symbol_names
 from infogeo.latex.width import width
-from infogeo.model import Model
+from infogeo.model import Domain, Model
 
 _WIDEST_LEFT = 6.0  # ems
 _LEGEND = {
@@ -146,7 +147,7 @@ def legend(model: Model, expressions: Iterable[Any]) -> str:
     exact = [expression for expression in expressions if isinstance(expression, sympy.Basic)]
     meanings = [text for sign, text in _LEGEND.items() if any(expression.has(sign) for expression in exact)]
     text = f"Here {'; '.join(meanings)}." if meanings else ""
-    return text.replace("γ", "γ_E") if "γ" in map(greek, model.symbols) else text
+    return text.replace("γ", "γ marked E") if "γ" in map(greek, model.symbols) else text
 
 
 def declaration(model: Model) -> Section:
@@ -167,10 +168,6 @@ def declaration(model: Model) -> Section:
     return Section("", [Formula(left, model.density, model.support)], text.strip())
 
 
-def _within(domain: Any) -> str:
-    text = str(domain)
-    return (
-        text
-        if text.isalpha()
-        else "in " + text.replace("-oo", "−∞").replace(" oo", " ∞").replace(".oo", ".∞")
-    )
+def _within(domain: Domain) -> str:
+    text = re.sub(r"\b(oo|pi)\b", lambda word: {"oo": "∞", "pi": "π"}[word[0]], str(domain))
+    return text if text.isalpha() else f"in {text.replace('-', '−')}"

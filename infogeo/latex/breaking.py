@@ -15,6 +15,7 @@ from infogeo.latex.text import verbatim
 from infogeo.latex.width import width
 
 _BRACKETS = [("(", ")"), ("[", "]"), (r"\{", r"\}")]
+_TIMES = "×"  # a product's sign that shows only at the start of a line
 _NARROW = 4.0  # ems; naming anything narrower gains nothing
 _RUN = 3  # characters in each piece of a number or a name that is longer than a line
 _OPENERS = 4.0  # ems kept for the sign and the brackets that cling to a piece
@@ -37,8 +38,8 @@ def lines(expr: sympy.Basic, page: Page) -> list[str]:
         size = width(piece)
         if filled[-1] and used + size > page.room:
             filled.append("")
-            used = 0.0
-        filled[-1] = f"{filled[-1]} {piece}".lstrip()
+            piece, used = piece.replace(_TIMES, r"\times"), 0.3
+        filled[-1] = f"{filled[-1]} {piece.removeprefix(_TIMES).lstrip()}".strip()
         used += size
     return filled
 
@@ -94,13 +95,13 @@ def _product(product: sympy.Expr, page: Page, depth: int) -> list[str]:
     factors = [above, sympy.Pow(below, -1, evaluate=False), *sympy.Mul.make_args(rest)]
     factors = [factor for factor in factors if factor.as_base_exp()[0] != 1]
     short: list[sympy.Expr] = []
-    long = []
+    long: list[sympy.Expr] = []
     for factor in sorted(factors, key=lambda factor: (not _is_divisor(factor), factor.count_ops())):
         (short if _fits(_fraction([*short, factor], page), page, 0.8) else long).append(factor)
     pieces = [_fraction(short, page)] if short else []
     for factor in sorted(long, key=_is_divisor):
         cut = _factor(factor, page, depth)
-        pieces += _after(r"\times", cut) if pieces and (len(cut) == 1 or not factor.is_Add) else cut
+        pieces += _after(_TIMES if factor.is_Add else r"\times", cut) if pieces else cut
     return pieces
 
 

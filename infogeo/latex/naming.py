@@ -10,6 +10,7 @@ Definitions = dict[sympy.Symbol, sympy.Expr]
 
 _LEFTOVER = (sympy.Integral, sympy.Sum)
 _SMALLEST = 6  # size of a sum that is worth a name: one for each atom, and two for each function
+_OFTEN = 8  # uses of a function of a sum, such as ψ′(a + b), in one formula that earn it a name
 _SAVING = 12  # the size that a name has to save
 
 
@@ -28,7 +29,7 @@ def abbreviate(expressions: Sequence[sympy.Basic]) -> tuple[list[sympy.Basic], D
     for expression in expressions:
         _count(expression, uses)
     taken = set().union(*(expression.atoms(sympy.Symbol) for expression in expressions))
-    sums, integrals = fresh_symbols("ABCDFHL", taken), fresh_symbols("MQRUW", taken)
+    sums, calls, integrals = (fresh_symbols(letters, taken) for letters in ("ABCD", "PFHL", "MQS"))
     definitions: Definitions = {}
     done: dict[sympy.Basic, sympy.Basic] = {}
 
@@ -53,7 +54,20 @@ def abbreviate(expressions: Sequence[sympy.Basic]) -> tuple[list[sympy.Basic], D
             done[node] = short
         return done[node]
 
-    return [shorten(expression) for expression in expressions], definitions
+    named_calls: dict[sympy.Basic, sympy.Symbol] = {}
+
+    def name_calls(expression: sympy.Basic) -> sympy.Basic:
+        """A short formula keeps its functions in view, whatever a long one makes of them."""
+        if expression.has(*_LEFTOVER):
+            return expression
+        found = Counter(part for part in sympy.preorder_traversal(expression) if part.is_Function)
+        often = [call for call in found if found[call] >= _OFTEN and any(part.is_Add for part in call.args)]
+        for call in often:
+            if call not in named_calls:
+                named_calls[call] = name(call, calls)
+        return expression.xreplace({call: named_calls[call] for call in often})
+
+    return [name_calls(shorten(expression)) for expression in expressions], definitions
 
 
 def needed(expressions: Iterable[sympy.Basic], pending: Definitions) -> Definitions:

@@ -20,7 +20,7 @@ _PREAMBLE = r"""\documentclass[a4paper,fleqn]{article}
 \begin{document}
 """
 # Ems on a line: of the page above, and of LaTeX's default article, into which a fragment may be pasted.
-_OWN_PAGE, _ARTICLE = 46.0, 34.0
+_OWN_PAGE, _ARTICLE = 46.0, 34.5
 _ROWS = 200  # in one alignment, which TeX holds in memory whole
 _RELATIONS = ("=", r"\propto", r"\in", r"\approx", ":")
 
@@ -74,7 +74,7 @@ def displays(sections: Sequence[Section], room: float = _OWN_PAGE) -> Iterator[l
     for section in sections:
         own = [next(remaining) for _ in section.formulas]
         definitions = needed([formula.expr for formula in own], pending)
-        margin = max([5.0, *(width(formula.left) for formula in own)])
+        margin = max([4.5, *(width(formula.left) for formula in own)])
         page = Page(printer, max(room - margin - 3.5, 16.0), names, definitions)
         yield list(_rows(own, page))
 

@@ -45,11 +45,11 @@ class Printer(LatexPrinter):
 
     _print_Dummy = _print_Symbol
 
-    def _print_EulerGamma(self, _: sympy.Expr) -> str:
-        return r"\gamma_{\mathrm{E}}" if r"\gamma" in self.names.values() else r"\gamma"
-
-    def _print_Exp1(self, _: sympy.Expr, exp: str | None = None) -> str:
-        return r"\mathrm{e}"
+    def _print(self, expr: Any, **settings: Any) -> str:
+        # SymPy lets these constants print themselves, as letters that a parameter may have taken.
+        if expr is sympy.EulerGamma and r"\gamma" in self.names.values():
+            return r"\gamma_{\mathrm{E}}"
+        return r"\mathrm{e}" if expr is sympy.E else super()._print(expr, **settings)
 
     def _print_Float(self, number: sympy.Float) -> str:
         return super()._print_Float(sympy.Float(number, 10))
