@@ -16,6 +16,7 @@ from infogeo.latex.formulas import independent
 from infogeo.latex.naming import abbreviate, needed
 from infogeo.model import Model
 
+_LONGEST = 60  # lines of one quantity, unless all is asked for
 _ROLES = ("variables", "parameters", "constants", "covariates")
 Equation = tuple[str, Any]
 
@@ -73,7 +74,9 @@ def run(given: inputs.Options) -> None:
     place = ["  at " + ", ".join(f"{name} = {text}" for name, text in given["at"].items())] * bool(
         given["at"]
     )
-    blocks = _blocks(model, values, conditions, digits)
+    blocks = _blocks(
+        model, values, conditions, digits, np.inf if given["everything"] or given["at"] else _LONGEST
+    )
     output.finish(given, result, chain([heading(model) + place], blocks, [output.paragraphs(absent)]))
 
 
@@ -111,7 +114,7 @@ def _equations(name: str, value: Any, labels: list[str]) -> list[Equation]:
 
 
 def _blocks(
-    model: Model, values: Mapping[str, Any], conditions: Mapping[str, Any], digits: int | None
+    model: Model, values: Mapping[str, Any], conditions: Mapping[str, Any], digits: int | None, longest: float
 ) -> Iterator[list[str]]:
     from infogeo.derivation import report
 
@@ -127,7 +130,8 @@ def _blocks(
             return [f"  {left} = {_number(right, digits or 9)}"]
         text = notation.doprint(short.get(right, right))
         if right.is_number and not right.is_Integer and not right.has(sympy.Integral, sympy.Sum):
-            text += f" ≈ {float(right):.6g}"
+            decimal = f"{float(right):.6g}"
+            text += f" {'=' if right == sympy.Rational(decimal) else '≈'} {decimal}"
         return wrapped(left, text, output.line_width())
 
     for name, found in equations.items():
@@ -135,10 +139,16 @@ def _blocks(
         block = ["Third order" if third else report.QUANTITIES[name].heading]
         block += [line for left, right in found for line in lines(left, right)]
         used = [short[right] for _, right in found if isinstance(right, sympy.Basic)]
-        for symbol, meaning in needed(used, pending).items():
-            block += wrapped(
-                f"where {notation.doprint(symbol)}", notation.doprint(meaning), output.line_width()
-            )
+        left_over = dict(pending)
+        for place, (symbol, meaning) in enumerate(needed(used, left_over).items()):
+            left = f"{'' if place else 'where':5} {notation.doprint(symbol)}"
+            block += wrapped(left, notation.doprint(meaning), output.line_width())
+        if len(block) > longest:
+            block[1:] = [
+                f"  This takes {len(block) - 1} lines: see it with --all or --latex, or its value with --at."
+            ]
+        else:
+            pending = left_over
         if name in conditions:
             block.append(f"  if {notation.doprint(conditions[name])}")
         text = report.THIRD_ORDER if third else report.explanation(name, values[name], model)

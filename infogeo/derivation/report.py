@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy
 
-from infogeo.errors import IrregularModelError
+from infogeo.errors import IrregularModelError, LimitError
 from infogeo.latex import Formula, Section, components, document, notebook
 from infogeo.latex.formulas import Symmetry
 from infogeo.latex.text import greek, symbol_names
@@ -96,7 +96,7 @@ def title(model: Model) -> str:
 
 
 def sections(derivation: Any, names: Iterable[str]) -> list[Section]:
-    """Return the model and the named quantities, with the reason for any that do not exist."""
+    """Return the model and the named quantities, with the reason for any that are left out."""
     parts = [declaration(derivation.model)]
     values, absent = gather(derivation, names)
     for name, value in values.items():
@@ -113,16 +113,16 @@ def sections(derivation: Any, names: Iterable[str]) -> list[Section]:
                 condition=condition,
             )
         parts.append(Section(quantity.heading, formulas, explanation(name, value, derivation.model)))
-    return parts + [Section("Not defined", [], reason) for reason in absent]
+    return parts + [Section("Left out", [], reason) for reason in absent]
 
 
 def gather(derivation: Any, names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
-    """Return the quantities that exist, and why the others do not. If none exists, that is an error."""
+    """Return the quantities that can be given, and why the others cannot. If none can, that is an error."""
     values, errors = {}, []
     for name in names:
         try:
             values[name] = getattr(derivation, name)
-        except IrregularModelError as error:
+        except (IrregularModelError, LimitError) as error:
             errors.append(error)
     if not values:
         raise errors[0]
