@@ -6,6 +6,7 @@ measured from a point where the density is large, so that no offset cancels. Eve
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import permutations
 
 import numpy as np
 import sympy as sp
@@ -14,6 +15,7 @@ from infogeo.model import Model
 from infogeo.numeric.density import column_symbols, stable_log_density
 from infogeo.numeric.line import support_moves
 from infogeo.numeric.program import Program, assemble
+from infogeo.numeric.stable import call, can_underflow
 from infogeo.numeric.statistics import Terms, split
 
 _EPSILON = np.finfo(float).eps
@@ -28,6 +30,7 @@ class Plan:
     spans: tuple[slice, ...]
     rest: Program | None
     moving: bool  # whether the support depends on the parameters
+    fragile: bool  # whether -inf can come from underflow
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ class Factors:
     statistics: np.ndarray
     coefficients: np.ndarray
     error: np.ndarray
+
+
+def _sharpened(statistic: sp.Expr) -> sp.Expr:
+    """Return log a - log b in a form that keeps its digits when a is near b."""
+    logs = statistic.atoms(sp.log)
+    for one, other in permutations(logs, 2) if len(logs) == 2 else ():
+        if statistic == one - other:
+            change = (one.args[0] - other.args[0]) / other.args[0]
+            return sp.Piecewise((call("log1p", change), change > -sp.S.Half), (statistic, True))
+    return statistic
 
 
 @lru_cache(maxsize=256)
@@ -67,13 +80,14 @@ def plan(model: Model, multiply_out: bool) -> Plan:
     stops = np.cumsum([len(part) for part in parts]).tolist()
     moving = support_moves(model)
     return Plan(
-        assemble([*columns, *origin.values()], [t for part in parts for t in part]),
+        assemble([*columns, *origin.values()], [_sharpened(t) for part in parts for t in part]),
         assemble([*model.parameter_symbols, *origin.values()], [a for part in parts for a in part.values()]),
         tuple(slice(stop - len(part), stop) for stop, part in zip(stops, parts, strict=True)),
         None
         if rest in names and not moving
         else assemble([*names, *columns, *model.parameter_symbols], [rest], columns),
         moving,
+        can_underflow(stable_log_density(model)),
     )
 
 

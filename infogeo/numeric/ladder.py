@@ -7,9 +7,10 @@ import numpy as np
 
 from infogeo.numeric.panels import TOLERANCE, Integrand
 
-_STEPS = np.r_[1.5, 2.6, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 220, 330, 750]
+_STEPS = np.r_[1.1, 1.9, 2.7, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 220, 330, 750]
 _COUNT_STEPS = np.r_[1, 2, 3, 4, 6, 2.0 ** np.arange(3, 64)]
 _STRIDE = 4
+_DRIFT, _DOUBTFUL_MASS = 1e-5, 1e-4  # how far a tail may be from a pure power
 _SLOWEST = 1e-6  # a tail that decays more slowly than this power has no finite mass
 
 
@@ -57,26 +58,28 @@ def _side(
 def _power_tail(
     integrand: Integrand, rows: np.ndarray, u: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mass beyond u and its rate of decay in the chart's depth."""
+    """Return the mass beyond u and its rate of decay in the chart's depth. Either is NaN if it is in doubt."""
     chart, column, upward = integrand.chart, rows[:, None], np.array(sign > 0)
     cut = chart.depth(column, chart.position(column, u[:, None])[0], upward)
-    x = chart.at_depth(column, cut - [0, 1], upward)
+    x = chart.at_depth(column, cut - [0, 1, 2], upward)
     x = np.round(x) if chart.integer else x
     depth = chart.depth(column, x + chart.integer / 2, upward)
     spread = np.where(np.isinf(chart.end(column, upward)), depth, -depth)
     logs = integrand.lines.log_density(rows, x) + spread - integrand.shift[column]
-    rate = (logs[:, 1] - logs[:, 0]) / (depth[:, 0] - depth[:, 1])
+    rate, earlier = (-np.diff(logs) / np.diff(depth)).T
     mass = np.exp(logs[:, 0] + rate * (depth[:, 0] - cut[:, 0])) / rate
-    return np.where(rate > _SLOWEST, mass, np.inf), rate
+    drift, end = np.abs(rate - earlier), chart.end(rows, upward)
+    mass = np.where(mass * drift < _DOUBTFUL_MASS * (1 + mass) * rate**2, mass, np.nan)
+    steady = (drift < _DRIFT * rate) | (
+        np.isfinite(end) & (end != 0)
+    )  # such an end is but a few doubles away
+    return np.where(rate > _SLOWEST, mass, np.inf), np.where(steady, rate, np.nan)
 
 
 def extent(
     integrand: Integrand, floor: float, thorough: bool, patient: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's sorted breaks, and the masses and rates of the two tails beyond them.
-
-    A `thorough` search takes shorter steps, and a `patient` one never stops early.
-    """
+    """Return each row's sorted breaks, and the masses and rates of the two tails beyond them."""
     chart, lines = integrand.chart, integrand.lines
     count = len(chart.centre)
     marks = lines.marks if lines.rough or thorough else lines.marks[:, :0]

@@ -18,6 +18,7 @@ _ROWS = 2048
 _KEPT_TABLES = 64
 _TIE = 1e-10  # a probability this close to a step of the distribution function is on it
 _PAIRS = 2**18
+_BUSY, _GREAT_EFFORT = 4000, 40  # this many points pay for a much finer table, in place of the members' own
 
 NO_MEAN = (
     "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is enough. "
@@ -33,7 +34,7 @@ class Law:
     members: Callable[[int], tuple["Law", np.ndarray]] | None = None
     tolerance: float = 1e-6  # of the total mass
     normalised: bool = True  # otherwise the total mass need only be finite, and at least one
-    _tables: dict[tuple[int, float], tuple[Table, np.ndarray]] = field(default_factory=dict)
+    _tables: dict[tuple[int, float, int], tuple[Table, np.ndarray]] = field(default_factory=dict)
 
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         """Return P(X > x) or P(X ≤ x), in relative accuracy."""
@@ -73,6 +74,11 @@ class Law:
         with np.errstate(all="ignore"):
             return np.concatenate([self._table(block, FLOORS[0])[0].log_total for block in self._blocks()])
 
+    def whole(self) -> bool:
+        """Tell whether one table serves each row, so that no member needs its own."""
+        with np.errstate(all="ignore"):
+            return all(self._table(block, FLOORS[0])[1].all() for block in self._blocks())
+
     def _blocks(self) -> range:
         return range(-(-len(self.lines.low) // _ROWS))
 
@@ -90,16 +96,16 @@ class Law:
         most = slack if self.normalised else np.inf
         return (table.error < 1e-3) & (table.log_total > -slack) & (table.log_total < most)
 
-    def _table(self, block: int, floor: float) -> tuple[Table, np.ndarray]:
-        if (block, floor) not in self._tables:
-            table = tabulate(self._block(block), floor)
+    def _table(self, block: int, floor: float, effort: int = 1) -> tuple[Table, np.ndarray]:
+        if (key := (block, floor, effort)) not in self._tables:
+            table = tabulate(self._block(block), floor, effort=effort)
             if self.members is None and not self._sound(table).all():
                 table = tabulate(self._block(block), floor, table.chart, thorough=True)
                 _require(table, self._sound(table))
             if len(self._tables) >= _KEPT_TABLES:
                 self._tables.popitem()
-            self._tables[block, floor] = table, self._sound(table)
-        return self._tables[block, floor]
+            self._tables[key] = table, self._sound(table)
+        return self._tables[key]
 
     def _ask(
         self,
@@ -110,15 +116,20 @@ class Law:
         values: np.ndarray,
         upper: bool,
     ) -> np.ndarray:
-        result = np.empty(len(rows))
+        result, busy = np.empty(len(rows)), _BUSY if direct is Table.tail else _BUSY // 8
         for block, chosen in groups(rows // _ROWS):
             table, sound = self._table(block, floor)
+            if not sound.all() and len(chosen) > busy * len(sound):
+                table, sound = self._table(block, floor, _GREAT_EFFORT)
             local = rows[chosen] - block * _ROWS
             result[chosen] = direct(table, local, values[chosen], upper)
-            if self.members and not sound.all():
-                failed = chosen[~sound[local]]
-                for row, places in groups(rows[failed]):
-                    result[failed[places]] = blended(*self.members(row), floor, values[failed[places]], upper)
+            failed = chosen[~sound[local] | np.isnan(result[chosen])]
+            for row, places in groups(rows[failed]):
+                if self.members is None:
+                    raise PrecisionError(
+                        "the tail cannot be followed so far out. Ask for a larger probability."
+                    )
+                result[failed[places]] = blended(*self.members(row), floor, values[failed[places]], upper)
         return result
 
     def _block_means(self, block: int) -> np.ndarray:

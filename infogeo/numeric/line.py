@@ -21,6 +21,7 @@ from infogeo.numeric.density import (
     stable_log_density,
     support_conditions,
 )
+from infogeo.numeric.stable import stabilise
 
 Along = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (P row numbers, P × K points) -> P × K logarithms
 
@@ -77,7 +78,7 @@ def _landmarks(model: Model, name: str) -> tuple[Any, int, bool]:
         gaps += [node.args[0] for node in density.atoms(sp.log)]
     relations = density.atoms(sp.Rel) | model.support.atoms(sp.Rel)
     parts = [
-        *density.atoms(sp.Add),
+        *density.atoms(sp.Add) - {density},
         *[relation.lhs - relation.rhs for relation in relations],
         *[node.args[0] - sp.Add(*node.args[1:2]) for node in density.atoms(sp.Abs, sp.sign, sp.Max, sp.Min)],
     ]
@@ -89,7 +90,11 @@ def _landmarks(model: Model, name: str) -> tuple[Any, int, bool]:
     ends, marks = roots(gaps), [zero for _, zero in roots(parts)]
     if rough := _is_rough(model, x):  # a mode is often at a parameter's own value
         marks += model.parameter_symbols
-    return compile_for(model, [*sp.flatten(ends), *dict.fromkeys(marks)]), len(ends), rough
+    return (
+        compile_for(model, [stabilise(e) for e in (*sp.flatten(ends), *dict.fromkeys(marks))]),
+        len(ends),
+        rough,
+    )
 
 
 def landmarks(

@@ -12,19 +12,20 @@ import numpy as np
 
 from infogeo.model import Model
 from infogeo.numeric.bilinear import Plan, factors, plan
-from infogeo.numeric.density import Columns, column_symbols, in_support, log_density, stable_log_density
+from infogeo.numeric.density import Columns, column_symbols, in_support, log_density
 from infogeo.numeric.law import Law
 from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines, support_moves
-from infogeo.numeric.stable import can_underflow
 
 _TERMS = 2**15
 _MEMBERS = 2**13
 _POINTS = 2**16
-_FEW_TERMS = 20_000  # below this, setting up the products costs more than it saves
-_ACCURACY = 1e-10
+_FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
+# Whether a plan multiplies powers out, and the error bound that it may reach. The second is loose because
+# what exceeds it would need extended precision for every term.
+_PLANS = ((True, 1e-10), (False, 2e-6))
 
 
-def _blocks(count: int, size: int) -> Iterator[slice]:
+def blocks(count: int, size: int) -> Iterator[slice]:
     size = max(size, 1)
     return (slice(first, first + size) for first in range(0, count, size))
 
@@ -33,7 +34,7 @@ def _log_mean(logs: Callable[[slice], np.ndarray], count: int, weights: np.ndarr
     """Return log Σ w exp(logs) at each point. Only a sum that leaves the range of doubles needs a shift."""
     result, rows = np.empty(count), max(_TERMS // len(weights), 1)
     buffer = np.empty((min(rows, count), len(weights)))
-    for block in _blocks(count, rows):
+    for block in blocks(count, rows):
         terms = logs(block)
         sums = np.exp(terms, out=buffer[: len(terms)]) @ weights
         result[block] = np.log(sums)
@@ -51,8 +52,8 @@ def _named(model: Model, points: np.ndarray) -> dict[str, np.ndarray]:
 
 def _by_products(
     model: Model, way: Plan, points: np.ndarray, members: np.ndarray, weights: np.ndarray, first: np.ndarray
-) -> np.ndarray:
-    """Return the log-density, or NaN where it may have lost digits. `first` is that of the first member."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log-density and a bound on its error. `first` is the log-density of the first member."""
     place = int(np.where(np.isfinite(first), first, -np.inf).argmax())
     heights = None if way.rest else log_density(model)(_named(model, points[:, place]), list(members))
     parts = factors(way, points, members, place, heights)
@@ -70,32 +71,29 @@ def _by_products(
         )
 
     result = _log_mean(logs, points.shape[1], weights) + (0 if way.rest else first)
-    vouched = (parts.error <= _ACCURACY * np.maximum(np.abs(result) / 10, 1)) & (result < np.inf)
-    return np.where(
-        vouched & (np.isfinite(result) | _never_underflows(model, way.rest is None)), result, np.nan
-    )
-
-
-@lru_cache(maxsize=256)
-def _never_underflows(model: Model, relative: bool) -> bool:
-    return not relative and not can_underflow(stable_log_density(model))
+    true_zero = (result == -np.inf) & (way.rest is not None and not way.fragile)
+    error = np.where(np.isfinite(result), parts.error / np.maximum(np.abs(result) / 10, 1), np.inf)
+    return result, np.where(true_zero & np.isfinite(parts.error), 0, error)
 
 
 def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     result, live = np.full(points.shape[1], np.nan), np.arange(points.shape[1])
     evaluate = log_density(model)
-    if len(live) * len(weights) > _FEW_TERMS and len(weights) > 8 and len(live) > 4:
+    if len(live) * len(weights) > _FEW_TERMS and len(weights) > 8 and len(live) > 1:
         columns = _named(model, points)
         first = evaluate(columns, list(members[:, 0]))
         inside = np.isfinite(points).all(axis=0)
         if not support_moves(model):
             inside &= in_support(model)(columns, list(members[:, 0]))
         result[~inside], live = first[~inside], live[inside]
-        for multiply_out in (True, False):
-            if len(live) > 4:
+        errors = np.full(len(result), np.inf)
+        for multiply_out, accuracy in _PLANS:
+            if len(live):
                 way = plan(model, multiply_out)
-                result[live] = _by_products(model, way, points[:, live], members, weights, first[live])
-                live = live[np.isnan(result[live])]
+                value, error = _by_products(model, way, points[:, live], members, weights, first[live])
+                better = error < errors[live]
+                result[live[better]], errors[live[better]] = value[better], error[better]
+                live = live[errors[live] > accuracy]
     rest = points[:, live, None]
     result[live] = _log_mean(
         lambda block: evaluate(_named(model, rest[:, block]), list(members)), len(live), weights
@@ -111,9 +109,9 @@ def log_mixture(
     weights = np.full(len(members), 1 / len(members)) if weights is None else weights
     result = np.full(arrays[0].size, -np.inf)
     with np.errstate(all="ignore"):
-        for block in _blocks(len(result), _POINTS):
+        for block in blocks(len(result), _POINTS):
             points = np.array([array.flat[block] for array in arrays])
-            for some in _blocks(len(members), _MEMBERS):
+            for some in blocks(len(members), _MEMBERS):
                 part = _log_block(model, points, np.ascontiguousarray(members[some].T), weights[some])
                 result[block] = np.logaddexp(result[block], part)
     return result.reshape(arrays[0].shape)
@@ -153,7 +151,7 @@ class Mixture:
         """Return the lowest and the highest of the members' ends, at each row."""
         members = self.members if support_moves(self.model) else self.members[:1]
         low, high = np.empty(count), np.empty(count)
-        for block in _blocks(count, 8 * _TERMS // len(members)):
+        for block in blocks(count, 8 * _TERMS // len(members)):
             lows, highs, *_ = landmarks(
                 self.model, name, at_rows(columns, np.arange(count)[block]), list(members.T)
             )

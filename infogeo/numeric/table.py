@@ -23,6 +23,7 @@ _TO_INTEGRAL = np.array(
     ]
 )
 _FEW_CELLS = 16
+_LEAST_SHIFT = -400.0  # the bulk may lie far from the centre, and must not overflow
 _BLOCK = 8192
 
 
@@ -152,25 +153,36 @@ def _enumerated(lines: Lines) -> tuple[Integrand, np.ndarray, np.ndarray, np.nda
 def _located(lines: Lines, chart: Chart) -> Integrand:
     """Return the integrand, scaled by its size about the centre. A row with no mass gets any chart."""
     lost = ~((chart.scale > 0) & np.isfinite(chart.centre + chart.scale))
-    values = ((0.0, chart.centre), (1.0, chart.scale), (-1.0, chart.low), (1.0, chart.high))
-    chart = Chart(*[np.where(lost, spare, array) for spare, array in values], chart.integer)  # type: ignore[call-arg,arg-type]
+    spare = {"centre": 0.0, "scale": 1.0, "low": -1.0, "high": 1.0}
+    chart = replace(
+        chart, **{name: np.where(lost, value, getattr(chart, name)) for name, value in spare.items()}
+    )
     integrand = Integrand(lines, chart, np.zeros(len(lost)))
     near = np.outer(chart.scale if chart.integer else np.full(len(lost), 0.5), [-1, 0, 1])
     shift = integrand.logarithm(np.arange(len(lost)), near)[0].max(axis=1)
     shift += np.log(chart.scale) if chart.integer else 0
-    return replace(integrand, shift=np.where(np.isfinite(shift), shift, 0))
+    return replace(integrand, shift=np.where(np.isfinite(shift), np.maximum(shift, _LEAST_SHIFT), 0))
 
 
 def tabulate(
-    lines: Lines, floor: float, chart: Chart | None = None, thorough: bool = False, patient: bool = False
+    lines: Lines,
+    floor: float,
+    chart: Chart | None = None,
+    thorough: bool = False,
+    patient: bool = False,
+    effort: int = 1,
 ) -> Table:
-    """Return the table in which tails down to `floor` have about nine digits, and smaller ones fewer."""
+    """Return the table in which tails down to `floor` have about nine digits, and smaller ones fewer.
+
+    A `thorough` search for the mass takes short steps, and a `patient` one goes on where it finds nothing.
+    `effort` multiplies the number of panels allowed.
+    """
     if lines.integer and np.all(lines.high - lines.low < _FEW_CELLS):
         integrand, breaks, tails, rates = _enumerated(lines)
     else:
         integrand = _located(lines, chart or locate(lines))
         breaks, tails, rates = extent(integrand, floor, thorough, thorough or patient)
-    endless, budget = np.isinf(tails).any(axis=0), int(200 - 4 * np.log(floor)) * (4 if thorough else 1)
+    endless, budget = np.isinf(tails).any(axis=0), int(200 - 4 * np.log(floor)) * (4 if thorough else effort)
     panels, finished = refine(integrand, breaks, np.where(endless, 1, tails), floor, budget)
     below, above = masses_beside(panels, np.where(endless, 1, tails))
     total = np.bincount(panels.row, panels.mass) + tails.sum(axis=0)

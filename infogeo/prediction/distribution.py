@@ -11,12 +11,12 @@ from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.model import Model
 from infogeo.numeric.joint import Joint
 from infogeo.numeric.law import Law
-from infogeo.numeric.line import support_moves
 from infogeo.numeric.mixture import Mixture, mixture
 from infogeo.numeric.sampling import Inverter, distinct_rows, draw_mixture, draw_rows, uniforms
 from infogeo.prediction import points
 from infogeo.prediction.expansion import Expansion
 from infogeo.prediction.fitting import Fit
+from infogeo.prediction.means import WORTH_A_FORMULA, means_by_formula
 from infogeo.prediction.resampling import Resamples
 from infogeo.prediction.summary import monte_carlo_error, summary
 
@@ -95,7 +95,7 @@ class Predictive:
         for values in (covariates, named) if covariates is not None and named else (named or covariates,):
             given |= points.covariates(self.model, values)
         result = replace(self, _given=given)
-        points.require_domains(self.model, result.covariates)
+        points.require_rows(self.model, result.covariates)
         result.__dict__["_mixture"] = self._mixture
         return result
 
@@ -149,7 +149,9 @@ class Predictive:
         if not rows.size:
             return np.empty(rows.shape)
         if len(self.model.variables) == 1:
-            return _plain(self._law.means()[rows])
+            many = self._count > 1 and self._count * max(len(self._mixture.weights), 100) > WORTH_A_FORMULA
+            means = means_by_formula(self._mixture, self._rows[0], self._count) if many else None
+            return _plain((self._law.means() if means is None else means)[rows])
         return np.array([self._joint(row).means() for row in range(self._count)])[rows]
 
     def rvs(self, size: Any = None, rng: Any = None) -> Any:
@@ -160,12 +162,7 @@ class Predictive:
             drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)
         elif not rows.size:
             drawn = np.empty(rows.shape)
-        elif self.bootstrap and (
-            self._count == 1
-            or rows.size <= _FEW_DRAWS * self._count
-            or self._law.lines.rough
-            or support_moves(self.model)
-        ):
+        elif self.bootstrap and (rows.size <= _FEW_DRAWS * self._count or not self._law.whole()):
             drawn = draw_mixture(self._mixture, columns, rows, rng)
         else:
             drawn = Inverter(self._law)(rows, uniforms(rows.shape, rng))

@@ -53,7 +53,7 @@ def parametric(fit: Fit) -> Expansion:
             "the parametric expansion depends on how the censoring came about, which the data do not say. "
             "Use method='nonparametric' or 'nonparametric-expansion'."
         )
-    geometry = fit._derived()
+    geometry = fit.geometry
     covariance, bias = (
         np.asarray(a, dtype=float) / fit.size for a in (geometry.inverse_metric, geometry.bias)
     )

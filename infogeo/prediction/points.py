@@ -10,7 +10,7 @@ from infogeo.errors import ArgumentError, LimitError
 from infogeo.model import Model
 from infogeo.model.grammar import suggestion
 from infogeo.numeric.density import column_symbols
-from infogeo.prediction.data import _bounds, numbers
+from infogeo.prediction.data import check_domains, numbers
 
 MAX_DRAWS = 1_000_000_000
 
@@ -89,19 +89,11 @@ def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:
     return found
 
 
-def require_domains(model: Model, given: Mapping[str, np.ndarray]) -> None:
+def require_rows(model: Model, given: Mapping[str, np.ndarray]) -> None:
     if len({column.shape for column in given.values() if column.size != 1}) > 1:
         lengths = ", ".join(f"{name} has {column.size:,}" for name, column in given.items())
         raise ArgumentError(f"the covariates differ in length: {lengths}.")
-    arrays = [given.get(symbol.name, np.nan) for symbol in (*column_symbols(model), *model.parameter_symbols)]
-    for name, column in given.items():
-        domain, (low, high) = model.domains[name], _bounds(model, name).fast(*arrays)
-        outside = (column < low) | (column > high) | (domain.integer & (column != np.floor(column)))
-        for end, closed in zip((low, high), domain.closed, strict=True):
-            outside |= (column == end) & (not (domain.integer or closed))
-        if np.any(outside):
-            value = np.broadcast_to(column, outside.shape)[outside][0]
-            raise ArgumentError(f"{name} = {value:g} is outside its domain, {domain}.")
+    check_domains(model, given)
 
 
 def broadcast(rows: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:

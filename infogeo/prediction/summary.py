@@ -1,21 +1,21 @@
 """What a predictive says of itself: its resamples, their Monte Carlo error, and whether bagging can help."""
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from infogeo.errors import InfogeoError
-from infogeo.numeric.density import log_density
-from infogeo.numeric.sampling import distinct_rows
+from infogeo.numeric.density import derivatives, log_density
+from infogeo.numeric.sampling import distinct_rows, sampler
 from infogeo.prediction.fitting import Fit
 from infogeo.prediction.points import conditions
 from infogeo.prediction.resampling import Resamples
+from infogeo.theory.expansion import correction
 
 if TYPE_CHECKING:
     from infogeo.prediction.distribution import Predictive
 
-_ROWS, _MEMBERS = 200, 4000
+_ROWS, _MEMBERS, _DRAWS = 200, 4000, 20_000
 _SMALL_DESIGN, _FEW_PARAMETERS = 20, 6  # beyond these, c is too slow to work out for a summary
 _TITLES = {
     "plugin": "Plug-in",
@@ -58,7 +58,22 @@ def monte_carlo_error(fit: Fit, bootstrap: Resamples, balanced: bool) -> float:
     return float(np.sqrt(variance / total))
 
 
-@lru_cache(maxsize=8)
+@np.errstate(all="ignore")
+def _simulated_gain(fit: Fit) -> float:
+    """Return c roughly, and far sooner than quadrature: half the mean square of Nδ off the scores' span."""
+    given = {name: fit.sample.columns[name][spread_rows(fit.size, _ROWS)] for name in conditions(fit.model)}
+    drawn = sampler(fit.model, list(fit.estimate), given)(
+        (_DRAWS // _ROWS, min(fit.size, _ROWS) if given else _ROWS), 0
+    )
+    score, hessian = derivatives(fit.model, 2)(drawn | given, list(fit.estimate))
+    flat = score.reshape(len(score), -1)
+    delta = correction(
+        score, hessian, np.linalg.inv(flat @ flat.T / flat.shape[1]), np.zeros(len(flat))
+    ).ravel()
+    basis = np.linalg.qr(flat.T)[0]
+    return float(np.mean((delta - basis @ (delta @ basis)) ** 2) / 2)
+
+
 def gains_nothing(fit: Fit) -> bool:
     """Tell whether c, the N⁻² term of the gain over the plug-in, is known to vanish at the estimate."""
     design = [fit.sample.columns[name] for name in conditions(fit.model)]
@@ -67,8 +82,8 @@ def gains_nothing(fit: Fit) -> bool:
     if design and len(distinct_rows(design)[0]) > _SMALL_DESIGN:
         return False
     try:
-        return abs(float(fit._derived().risk_improvement)) < 1e-9
-    except InfogeoError:
+        return _simulated_gain(fit) < 0.02 and abs(float(fit.geometry.risk_improvement)) < 1e-9
+    except (InfogeoError, np.linalg.LinAlgError):
         return False
 
 
