@@ -122,7 +122,7 @@ def apply(operator: Jet, jet: Jet) -> Any:
 
 
 def average(jet: Jet, first: int, generating: Jet) -> Jet:
-    """Average over the uncounted variables, from number `first` on, given their moment generating function."""
+    """Average over the uncounted variables, numbered from `first`, with this moment generating function."""
     shift = 4 * first + 4
     moment = cache(lambda key: generating.derivative(_unpack(key)))
     terms = (Jet({key & (1 << shift) - 1: value * moment(key >> shift)}) for key, value in jet.terms.items())

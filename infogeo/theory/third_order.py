@@ -10,45 +10,21 @@ with each A a polynomial in the C and in λ's derivatives. The gain is its mean 
 The two bootstraps differ in the C, which are the fitted model's or the sample's, and in where λ is expanded.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from infogeo.theory.jets import Jet, apply, average, dot, monomial, substitution, total
-from infogeo.theory.tensors import contract, inverse
+from infogeo.theory.jets import Indices, Jet, apply, average, dot, monomial, substitution, total
+from infogeo.theory.tensors import inverse
 
 Matrix = list[list[Jet]]
+Cumulants = Callable[[Indices], Jet]  # of one observation's statistics, as series in u
+Refit = Callable[[Sequence[Jet]], Cumulants]  # those that the parametric bootstrap has, given ω̂(u)
 
 MOMENT_ORDER = 6  # of the statistics
 EMBEDDING_ORDER = 5  # of θ(ω)
-
-
-# A full exponential family, where θ(ω) fills its space, has the gain in closed form: a weighted sum of its
-# scores' cumulants, contracted by the inverse metric over each repeated letter. Two letters are the metric.
-INVARIANTS = {  # 48 times the weights in c, in the parametric c₃, and in the nonparametric c₃ less that
-    "aa": (12, -8, -12),
-    "aa,bb": (0, 0, -12),
-    "aabb": (6, -24, -24),
-    "abc,abc": (0, 20, 24),
-    "aab,bcc": (-6, 24, 0),
-    "aabbcc": (0, 11, 0),
-    "aabcd,bcd": (0, -52, 0),
-    "aabbc,cdd": (0, -33, 0),
-    "abcd,abcd": (0, -12, -6),
-    "aabc,bcdd": (0, -42, 0),
-    "abcd,abc,dee": (0, 52, 0),
-    "abcd,abe,cde": (0, 78, 12),
-    "aabc,bcd,dee": (0, 84, 0),
-    "aabc,bde,cde": (0, 90, 0),
-    "aabc,bdd,cee": (0, 33, 0),
-    "abc,abd,cef,def": (0, -42, -6),
-    "aab,bcd,cde,eff": (0, -42, 0),
-    "aab,bcd,cef,def": (0, -90, 0),
-    "abc,ade,bdf,cef": (0, -24, 0),
-    "aab,bcd,cee,dff": (0, -11, 0),
-}
 
 
 class Gain(NamedTuple):
@@ -66,33 +42,13 @@ def cumulant_function(generating: Jet) -> Jet:
     return excess - square / 2 + square * excess / 3
 
 
-def flat_gain(generating: Jet, parameters: int) -> Gain:
-    """Return the gain of a full exponential family, given the moment generating function of its scores."""
-    cgf = cumulant_function(generating)
-    cumulants = {}
-    for rank in range(2, MOMENT_ORDER + 1):
-        cumulants[rank] = np.empty((parameters,) * rank, dtype=object)
-        entry = cache(cgf.derivative)
-        for index in np.ndindex(cumulants[rank].shape):
-            cumulants[rank][index] = entry(tuple(sorted(index)))
-    raising = inverse(cumulants[2])
-
-    def invariant(spelling: str) -> Any:
-        # A letter's second place becomes a capital, and the inverse metric joins the two.
-        lowered = "".join(each.upper() if each in spelling[:i] else each for i, each in enumerate(spelling))
-        joints = [each + each.upper() for each in sorted(set(spelling) - {","})]
-        tensors = [cumulants[len(word)] for word in spelling.split(",")] + [raising] * len(joints)
-        return contract(",".join([lowered, *joints]) + "->", *tensors)
-
-    values = [(invariant(spelling), weights) for spelling, weights in INVARIANTS.items()]
-    c, parametric, change = (sum(value * weights[i] for value, weights in values) / 48 for i in range(3))
-    return Gain(c, parametric, parametric + change)
-
-
-def curved_gain(generating: Jet, embedding: Sequence[Jet], parameters: int) -> Gain:
+def curved_gain(
+    generating: Jet, embedding: Sequence[Jet], parameters: int, refit: Refit | None = None
+) -> Gain:
     """Return the gain of the family θ(ω), given the moment generating function of its statistics.
 
-    The statistics are centred and uncorrelated, and θ(0) = 0.
+    The statistics are centred and uncorrelated, and θ(0) = 0. Without `refit`, the parametric bootstrap draws
+    all of an observation from the fitted model.
     """
     k = len(embedding)
     axes = range(k)
@@ -102,92 +58,91 @@ def curved_gain(generating: Jet, embedding: Sequence[Jet], parameters: int) -> G
     u = [monomial((i,), one) for i in axes]
     y = [monomial((k + i,), one, counted=False) for i in axes]
 
-    maximum = _maximum(cgf, embedding, parameters, u)
+    estimate, maximum = _maximum(cgf, embedding, parameters, u)
     theta = _gradient(maximum, k)
     loss = total(maximum.part(n) * (n - 1) for n in range(2, 7)).through(6)  # u·∇φ - φ
     log_density = dot(theta, y).through(6) - loss
     slope, bend, turn = _gradient(loss, k), _hessian(loss, k), _hessian(maximum, k)
     weighted = [[turn[i][j] * variances[j] for j in axes] for i in axes]
-    # The mean over y of λ_ij + λ_i λ_j.
+    # The mean over y of λ_ij + λ_i λ_j, which A₁ contracts with C₂/2.
     spread = _symmetric(k, lambda i, j: dot(weighted[i], turn[j]) + slope[i] * slope[j] - bend[i][j])
 
     # The mean of f(u) is f + once(∂)f/N + twice(∂)f/N² at the origin.
     once = cgf.part(2)
     twice = cgf.part(3) + once * once / 2
-    c2 = _hessian(cgf, k)
-    c3 = [_hessian(cgf.diff(i), k) for i in axes]
+
+    def tilted(indices: Indices) -> Jet:
+        return reduce(Jet.diff, indices, cgf)
 
     def mean(jet: Jet) -> Jet:
         return average(jet, k, generating)
 
-    def second_term(at: Any, order: int) -> Jet:
-        cumulants = [_map(at, each) for each in c3]
-        return _second_term(log_density.through(order + 4), _map(at, c2), cumulants, order)
-
-    # At the true point every mixture has mass one, which gives the mean of A₃ without A₃ itself.
+    # At the true point every mixture has mass one, which gives the means of A₂ and A₃.
     ratios = _map(lambda jet: jet.part(0), _density_hessian(log_density.through(2), k))
-    a1 = _trace(_map(lambda jet: jet.part(0), c2), ratios) / 2
-    a2 = second_term(lambda jet: jet.through(0), 0)
-    shared = -mean(a1 * (a2 + a1 * a1 / 6)).derivative(())
-    level = mean(a2).derivative(())
+    a1 = _trace(_symmetric(k, lambda *ij: tilted(ij).part(0)), ratios) / 2
+    level = -mean(a1 * a1).derivative(()) / 2  # the mean of A₂
 
-    # Parametric: the cumulants at θ(u), about the fitted model's mean ∇K(θ(u)).
-    fitted = substitution(theta, 4)
-    recentred = substitution([fitted(each) for each in _gradient(cgf, k)], 4)
-    first = recentred(_trace(_map(fitted, c2), spread) / 2)
-    second = recentred(mean(second_term(substitution(theta, 2), 2)))
+    def last(a2: Jet) -> Any:
+        return -mean(a1 * (a2.part(0) + a1 * a1 / 6)).derivative(())
+
+    # Parametric: the fitted model's cumulants, and λ expanded about its mean in place of u.
+    at_estimate = substitution(theta, 4)
+    fitted = cache(refit(estimate) if refit else lambda indices: at_estimate(tilted(indices)))
+    recentred = substitution([fitted((i,)) for i in axes], 4)
+    first = recentred(_trace(_symmetric(k, lambda *ij: fitted(ij)), spread) / 2)
+    a2 = _second_term(log_density, fitted, k)
     c = apply(once, first) + level
-    parametric = apply(twice, first) + apply(once, second) + shared
+    parametric = apply(twice, first) + apply(once, recentred(mean(a2))) + last(a2)
 
     # Nonparametric: k-statistics are unbiased under every exponential tilt, so E[C₂ f(u)] is exactly
     # (1 - 1/N) E[K″(∂/N) f(u)]. In A₂, to the order needed, a C is its regression on u plus a residual.
-    tilted = _map(lambda jet: jet.part(0) * twice + jet.part(1) * once + jet.part(2), c2)
-    leading = sum(apply(tilted[i][j], spread[i][j]) for i in axes for j in axes) / 2 - (c - level)
+    operators = _map(lambda jet: jet.part(0) * twice + jet.part(1) * once + jet.part(2), _hessian(cgf, k))
+    leading = sum(apply(operators[i][j], spread[i][j]) for i in axes for j in axes) / 2 - (c - level)
     scaled = substitution([u[i] / variances[i] for i in axes], 1)
 
-    def regression(jet: Jet) -> Jet:
-        return scaled(jet).part(0, 1)
+    def regression(indices: Indices) -> Jet:
+        return scaled(tilted(indices)).part(0, 1)
 
-    residual = _trace(_symmetric(k, lambda i, j: u[i] * u[j] - regression(c2[i][j])), ratios) / 2
+    a2 = _second_term(log_density, regression, k)
+    explained = apply(once, mean(a2)) - 2 * level
+    residual = _trace(_symmetric(k, lambda i, j: u[i] * u[j] - regression((i, j))), ratios) / 2
     noise = apply(generating, mean(residual * residual)) / 2
-    nonparametric = leading + apply(once, mean(second_term(regression, 2))) - 2 * level - noise + shared
-    return Gain(c, parametric, nonparametric)
+    return Gain(c, parametric, leading + explained - noise + last(a2))
 
 
-def _maximum(cgf: Jet, embedding: Sequence[Jet], m: int, u: list[Jet]) -> Jet:
-    """Return φ(u) through degree 6. It is stationary in ω, so ω̂ through degree 3 is enough."""
+def _maximum(cgf: Jet, embedding: Sequence[Jet], m: int, u: list[Jet]) -> tuple[list[Jet], Jet]:
+    """Return ω̂(u) through degree 4, and φ(u) through degree 6: being stationary in ω, it needs no more."""
     embedding = [each.through(6) for each in embedding]
     divergence = substitution(embedding, 6)(cgf)
     metric = np.array([[divergence.derivative((a, b)) for b in range(m)] for a in range(m)], dtype=object)
     steps = inverse(metric)
     estimate = [Jet({})] * m
-    for order in (1, 2, 3):
+    for order in (1, 2, 3, 4):
         at = substitution(estimate, order)
         score = [dot((at(each.diff(a)) for each in embedding), u) - at(divergence.diff(a)) for a in range(m)]
-        estimate = [(estimate[a] + dot(score, steps[a])).part(1, 2, 3) for a in range(m)]
-    at = substitution(estimate, 6)
-    return dot((at(each) for each in embedding), u) - at(divergence)
+        estimate = [(estimate[a] + dot(score, steps[a])).part(1, 2, 3, 4) for a in range(m)]
+    at = substitution([each.part(1, 2, 3) for each in estimate], 6)
+    return estimate, dot((at(each) for each in embedding), u) - at(divergence)
 
 
-def _second_term(log_density: Jet, c2: Matrix, c3: list[Matrix], order: int) -> Jet:
-    """Return A₂ through this degree in u: the N⁻² part of the cumulant series of log E exp(λ(u + v) - λ(u))."""
-    k = len(c2)
-    axes = range(k)
-
-    def cut(jet: Jet) -> Jet:
-        return jet.through(order)
-
+def _second_term(log_density: Jet, cumulants: Cumulants, k: int) -> Jet:
+    """Return A₂ through degree 2 in u: the N⁻² part of log E exp(λ(u + v) - λ(u))."""
+    axes, order = range(k), 2
+    cumulant = cache(lambda indices: cumulants(indices).through(order))
+    c2 = _symmetric(k, lambda i, j: cumulant((i, j)))
     full = _hessian(log_density, k)
-    slope, bend = [cut(each) for each in _gradient(log_density, k)], _map(cut, full)
+    slope = [each.through(order) for each in _gradient(log_density, k)]
+    bend = _map(lambda jet: jet.through(order), full)
     push = [dot(row, slope) for row in c2]
     mixed = [[dot(c2[i], bend[j]) for j in axes] for i in axes]
     skew = _symmetric(k, lambda i, j: bend[i][j] / 2 + slope[i] * slope[j] / 6)
     terms = []
     for i in axes:
+        c3 = _symmetric(k, lambda *rest, i=i: cumulant(tuple(sorted((i, *rest)))))
         third = _map(lambda jet, i=i: jet.diff(i), full)
         terms += [
-            _trace(c3[i], third) / 6,
-            _trace(c3[i], skew) * slope[i],
+            _trace(c3, third) / 6,
+            _trace(c3, skew) * slope[i],
             (_trace(c2, third) + dot(bend[i], push)) * push[i] / 2,
             dot(mixed[i], (row[i] for row in mixed)) / 4,
         ]
@@ -213,7 +168,7 @@ def _hessian(jet: Jet, k: int) -> Matrix:
 
 
 def _symmetric(k: int, entry: Any) -> Matrix:
-    lower = [[entry(i, j) for j in range(i + 1)] for i in range(k)]
+    lower = [[entry(j, i) for j in range(i + 1)] for i in range(k)]
     return [[lower[max(i, j)][min(i, j)] for j in range(k)] for i in range(k)]
 
 

@@ -3,10 +3,12 @@
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
+from infogeo.theory.full_family import full_gain
 from infogeo.theory.jets import monomial, monomials, substitution, taylor, total
-from infogeo.theory.third_order import curved_gain, flat_gain
+from infogeo.theory.third_order import cumulant_function, curved_gain
 
 ONE = Fraction(1)
 
@@ -26,7 +28,9 @@ def random_series(m, degrees, chance):
 @pytest.mark.parametrize("k", [1, 2, 3])
 def test_the_closed_form_is_the_general_expansion_of_a_full_family(k):
     law = random_law(k, k)
-    assert flat_gain(law, k) == curved_gain(law, [monomial((i,), ONE) for i in range(k)], k)
+    cumulant = cumulant_function(law).derivative
+    closed = full_gain(cumulant, np.diag([1 / cumulant((i, i)) for i in range(k)]))
+    assert closed == curved_gain(law, [monomial((i,), ONE) for i in range(k)], k)
 
 
 def test_the_gain_of_a_curved_family_does_not_depend_on_its_coordinates():

@@ -1,0 +1,119 @@
+"""One block of a study: draw samples, fit them, predict by each method, and integrate the paired losses."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from infogeo.derivation.truth import Columns, draw, own_columns
+from infogeo.errors import FitError, IrregularModelError
+from infogeo.numeric.density import derivatives, log_density
+from infogeo.numeric.mixture import log_mixture
+from infogeo.prediction.batches import fit_samples
+from infogeo.prediction.fitting import fit_at
+from infogeo.prediction.methods import METHODS, predict_from
+from infogeo.risk import lattice
+from infogeo.risk.rules import Rules, rules
+from infogeo.risk.study import BOOTSTRAPS, Study
+from infogeo.risk.tally import Tally, tally
+from infogeo.theory.expansion import correction
+
+_LONGEST_BLOCK, _LONGEST_LATTICE_BLOCK = 50, 200
+_BLOCK_WORK = 20_000_000  # rows resampled
+
+Predictor = Callable[[int, Columns], np.ndarray]  # a sample's number and nodes -> log-density
+
+
+def block_length(study: Study, size: int) -> int:
+    """Return how many repetitions are run, and kept, together."""
+    longest = _LONGEST_LATTICE_BLOCK if _on_lattice(study) else _LONGEST_BLOCK
+    return int(np.clip(_BLOCK_WORK // (size * study.resamples), 1, longest))
+
+
+def _on_lattice(study: Study) -> bool:
+    return study.sampling == "plain" and lattice.sum_is_sufficient(study.model)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def run_block(study: Study, seed: int, size: int, first: int) -> tuple[int, Tally]:
+    """Return the size, and the tally of the block that starts at repetition number `first`."""
+
+    def stream(number: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(size, first, number)))
+
+    model, count = study.model, min(block_length(study, size), study.repetitions - first)
+    # A matrix product's rounding depends on how many threads share it.
+    with _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+        drawn = own_columns(model, draw(study.truth, (count, size), stream(0)))
+        fits = fit_samples(model, drawn, study.closest)
+        if not (fitted := int(fits.interior.sum())):
+            return size, tally(np.empty((0, len(study.methods))), count)
+        samples, estimates = own_columns(model, drawn, fits.interior), fits.estimates[fits.interior]
+        streams = {method: stream(2 + METHODS.index(method)) for method in study.methods}
+        gains = _gains(study, samples, estimates, rules(study.truth, fitted, stream(1)), streams)
+    if not np.isfinite(gains).all():
+        raise IrregularModelError(
+            f"a fit to {size} observations gave no density to values that the truth takes, so its "
+            "Kullback-Leibler risk is infinite, or too large to compute."
+        )
+    return size, tally(gains, count - fitted, fitted - len(gains))
+
+
+def _gains(
+    study: Study,
+    samples: Columns,
+    estimates: np.ndarray,
+    integrals: Rules,
+    streams: dict[str, np.random.Generator],
+) -> np.ndarray:
+    """Return the mean of log(predictive/plug-in), as samples × methods, for the samples that can be bagged."""
+    model = study.model
+    fit = cache(lambda row: fit_at(model, own_columns(model, samples, row), estimates[row]))
+
+    def predictor(method: str, rng: np.random.Generator) -> Predictor:
+        def general(row: int, nodes: Columns) -> np.ndarray:
+            predictive = predict_from(fit(row), method, study.resamples, study.sampling, rng)
+            if method in BOOTSTRAPS:  # at so few points, it does not pay to merge equal members first
+                return log_mixture(model, predictive.estimates, nodes)
+            return predictive.logpdf(nodes)
+
+        if method not in BOOTSTRAPS or not _on_lattice(study):
+            return general
+        if (bags := lattice.bag(model, method, *samples.values(), estimates, study.resamples, rng)) is None:
+            return general
+        members, shares = bags
+        return lambda row, nodes: log_mixture(
+            model, members[shares[row] > 0], nodes, shares[row][shares[row] > 0]
+        )
+
+    predictors = {method: predictor(method, rng) for method, rng in streams.items() if method != "plugin"}
+    plugins = log_density(model)(integrals.nodes, list(estimates.T[..., None]))
+    known = _known_part(study, integrals) / next(iter(samples.values())).shape[1]
+    gains = []
+    for row, weights in enumerate(integrals.weights):
+        nodes = own_columns(model, integrals.nodes, (row, live := weights > 0))
+        try:
+            ratios = {
+                method: predict(row, nodes) - plugins[row, live] for method, predict in predictors.items()
+            }
+        except FitError:
+            continue
+        gains.append(
+            [ratios[each] @ weights[live] - known[row] if each in ratios else 0.0 for each in study.methods]
+        )
+    return np.reshape(gains, (-1, len(study.methods)))
+
+
+def _known_part(study: Study, integrals: Rules) -> np.ndarray:
+    """Return each rule's value for the log-ratio's 1/N term, whose true mean is zero: a control variate."""
+    if study.leading is None:
+        return np.zeros(len(integrals.weights))
+    score, hessian = derivatives(study.model, 2)(integrals.nodes, study.closest)
+    return (correction(score, hessian, *study.leading) * integrals.weights).sum(axis=1)

@@ -1,0 +1,55 @@
+"""Running means and covariances of paired outcomes, in memory that does not grow with their number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What is kept of the repetitions at one size. There is one column for each method."""
+
+    count: int
+    no_maximum: int
+    not_bagged: int
+    mean: np.ndarray
+    scatter: np.ndarray  # sums of products about the mean
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def drawn(self) -> int:
+        return self.count + self.no_maximum + self.not_bagged
+
+    def standard_error(self, weights: np.ndarray) -> float:
+        """Return the standard error of this combination of the means."""
+        return float(np.sqrt(max(weights @ self.scatter @ weights, 0.0) / (self.count * (self.count - 1))))
+
+    def largest_share(self) -> np.ndarray:
+        """Return the share of each column's variance that is owed to its one most extreme repetition."""
+        extreme = np.maximum(self.high - self.mean, self.mean - self.low) ** 2
+        return np.divide(extreme, self.scatter.diagonal(), out=np.zeros_like(extreme), where=extreme > 0)
+
+
+def tally(outcomes: np.ndarray, no_maximum: int = 0, not_bagged: int = 0) -> Tally:
+    """Summarise outcomes, one row to a repetition."""
+    mean = outcomes.sum(axis=0) / max(len(outcomes), 1)
+    scatter = np.einsum("ri,rj->ij", outcomes - mean, outcomes - mean)
+    ends = outcomes if len(outcomes) else mean[None]
+    return Tally(len(outcomes), no_maximum, not_bagged, mean, scatter, ends.min(axis=0), ends.max(axis=0))
+
+
+def merge(a: Tally, b: Tally) -> Tally:
+    """Pool two tallies, by the update of Chan, Golub and LeVeque. Rounding depends on the order of merging."""
+    count, step = a.count + b.count, b.mean - a.mean
+    share = b.count / max(count, 1)
+    filled = [each for each in (a, b) if each.count] or [a]
+    return Tally(
+        count,
+        a.no_maximum + b.no_maximum,
+        a.not_bagged + b.not_bagged,
+        a.mean + step * share,
+        a.scatter + b.scatter + np.outer(step, step) * (a.count * share),
+        np.min([each.low for each in filled], axis=0),
+        np.max([each.high for each in filled], axis=0),
+    )
