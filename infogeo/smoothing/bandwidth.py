@@ -23,6 +23,7 @@ _ROUNDING_FLOOR = 0.8
 _SHARE, _LEAST_SHARE, _FAR_TOO_WIDE = 0.78, 0.71, 1.4
 _CONVERGED = 0.9
 _FINEST = 1e-15
+_FEWEST_NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
@@ -154,18 +155,21 @@ def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Itera
             pilot = (2 * _normal_moment(order, d) / (n * functional)) ** (1 / (2 * order + d + 2))
             functional = max(spectrum.functional(order, pilot), _normal_functional(order, 4, d))
         bandwidth = _bandwidth(functional, n, d, derivative)
+        # In a small sample, further passes can end by taking each observation for a cluster of its own.
+        if spread < 1 and n * (2 * bandwidth) ** d * spectrum.functional(0, bandwidth) < _FEWEST_NEIGHBOURS:
+            return
         yield bandwidth
         if bandwidth > _CONVERGED * reference * spread:
             return
         spread = bandwidth / reference
     raise DataError(
-        "the data have no smooth density at any scale: they lie on a line or a plane, or pile up at a point. "
-        "Drop a column that the others determine, or transform the data."
+        "the data have no smooth density at any scale that floating point can resolve. "
+        "Remove values that stand for missing data, or take logarithms."
     )
 
 
 def _jitter(step: float, count: int) -> np.ndarray:
-    """Return fixed offsets within ±step/2. Any run of them, such as a sorted group of ties, is spread evenly."""
+    """Return fixed offsets within ±step/2, of which any run, such as a group of ties, is spread evenly."""
     return step * (np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 - 0.5)
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
-from infogeo.smoothing import inputs, peak, roots
+from infogeo.smoothing import inputs, roots
 from infogeo.smoothing.band import Band
 from infogeo.smoothing.bandwidth import Margin, margin, plug_in
 from infogeo.smoothing.cells import FINE, Frame, gather
 from infogeo.smoothing.grid import axis_grid
 from infogeo.smoothing.intervals import limits
+from infogeo.smoothing.peak import PeakSearch
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import arguments
 
@@ -68,10 +69,8 @@ def density(
     equivalent = shape_of_kernel.equivalent_bandwidth(d)
     if bandwidth is not None:
         widths = inputs.bandwidths(bandwidth, d)
-    elif (ordered[:, 0] == ordered[:, -1]).any():
-        name = names[np.argmax(ordered[:, 0] == ordered[:, -1])]
-        raise DataError(f"all values of {name} are equal, so there is no density to estimate.")
     else:
+        _check_spread(values, margins, names)
         widths = equivalent * plug_in(margins)[method == "debiased"]
     frame = Frame(np.array([each.centre for each in margins]), widths / equivalent)
     volume = _cell_volume(frame, support)
@@ -96,10 +95,7 @@ def density(
     curves[:, inside] = np.array([found.estimate, found.low, found.high, found.error]) / volume
     sparse[inside] = found.sparse
 
-    search = None
-    if d == 1:
-        unit = frame.unit if bandwidth is not None else plug_in(margins, derivative=1)[1]
-        search = peak.prepare(values, None, Frame(frame.origin, unit), support, None, generator)
+    search = PeakSearch(smoother, plan.cells, frame, bandwidth is not None, int(generator.integers(2**63)))
     notes = [note for axis in zip(names, margins, ordered, frame.unit, strict=True) for note in _notes(*axis)]
     return Band(
         at=points[0] if d == 1 else points.T.copy(),
@@ -118,7 +114,7 @@ def density(
         names=names,
         shape=shape,
         notes=tuple(notes),
-        _search=search,
+        _search=search if d == 1 else None,
     )
 
 
@@ -135,6 +131,22 @@ def _resampler(method: Any, size: Any, n: int) -> Callable[[roots.Resampling, np
     if method == "naive":
         return partial(roots.subsamples, size=n, with_replacement=True)
     return roots.half_samples if method == "debiased" else roots.smoothed_resamples
+
+
+def _check_spread(values: np.ndarray, margins: list[Margin], names: tuple[str, ...]) -> None:
+    for name, each in zip(names, margins, strict=True):
+        if each.scale == 0:
+            raise DataError(f"all values of {name} are equal, so there is no density to estimate.")
+    if len(values) > 1:
+        # Directions from one central observation: an outlier then weighs no more than any other.
+        centre = values[:, np.abs(values[0] - margins[0].centre).argmin()]
+        steps = Frame(centre, np.array([each.scale for each in margins])).inward(values)
+        steps /= np.maximum(np.abs(steps).max(axis=0), 1)
+        if np.linalg.matrix_rank(steps @ steps.T, rtol=1e-12) < len(values):
+            raise DataError(
+                "the data lie on a line or a plane, so they have no density. "
+                "Drop a column that the others determine."
+            )
 
 
 def _cell_volume(frame: Frame, support: np.ndarray) -> float:

@@ -12,11 +12,12 @@ import numpy as np
 
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
-from infogeo.smoothing import clock, inputs, peak, roots
+from infogeo.smoothing import clock, inputs, roots
 from infogeo.smoothing.band import Band
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, gather
 from infogeo.smoothing.intervals import limits
+from infogeo.smoothing.peak import PeakSearch
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import arguments
 
@@ -77,13 +78,15 @@ def intensity(
     if bandwidth is not None:
         if record.unit is not None and not isinstance(bandwidth, int | float):
             bandwidth = clock.duration("bandwidth", bandwidth)
-        unit = peak_unit = inputs.bandwidths(bandwidth, 1) / equivalent
-        if not 1e-12 * length <= unit[0] <= length:
-            raise ArgumentError(f"bandwidth must be a fraction of the period, {length:g}, not {bandwidth:g}.")
+        unit = inputs.bandwidths(bandwidth, 1) / equivalent
+        if not 1e-12 * length <= unit[0] <= 10 * length:
+            raise ArgumentError(
+                f"a bandwidth of {bandwidth} is out of all scale with the period, {length:g}."
+            )
     elif margins:
-        unit, peak_unit = (plug_in(margins, derivative)[1] for derivative in (0, 1))
+        unit = plug_in(margins)[1]
     else:
-        unit = peak_unit = np.array([length / 8])
+        unit = np.array([length / 8])
     frame = Frame(np.zeros(1), unit)
     notes += [note for each in margins for note in each.notes("the time", unit[0])]
 
@@ -94,20 +97,17 @@ def intensity(
         points = inputs.points(at if record.unit is None else clock.phases(at), ("at",))
     smoother = Smoother(shape_of_kernel, _WHOLE_LINE, length / unit[0]).debiased(2 ** (-1 / 5))
     cells = Cells(phases[None], weights, weights)
-    search = None
     if n:
         spread = (
             margins[0].unrounded(phases, unit[0], np.isinf(shape_of_kernel.radius)) if margins else phases
         )
         cells = gather(frame.inward(spread[None]), FINE[1], weights=weights)
-        search = peak.prepare(
-            phases[None], weights, Frame(frame.origin, peak_unit), _WHOLE_LINE, length, generator
-        )
     nearby = np.min([record.exposure(points[0] + shift * unit[0]) for shift in (-1, 0, 1)], axis=0)
     plan = roots.Resampling(smoother, cells, None, resamples, generator)
     found = limits(
         plan, roots.half_samples, frame.inward(points % length), np.maximum(nearby, 1), level, simultaneous
     )
+    search = PeakSearch(smoother, cells, frame, bandwidth is not None, int(generator.integers(2**63)))
     return Band(
         at=points[0],
         estimate=found.estimate / unit,
@@ -127,7 +127,7 @@ def intensity(
         notes=tuple(notes),
         period=length,
         unit=record.unit,
-        _search=search,
+        _search=search if n else None,
     )
 
 

@@ -58,9 +58,10 @@ def limits(
     chosen = np.flatnonzero(dense)
     for block, roots in method(plan, points[:, chosen]) if chosen.size else ():
         where = chosen[block]
-        if simultaneous and joint[where].any():
-            part = roots[joint[where]]
-            np.maximum(extremes, [part.max(axis=0), -part.min(axis=0)], out=extremes)
+        if simultaneous:
+            # A point can be among the joint ones by a lucky excess, so the maximum looks beyond them.
+            lowest = roots[joint[where]].min(axis=0, initial=np.inf)
+            np.maximum(extremes, [roots.max(axis=0), -lowest], out=extremes)
         roots.sort()
         low[where] = found.value[where] - found.error[where] * quantile(roots, 1 - tail)
         high[where] = found.value[where] - found.error[where] * quantile(roots, tail)

@@ -4,12 +4,13 @@ A peak is a zero of the slope, so its bandwidth is that of a derivative, h ∝ N
 about the whole sample's as much as that does about the truth, so its percentiles are the interval.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from infogeo.kernels import KERNELS
 from infogeo.smoothing import sums
+from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, coarsen, gather
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import draws
@@ -49,31 +50,21 @@ class Peak:
 
 @dataclass(frozen=True)
 class PeakSearch:
-    """All that is needed to find the peak later, and the same one each time."""
+    """All that is needed to find the peak later, and the same one each time.
+
+    `keep_bandwidth` is set if the user chose the curve's bandwidth, which is then the peak's too.
+    """
 
     smoother: Smoother
     cells: Cells
     frame: Frame
+    keep_bandwidth: bool
     seed: int
-
-
-def prepare(
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    frame: Frame,
-    bounds: np.ndarray,
-    period: float | None,
-    rng: np.random.Generator,
-) -> PeakSearch:
-    """Gather the data at the peak's own bandwidth. The kernel is Gaussian, since it must be smooth."""
-    circle = None if period is None else period / float(frame.unit[0])
-    smoother = Smoother(KERNELS["gaussian"], frame.inward(bounds), circle).debiased(_RATIO)
-    cells = gather(frame.inward(values), FINE[1], weights=weights)
-    return PeakSearch(smoother, cells, frame, int(rng.integers(2**63)))
 
 
 def locate(search: PeakSearch, level: float, resamples: int, period: float | None, unit: str | None) -> Peak:
     """Find the peak and its interval."""
+    search = _for_slopes(search)
     smoother, circle = search.smoother, search.smoother.period
     grid = _candidates(search)
     fitted = sums.estimate(smoother, search.cells, grid[None], None)
@@ -109,6 +100,21 @@ def locate(search: PeakSearch, level: float, resamples: int, period: float | Non
     found = origin + bandwidth * np.array([best, low, high])
     estimate, low, high = (found if period is None else found % period % period).tolist()
     return Peak(estimate, low, high, level, bandwidth, period, unit, tuple(notes))
+
+
+def _for_slopes(search: PeakSearch) -> PeakSearch:
+    """Change to the peak's own bandwidth, and to the Gaussian kernel, whose estimate has a smooth slope."""
+    bounds, circle, cells = search.smoother.bounds, search.smoother.period, search.cells
+    factor = 1.0
+    if not search.keep_bandwidth and len(cells) > 1:
+        values = np.sort(np.repeat(cells.positions[0], cells.counts))
+        factor = float(plug_in([margin(values, values, tuple(bounds[0]), circle)], derivative=1)[1][0])
+    return replace(
+        search,
+        smoother=Smoother(KERNELS["gaussian"], bounds / factor, circle and circle / factor).debiased(_RATIO),
+        cells=gather(cells.positions / factor, FINE[1], cells.counts, cells.weights),
+        frame=Frame(search.frame.origin, search.frame.unit * factor),
+    )
 
 
 def _candidates(search: PeakSearch) -> np.ndarray:

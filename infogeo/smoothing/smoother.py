@@ -10,7 +10,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -99,8 +99,9 @@ class Smoother:
     def roughness(self, points: np.ndarray) -> np.ndarray:
         """Return ∫L² at each point: an estimate from n observations has variance f ∫L²/n."""
         edge = self._near_bound(points)
-        values = np.full(points.shape[1], self._correction(np.zeros((self.dimension, 1)), inside=True)[1][0])
-        for chosen in np.array_split(np.flatnonzero(edge), edge.sum() // 1024 + 1):
+        values = np.full(points.shape[1], _interior_roughness(self.kernel, self.terms, self.dimension))
+        for start in range(0, edge.sum(), 1024):
+            chosen = np.flatnonzero(edge)[start : start + 1024]
             values[chosen] = self._correction(points[:, chosen])[1]
         return values
 
@@ -121,7 +122,7 @@ class Smoother:
                 yield block, near
             else:
                 ordered = block[np.argsort(points[np.argmax(high - low), block], kind="stable")]
-                pending += [(half, near) for half in np.array_split(ordered, 2)]
+                pending += [(ordered[: len(block) // 2], near), (ordered[len(block) // 2 :], near)]
 
     def _wrapped(self, offsets: np.ndarray, scale: float) -> np.ndarray:
         values = self.kernel(offsets / scale)
@@ -133,13 +134,13 @@ class Smoother:
     def _near_bound(self, points: np.ndarray) -> np.ndarray:
         return (np.minimum(*self.box(points, self.reach)) < self.reach).any(axis=0)
 
-    def _correction(self, points: np.ndarray, inside: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def _correction(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the polynomial's coefficients and ∫L², from integrals along one axis at a time."""
         radii = self.kernel.reach * np.array(self._scales)
         breaks, count = np.concatenate([-radii[::-1], [0], radii]), len(self.terms)
         moments, gram = np.ones(1), np.ones(1)
         for axis, (low, high), powers in zip(points, self.bounds, self._powers.T, strict=True):
-            ends = breaks[None] if inside else np.clip(breaks, (low - axis)[:, None], (high - axis)[:, None])
+            ends = np.clip(breaks, (low - axis)[:, None], (high - axis)[:, None])
             half = np.diff(ends)[..., None] / 2
             shape = (len(axis), 1, (len(breaks) - 1) * len(_NODES))
             u = (ends[:, :-1, None] + half * (1 + _NODES)).reshape(shape)
@@ -153,3 +154,9 @@ class Smoother:
         polynomial = np.linalg.solve(moments[..., count:], missing[..., None])[..., 0]
         whole = np.concatenate([np.broadcast_to(fixed, (len(polynomial), count)), polynomial], axis=1)
         return polynomial, np.einsum("pa,pab,pb->p", whole, gram, whole)
+
+
+@lru_cache(maxsize=64)
+def _interior_roughness(kernel: Kernel, terms: tuple[tuple[float, float], ...], d: int) -> float:
+    free = Smoother(kernel, np.tile([-np.inf, np.inf], (d, 1)), terms=terms)
+    return float(free._correction(np.zeros((d, 1)))[1][0])

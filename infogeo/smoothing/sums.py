@@ -12,7 +12,7 @@ from infogeo.smoothing.smoother import Smoother
 
 MAX_CELL_DRAWS = 1_000_000_000
 FAR = 2
-_POINTS = 64
+_POINTS = 128
 _BLOCK = 1 << 17
 
 
@@ -84,7 +84,7 @@ def resampled(
     Single precision is ample for quantiles, and twice as fast.
     """
     resamples = drawn.shape[1]
-    most = int(np.clip(32 * _BLOCK // resamples, 2, _POINTS * smoother.dimension))
+    most = int(np.clip(32 * _BLOCK // resamples, 2, _POINTS))
     for block, near in smoother.neighbourhoods(points, cells.positions, most):
         whole, sums = np.zeros(powers * len(block)), np.zeros((powers * len(block), resamples), np.float32)
         for part in _parts(near, min(1024, 32 * _BLOCK // resamples)):

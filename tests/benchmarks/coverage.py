@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 import infogeo as ig
 
@@ -123,13 +123,16 @@ def simultaneous(case, n, repetitions, **options):
 
 
 def two_stage_plug_in(data):
-    """Wand and Jones's rule by sums over all pairs, written apart from the package's."""
-    n, gaps = len(data), (data[:, None] - data).ravel()
+    """Wand and Jones's rule by sums over binned pairs, written apart from the package's."""
+    n = len(data)
     scale = min(data.std(ddof=1), stats.iqr(data) / 1.349)
+    counts = np.bincount(np.round(50 * (data - data.min()) / scale).astype(int))
+    pairs = signal.correlate(counts.astype(float), counts)
+    gaps = signal.correlation_lags(len(counts), len(counts)) * scale / 50
 
     def functional(order, pilot):
-        u = gaps[np.abs(gaps) < 8 * pilot] / pilot
-        terms = np.polynomial.hermite_e.hermeval(u, [0] * order + [1]) * np.exp(-u * u / 2)
+        u = gaps / pilot
+        terms = pairs * np.polynomial.hermite_e.hermeval(u, [0] * order + [1]) * np.exp(-u * u / 2)
         return terms.sum() / (math.sqrt(2 * math.pi) * pilot ** (order + 1) * n**2)
 
     eighth = 105 / (32 * math.sqrt(math.pi) * scale**9)
@@ -147,7 +150,7 @@ def width_ratio(case, n, repetitions, widths):
     for data, _ in _samples(case.law, n, repetitions):
         bandwidths.append(h := two_stage_plug_in(data))
         u = (at[:, None] - data) / h
-        corrected = (3 - u * u) / 2 * stats.norm.pdf(u) / h
+        corrected = (3 - u * u) / 2 * np.exp(-u * u / 2) / (math.sqrt(2 * math.pi) * h)
         reference.append(2 * 1.96 * corrected.std(axis=1, ddof=1) / math.sqrt(n))
     truth = case.law.pdf(at)
     bulk = truth >= truth.max() / 3
@@ -206,18 +209,16 @@ def _short(found, target, repetitions):
 
 
 def density_table(repetitions):
-    _heading("Density", "n", "Default", "Band", "Width", "Futschik's", "Smoothed", "Naive")
+    _heading("Density", "n", "Default", "Band", "Width", "Futschik's", "Naive")
     for name, case in DENSITIES.items():
         flat = np.ndim(case.at) == 1
         for n, target in TARGETS.items():
             coverage, widths = pointwise(case, n, repetitions)
-            band = simultaneous(case, n, repetitions)
-            ratio = width_ratio(case, n, min(repetitions, 200_000 // n), widths) if flat else 0
+            band = simultaneous(case, n, repetitions, resamples=500)
+            ratio = width_ratio(case, n, repetitions, widths) if flat else 0
             others = [
-                pointwise(case, n, repetitions, method=method, resamples=400)[0].min()
-                if flat or method != "smoothed"
-                else ""
-                for method in ("subsampling", "smoothed", "naive")
+                pointwise(case, n, repetitions, method=method, resamples=200)[0].min()
+                for method in ("subsampling", "naive")
             ]
             _row(name, n, coverage.min(), band, f"{ratio:.2f}" if flat else "", *others)
             missed = _short(coverage.min(), target, repetitions) or _short(band, BAND_TARGET, repetitions)
@@ -248,16 +249,16 @@ def subsample_table(repetitions):
     _heading("Statistic", "Symmetric", "Equal-tailed", "Symmetric, estimated rate")
     for name in STATISTICS:
         symmetric, equal_tailed = general(name, repetitions)
-        _row(name, symmetric, equal_tailed, general(name, repetitions, True, resamples=500)[0])
+        _row(name, symmetric, equal_tailed, general(name, repetitions, True, resamples=200)[0])
         if _short(symmetric, SUBSAMPLE_TARGET, repetitions):
             yield name
 
 
 TABLES = {
     "density": density_table,
-    "harder": harder_table,
     "intensity": intensity_table,
     "subsample": subsample_table,
+    "harder": harder_table,
 }
 
 
