@@ -1,5 +1,6 @@
 """All that is worked out for one model and design: formulas, once each, and their numbers at a point."""
 
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -26,7 +27,7 @@ QUADRATURE = "quadrature"
 
 
 def _admit(found: Flaw | None, name: str) -> None:
-    if found and not (found.kink and QUANTITIES[name].survives_kink):
+    if found and not (found.kink and not QUANTITIES[name].needs):
         raise IrregularModelError(found.message)
 
 
@@ -57,9 +58,12 @@ class Engine:
             if name != "metric":
                 self.formula("metric")
             try:
-                self._formulas[name] = self._checked.formula(
-                    lambda engine: self._exact(engine).derive(quantity), measure, quantity.title
+                derived = self._checked.formula(
+                    lambda e: self._exact(e).derive(quantity), measure, quantity.title
                 )
+                if name == "scalar_curvature" and derived.closed:  # it depends on the metric alone
+                    derived = replace(derived, condition=self.formula("metric").condition)
+                self._formulas[name] = derived
             except IrregularModelError as error:
                 self._formulas[name] = error
         if isinstance(found := self._formulas[name], IrregularModelError):

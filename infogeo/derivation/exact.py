@@ -13,22 +13,24 @@ import sympy as sp
 
 from infogeo.derivation.numerical import unidentified
 from infogeo.derivation.quantities import Quantity
+from infogeo.errors import LimitError
 from infogeo.expectation.checked import replaced
 from infogeo.expectation.exact import Exact, Random
 from infogeo.expectation.numbers import doubles
 from infogeo.expectation.rational import BUDGET, Element, NoClosedFormError
 from infogeo.expectation.regularity import flaw
 from infogeo.expectation.scores import derivatives
+from infogeo.expectation.tidy import length
 from infogeo.theory.geometry import Scalar
 from infogeo.theory.tensors import Tensor, eliminate
 
-_SHORT_INVERSE, _SHORT_RESULT = 60, 400  # terms in one entry
+_SHORT_INVERSE, _SHORT_RESULT = 60, 700  # terms in one entry
 
 written = np.vectorize(lambda entry: entry.expr() if isinstance(entry, Element) else entry, otypes=[object])
 
 
 def _longest(array: Any) -> int:
-    return max(entry.size for entry in np.ravel(array))
+    return max(length(entry) if entry.size < 20 * _SHORT_RESULT else entry.size for entry in np.ravel(array))
 
 
 class ExactMoments:
@@ -143,7 +145,7 @@ class ExactMoments:
             value = quantity.formula(self)
             if quantity.indices[:1] != (1,) and (_longest(value) > _SHORT_RESULT or self._left(value)):
                 raise NoClosedFormError
-        except NoClosedFormError:
+        except (NoClosedFormError, LimitError):
             value = quantity.formula(self.composed)
         self.field.budget = BUDGET
         return written(value), set().union(*(self.needs[name] for name in ("metric", *quantity.needs)))

@@ -19,10 +19,6 @@ class Quantity:
     indices: tuple[int, ...]
     needs: tuple[str, ...] = ()
 
-    @property
-    def survives_kink(self) -> bool:
-        return not self.needs and self.formula is not geometry.scalar_curvature
-
     def natural_size(self, metric: np.ndarray) -> np.ndarray:
         """Return the size of each entry in the parameters' own units."""
         size = np.ones(())
@@ -41,7 +37,6 @@ QUANTITIES = {
     "m_connection": Quantity("the m-connection", geometry.m_connection, (1, 1, 1), _BOTH),
     "bias": Quantity("the bias", geometry.bias, (-1,), _BOTH),
     "risk_improvement": Quantity("the risk improvement", geometry.risk_improvement, (), (*_BOTH, "mean")),
-    # It depends on the metric alone, so its closed form holds wherever the metric's does.
-    "scalar_curvature": Quantity("the scalar curvature", geometry.scalar_curvature, ()),
+    "scalar_curvature": Quantity("the scalar curvature", geometry.scalar_curvature, (), (*_BOTH, "mean")),
     "efron_curvature": Quantity("Efron's curvature", geometry.efron_curvature, (), ("e_connection", "mean")),
 }

@@ -7,7 +7,7 @@ import flint
 import sympy as sp
 from flint import arb
 
-from infogeo.expectation.field import SAMPLE_BITS, Field
+from infogeo.expectation.field import SAMPLE_BITS, Field, Scope
 from infogeo.expectation.masters import Master, Monomial, Span
 from infogeo.expectation.rational import Element, NoClosedFormError
 from infogeo.expectation.steps import Chain, Step, W
@@ -99,14 +99,24 @@ class Integrated:
 class Branch:
     """x as a function of the variable of integration. A branch with no master is a single point."""
 
-    def __init__(self, field: Field, route: Route, master: Master | None, whole: bool = False) -> None:
+    def __init__(
+        self,
+        field: Field,
+        route: Route,
+        master: Master | None,
+        whole: bool = False,
+        scope: Scope | None = None,
+    ) -> None:
+        """`scope` gives the earlier variables, on which the route may depend."""
+        low, high = (end if end.is_infinite else field(end, scope).expr() for end in (route.low, route.high))
+        route = replace(route, low=low, high=high)
         self.field, self.route, self.master, self.whole = field, route, master, whole
         self.symbol = sampled(field, route.low, route.high, whole)
         ends = (None if end.is_infinite else field(end) for end in (route.low, route.high))
         self.span = Span(field, self.symbol, *ends)
         self.x = field(route.low if route.low == route.high else self.symbol)
         for step, side in reversed(route.steps):
-            self.x = field(step.inverse, {W: self.x}) * side
+            self.x = field(step.inverse, {W: self.x, **(scope or {})}) * side
         self.jacobian = field(1) if whole else field.diff(self.x, self.symbol) * (1 if route.rising else -1)
         self._factors: dict[Element, Sequence[Element] | None] = {}
         self._integrals: dict[Monomial, Element | None] = {}
@@ -125,8 +135,8 @@ class Branch:
     def _read(self, factors: list[tuple[Element, int]], atoms: list[Element]) -> tuple[Element, Monomial]:
         constant, rates, powers, rest = self.field(1), [self.field(0)] * len(atoms), [0] * len(atoms), []
         for factor, power in factors:
-            if power > 0 and factor in atoms:
-                powers[atoms.index(factor)] += power
+            if (atom := factor if power > 0 else 1 / factor) in atoms:
+                powers[atoms.index(atom)] += abs(power)
                 continue
             if factor not in self._factors:
                 self._factors[factor] = self._logarithm(factor, atoms)

@@ -10,13 +10,14 @@ import sympy as sp
 from infogeo.errors import LimitError
 from infogeo.expectation.family import FamilyLaw
 from infogeo.expectation.field import Field
-from infogeo.expectation.laws import Law, Leftovers, MasterLaw, Mean, PlainLaw
+from infogeo.expectation.laws import Law, Leftovers, MasterLaw, Mean, MirroredLaw, PlainLaw
 from infogeo.expectation.quadrature import Table
 from infogeo.expectation.rational import BUDGET, Element
 from infogeo.expectation.search import FAILURES
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact, substitute
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.logarithm import signs
 from infogeo.model.probes import Point, probes
 
 MAX_FORMULA_ROWS = 2000
@@ -41,7 +42,15 @@ class Exact:
     ) -> None:
         self.model, self.reference, self.table = model, reference, table
         samples = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread, reference), 4)]
-        self.field = Field(samples)
+        sign, declared = signs(model), set(model.symbols.values())
+
+        def lasting_sign(expr: sp.Expr) -> int:
+            if any(symbol.name != "u" for symbol in expr.atoms(sp.Dummy)):
+                return 0
+            here = self.field.guess_sign(expr)
+            return sign(expr) if here < 0 and expr.free_symbols <= declared else here
+
+        self.field: Field = Field(samples, lasting_sign)
         self.leftovers = Leftovers(self.field, model)
         self.methods: dict[str, None] = {}
         self._known: dict[tuple[object, ...], Mean | None] = {}
@@ -54,6 +63,7 @@ class Exact:
         makers: list[Callable[[], Law]] = [
             lambda: FamilyLaw(model, self.field),
             lambda: MasterLaw(model, self.leftovers, new_field, integrands),
+            lambda: MirroredLaw(model, self.field, new_field, integrands),
         ]
         self._makers = [cache(self._attempt(make)) for make in makers * search]
         self._makers.append(cache(lambda: PlainLaw(model, self.leftovers)))

@@ -18,7 +18,7 @@ from flint import arb, fmpq_mpoly
 from infogeo.errors import UnsupportedError
 from infogeo.expectation import special
 from infogeo.expectation.rational import Element, Generator, NoClosedFormError, Ring, collect, places
-from infogeo.expectation.tidy import plain, tidy
+from infogeo.expectation.tidy import Sign, plain, tidy
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point
 
@@ -31,8 +31,11 @@ Scope = Mapping[sp.Symbol, Element]
 class Field(Ring):
     """`Field()(expr)` is an element, with exact `+ - * / **`; its `.expr()` is a tidy sympy expression."""
 
-    def __init__(self, samples: Sequence[Point] = ({},)) -> None:
+    def __init__(self, samples: Sequence[Point] = ({},), lasting_sign: Sign = lambda _: 0) -> None:
         super().__init__()
+        self.lasting_sign = (
+            lasting_sign  # over the whole of the domains; it only decides how a factor is written
+        )
         with flint.ctx.workprec(SAMPLE_BITS):
             self.samples = [balls(sample) for sample in samples]
         self.decisions: dict[sp.Expr, int] = {}
@@ -94,9 +97,11 @@ class Field(Ring):
             except UnsupportedError:
                 return [arb.nan()]
 
-    def guess_sign(self, element: Element) -> int:
+    def guess_sign(self, value: Element | sp.Expr) -> int:
         """Return the one sign that the samples show, or 0."""
-        values = self.remember(("values", element), lambda: self.values(plain(element)))
+        values = self.remember(
+            ("values", value), lambda: self.values(plain(value) if isinstance(value, Element) else value)
+        )
         return int(all(value > 0 for value in values)) - int(all(value < 0 for value in values))
 
     def sign(self, element: Element) -> int:
@@ -163,14 +168,17 @@ class Field(Ring):
         known = self.remember(
             ("exp", unit), lambda: [(Fraction(1), lone.argument)] if lone and lone.argument else []
         )
-        for earlier, base in known:
+        for earlier, base in reversed(known):
             ratio = multiple / earlier
             if abs(ratio) <= _MAX_MULTIPLE and (order := ratio.denominator) <= _MAX_ORDER:
-                whole, part = divmod(ratio.numerator, order)
-                root = self._exponential(unit * (earlier / order), (order, base)) if part else base
-                return base**whole * root**part
-        known.append((abs(multiple), self._exponential(unit * abs(multiple))))
-        return known[-1][1] ** (1 if multiple > 0 else -1)
+                if order > 1:
+                    known.append(
+                        (earlier / order, base := self._exponential(unit * (earlier / order), (order, base)))
+                    )
+                return base**ratio.numerator
+        first = abs(multiple / (multiple.numerator if abs(multiple.numerator) <= _MAX_ORDER else 1))
+        known.append((first, self._exponential(unit * first)))
+        return known[-1][1] ** int(multiple / first)
 
     def _exponential(self, logarithm: Element, root: tuple[int, Element] | None = None) -> Element:
         for place in sorted(logarithm.places, reverse=True):
@@ -208,6 +216,7 @@ class Field(Ring):
 
     def split(self, element: Element, symbols: set[sp.Symbol]) -> tuple[dict[Any, Element], Element]:
         """Return element = Σ coefficient·monomial(key)/denominator, with only the last two in the symbols."""
+        self.spend(50 * element.size)
         moving = {place for place in element.places if self.symbols[place] & symbols}
         below = self(1)
         if moving & set(places(element.den)):
@@ -221,16 +230,7 @@ class Field(Ring):
         }, below
 
     def substitute(self, element: Element, scope: Scope) -> Element:
-        def replaced(polynomial: fmpq_mpoly) -> Element:
-            moving = [place for place in places(polynomial) if self.symbols[place] & set(scope)]
-            return self.total(
-                math.prod(
-                    (self(self.generators[p].expr, scope) ** n for p, n in key), start=self.polynomial(part)
-                )
-                for key, part in collect(polynomial, moving).items()
-            )
-
-        return replaced(element.num) / replaced(element.den)
+        return self(plain(element), scope)
 
     def express(self, element: Element) -> sp.Expr:
-        return self.remember(("expr", element), lambda: tidy(element, self.guess_sign))
+        return self.remember(("expr", element), lambda: tidy(element, self.lasting_sign))

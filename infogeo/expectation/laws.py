@@ -4,19 +4,23 @@ A random variable is an array of elements, one for each branch of the law, so it
 values at quadrature nodes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.branches import Branch, Integrated
-from infogeo.expectation.field import Field
-from infogeo.expectation.rational import Element, Generator, NoClosedFormError
+from infogeo.expectation.branches import Branch, Integrated, Route, sampled
+from infogeo.expectation.field import Field, Scope
+from infogeo.expectation.rational import BUDGET, Element, Generator, NoClosedFormError
 from infogeo.expectation.region import axes
 from infogeo.expectation.search import Task, pieces, search
 from infogeo.model import Model
+
+
+_LONGEST_INTEGRAND = 20_000  # terms
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Leftovers:
     ) -> Element:
         """Return the integral as a sum of named ones, with the factors that are free of the variables outside."""
         field, total = self.field, []
+        if integrand.size > _LONGEST_INTEGRAND:
+            raise NoClosedFormError
         parts, below = field.split(integrand, self.apart)
         for key, part in parts.items():
             inside = field(1)
@@ -67,6 +73,33 @@ class Leftovers:
         return field.total(total)
 
 
+class _Tree:
+    """The branches of the first variable, each with the tree of the later ones. Values are kept leaf by leaf."""
+
+    def __init__(self, field: Field, stages: Sequence[tuple[sp.Symbol, list[Branch]]], scope: Scope) -> None:
+        (x, planned), later = stages[0], stages[1:]
+        self.field = field
+        self.branches = [Branch(field, b.route, b.master, b.whole, scope) for b in planned]
+        scopes = [{**scope, x: branch.x} for branch in self.branches]
+        self.children = [_Tree(field, later, inner) for inner in scopes if later]
+        self.scopes: list[Scope] = (
+            [s for child in self.children for s in child.scopes] if later else list(scopes)
+        )
+
+    def convert(self, expression: sp.Expr) -> np.ndarray:
+        return np.array([self.field(expression, scope) for scope in self.scopes], dtype=object)
+
+    def integrate(self, leaves: Iterator[Element]) -> Integrated:
+        inner = [child.integrate(leaves) for child in self.children]
+        values = [one.value for one in inner] or islice(leaves, len(self.branches))
+        found = [b.integrate(value * b.jacobian) for b, value in zip(self.branches, values, strict=True)]
+        left = [one.left for one in (*inner, *found) if one.left]
+        if left and (inner or len(found) > 1):
+            raise NoClosedFormError
+        needs = tuple(need for one in (*inner, *found) for need in one.needs)
+        return Integrated(self.field.total(one.value for one in found), self.field.total(left), needs)
+
+
 class MasterLaw:
     """Integrates out one variable after another, the last first."""
 
@@ -78,58 +111,43 @@ class MasterLaw:
         integrands: Sequence[sp.Expr],
     ) -> None:
         self.model, self.leftovers, self.field = model, leftovers, leftovers.field
-        self.stages: list[tuple[sp.Symbol, list[Branch]]] = []
-        self.mass = self.field(1)
-        field, density, wanted = self.field, model.density, integrands
+        scratch, density, wanted = new_field(), model.density, integrands
+        scratch.budget = BUDGET
+        stages: list[tuple[sp.Symbol, list[Branch]]] = []
         for axis in reversed(axes(model)):
+            if stages:  # what is left to integrate over this variable
+                tree = _Tree(scratch, stages, {})
+                weights = tree.convert(model.density)
+                mass, *means = (
+                    tree.integrate(iter(weights * tree.convert(f))).value for f in (sp.S.One, *integrands)
+                )
+                density, wanted = mass.expr(), [(mean / mass).expr() for mean in means]
             task = Task(new_field, axis, density, wanted)
-            routes = pieces(field, axis, sp.true if self.stages else model.support)
-            self.stages.append((axis.symbol, [b for route in routes for b in search(task, route)(field)]))
-            if len(self.stages) == 1:
-                self.weights = self.convert(model.density) * [branch.jacobian for branch in self.stages[0][1]]
-            mass = self._integrate(self.weights).value
-            if len(self.stages) < len(model.variables):
-                density = mass.expr()
-                wanted = [
-                    (self._integrate(self.weights * self.convert(f)).value / mass).expr() for f in integrands
-                ]
-        self.mass = mass
-        names = dict.fromkeys(b.master.name for _, stage in self.stages for b in stage if b.master)
-        self.method = f"the {' and '.join(names)} master integral" if names else "a finite sum"
-
-    def convert(self, expression: sp.Expr) -> np.ndarray:
-        x, branches = self.stages[0]
-        return np.array([self.field(expression, {x: branch.x}) for branch in branches], dtype=object)
-
-    def _integrate(self, integrands: Sequence[Element]) -> Integrated:
-        field, needs = self.field, []
-        for depth, (x, branches) in enumerate(self.stages):
-            if depth:
-                integrands = [field.substitute(value, {x: branch.x}) * branch.jacobian for branch in branches]  # noqa: F821
-            found = [branch.integrate(f) for branch, f in zip(branches, integrands, strict=True)]
-            value, left = field.total(one.value for one in found), [one.left for one in found if one.left]
-            needs += [need for one in found for need in one.needs]
-            if left and (len(self.model.variables) > 1 or len(branches) > 1):
-                raise NoClosedFormError
-        return Integrated(value, field.total(left), tuple(needs))
+            routes = pieces(scratch, axis, sp.true if stages else model.support)
+            stages.insert(0, (axis.symbol, [b for route in routes for b in search(task, route)(scratch)]))
+        self.field.decisions |= scratch.decisions
+        self.tree = _Tree(self.field, stages, {})
+        self.convert = self.tree.convert
+        self.weights = self.convert(model.density)
+        self.mass = self.tree.integrate(iter(self.weights)).value
+        self.method = _method([branch for _, stage in stages for branch in stage])
 
     def mean(self, random: np.ndarray) -> Mean:
-        found = self._integrate(self.weights * random)
-        variables = set(self.model.variable_symbols)
-        if any(need.free_symbols & variables and self.field.guess_sign(need) < 1 for need in found.needs):
+        found, branch = self.tree.integrate(iter(self.weights * random)), self.tree.branches[0]
+        moving = [need for need in found.needs if any(symbol.is_Dummy for symbol in need.free_symbols)]
+        if any(self.field.guess_sign(need) < 1 for need in moving):
             raise NoClosedFormError
-        needs = tuple(need for need in found.needs if not need.free_symbols & variables)
-        value, left = found.value, found.left
+        value, left, needs = found.value, found.left, tuple(set(found.needs) - set(moving))
         if left and not all(
             need.expr().is_positive for need in needs
-        ):  # the parts may diverge where the whole does not
-            value, left, needs = self.field(0), self.weights[0] * random[0], ()
+        ):  # parts may diverge where the whole does not
+            value, left, needs = self.field(0), self.weights[0] * random[0] * branch.jacobian, ()
         if left:
-            value += self.leftovers.name(left, {self.stages[0][1][0].symbol}, self._write)
+            value += self.leftovers.name(left, {branch.symbol}, self._write)
         return Mean(value / self.mass, needs)
 
     def _write(self, integrand: Element) -> tuple[sp.Expr, sp.Expr]:
-        x, (branch,) = self.stages[0]
+        (x,), (branch,) = self.model.variable_symbols, self.tree.branches
         route = branch.route
         name = (
             x.name
@@ -139,7 +157,52 @@ class MasterLaw:
         u = sp.Symbol(name, **branch.symbol.assumptions0)
         body = sp.powsimp(integrand.expr().xreplace({branch.symbol: u}), combine="exp")
         integral = (sp.Sum if branch.whole else sp.Integral)(body, (u, route.low, route.high))
-        return integral, (integrand / self.weights[0]).expr().xreplace({branch.symbol: route.forward(x)})
+        return integral, (integrand / self.weights[0] / branch.jacobian).expr().xreplace(
+            {branch.symbol: route.forward(x)}
+        )
+
+
+class MirroredLaw:
+    """A density on a half-line that is even about its end: for even functions, it is half of one on the line."""
+
+    def __init__(
+        self, model: Model, field: Field, new_field: Callable[[], Field], integrands: Sequence[sp.Expr]
+    ) -> None:
+        axis, *others = axes(model)
+        low, high = axis.domain.low, axis.domain.high
+        if others or axis.cuts or axis.domain.integer or low.is_infinite or not high.is_infinite:
+            raise NoClosedFormError
+        self.field, self.x, self.end = field, axis.symbol, field(low)
+        self.offset = field(sampled(field, -sp.oo, sp.oo))
+        self._require_even(model.density)
+        task = Task(new_field, axis, model.density, integrands)
+        self.branches = search(task, Route(-sp.oo, sp.oo))(field)
+        self.weights = self.convert(model.density) * [branch.jacobian / 2 for branch in self.branches]
+        self.method = _method(self.branches)
+
+    def _require_even(self, expression: sp.Expr) -> None:
+        right, left = (self.field(expression, {self.x: self.end + side * self.offset}) for side in (1, -1))
+        if right != left:
+            raise NoClosedFormError
+
+    def convert(self, expression: sp.Expr) -> np.ndarray:
+        self._require_even(expression)
+        return np.array(
+            [self.field(expression, {self.x: branch.x}) for branch in self.branches], dtype=object
+        )
+
+    def mean(self, random: np.ndarray) -> Mean:
+        found = [branch.integrate(f) for branch, f in zip(self.branches, self.weights * random, strict=True)]
+        if any(one.left for one in found):
+            raise NoClosedFormError
+        return Mean(
+            self.field.total(one.value for one in found), tuple(n for one in found for n in one.needs)
+        )
+
+
+def _method(branches: Sequence[Branch]) -> str:
+    names = dict.fromkeys(branch.master.name for branch in branches if branch.master)
+    return f"the {' and '.join(names)} master integral" if names else "a finite sum"
 
 
 class PlainLaw:

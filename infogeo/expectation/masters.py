@@ -133,32 +133,42 @@ def _beta_needs(span: Span, terms: Terms) -> list[Element]:
 
 
 def _gaussian(span: Span, term: Monomial) -> Element:
-    """∫ uⁿ exp(bu - au²) du over any range, by parts."""
-    field, b, a = span.field, term.rates[0], -term.rates[1]
-    ends = ((span.low, -1), (span.high, 1))
+    """∫ uⁿ exp(bu - au²) du over any range, by parts. With a = 0, n may be negative on a range clear of 0."""
+    field, b, a, power = span.field, term.rates[0], -term.rates[1], term.powers[0] - term.powers[2]
+    ends = [(end, side) for end, side in ((span.low, -1), (span.high, 1)) if end is not None]
+    clear = power >= 0 or (not a and any(field.sign(end) == -side for end, side in ends))
+    if term.rates[2] or not clear or not (a or len(ends) == 2 or (b and ends)):
+        raise NoClosedFormError
 
     def boundary(n: int) -> Element:
-        return field.total(
-            side * end**n * field.exp(b * end - a * end**2) for end, side in ends if end is not None
-        )
+        return field.total(side * end**n * field.exp(b * end - a * end**2) for end, side in ends)
 
     def moment(n: int) -> Element:
-        return field.remember(("gaussian", span.symbol, a, b, n), lambda: compute(n)) if n >= 0 else field(0)
+        return field.remember(("gaussian", span.symbol, a, b, n), lambda: compute(n))
 
     def compute(n: int) -> Element:
+        if not a and n == -1:
+            return field.total(
+                s * (field(sp.Ei((b * end).expr())) if b else field.log(end)) for end, s in ends
+            )
+        if not a and (n < 0 or not b):
+            return (boundary(n + 1) - (b * moment(n + 1) if b else 0)) / (n + 1)
         if not a:
-            return (boundary(n) - n * moment(n - 1)) / b if b else boundary(n + 1) / (n + 1)
+            return (boundary(n) - (n * moment(n - 1) if n else 0)) / b
         if n:
-            return ((n - 1) * moment(n - 2) + b * moment(n - 1) - boundary(n - 1)) / (2 * a)
+            return ((n - 1) * moment(max(n - 2, 0)) + b * moment(n - 1) - boundary(n - 1)) / (2 * a)
         root = field.power(a, HALF)
-        share = field.total(
-            field(1) if end is None else side * erf(field, root * (end - b / (2 * a))) for end, side in ends
+        share = (
+            field.total(side * erf(field, root * (end - b / (2 * a))) for end, side in ends) + 2 - len(ends)
         )
         return field.power(field(sp.pi), HALF) / root * field.exp(b * b / (4 * a)) * share / 2
 
-    if not a and (span.low is None or span.high is None):
-        raise NoClosedFormError
-    return moment(term.powers[0])
+    return moment(power)
+
+
+def _gaussian_needs(span: Span, terms: Terms) -> list[Element]:
+    sides = [side for end, side in ((span.low, -1), (span.high, 1)) if end is None]
+    return [-(term.rates[1] or side * term.rates[0]) for _, term in terms for side in sides]
 
 
 def _circle(span: Span, term: Monomial) -> Element:
@@ -203,13 +213,7 @@ def _circle(span: Span, term: Monomial) -> Element:
 MASTERS = (
     Master("gamma", _onto_half_line, lambda u: [sp.log(u), u, 1 / u], _gamma, _gamma_needs),
     Master("beta", _onto_unit_interval, lambda u: [sp.log(u), sp.log(1 - u)], _beta, _beta_needs),
-    Master(
-        "Gaussian",
-        lambda low, high: [()],
-        lambda u: [u, u**2],
-        _gaussian,
-        lambda span, terms: [-term.rates[1] for _, term in terms if span.low is None or span.high is None],
-    ),
+    Master("Gaussian", lambda low, high: [()], lambda u: [u, u**2, 1 / u], _gaussian, _gaussian_needs),
     Master(
         "circular",
         lambda low, high: [()] if sp.expand(high - low) == 2 * sp.pi else [],

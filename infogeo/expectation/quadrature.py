@@ -24,7 +24,6 @@ from infogeo.model.balls import balls
 
 DOUBLE_DIGITS = 10
 MAX_BITS = 20_000
-_MAX_BALL_NODES = 150_000
 _BLOCK_ROWS = 2000
 _BLOCK_NUMBERS = 4_000_000
 
@@ -100,8 +99,6 @@ class Quadrature:
             given = {symbol: numbers.lift(rows[:, [i]]) for i, symbol in enumerate(self.columns)}
             first = Rule(point | given, np.log(numbers.lift(counts)), np.ones(counts.shape))
             rule = lay(numbers, first, self.effort, axes(self.model))
-            if numbers.balls and len(rule.coarse) > _MAX_BALL_NODES:
-                raise PrecisionError(f"quadrature to {self.digits} digits would need too many nodes.")
             levels = doubles(rule.log_weights[:, 0])
             weights = np.exp(rule.log_weights[:, 0]) / int(self.counts.sum())
             fringe = levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2

@@ -73,16 +73,26 @@ class Ring:
         return polynomial if same else polynomial.project_to_context(self.context)
 
     def times(self, a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
-        self.budget -= len(a) * len(b) + _OVERHEAD
+        self.spend(len(a) * len(b) + _OVERHEAD)
+        return a * b
+
+    def spend(self, work: int) -> None:
+        self.budget -= work
         if self.budget < 0:
             raise NoClosedFormError
-        return a * b
+
+    def lowered(self, polynomial: fmpq_mpoly, power: fmpq_mpoly, value: "Element") -> "Element":
+        """Return the polynomial with every multiple of a generator's power replaced by the value."""
+        quotient, remainder = divmod(polynomial, power)
+        rest = self.polynomial(remainder)._reduced()
+        return rest + self.lowered(quotient, power, value) * value if quotient else rest
 
     def total(self, elements: Iterable["Element"]) -> "Element":
         """Add up, those with the same denominator first, which needs no common divisor."""
         groups: dict[str, list[Element]] = defaultdict(list)
         for element in list(elements):
             groups[str(element.den)].append(element)
+            self.spend(10 * element.size)
         result = self(0)
         for group in groups.values():
             numerator = sum((element.num for element in group[1:]), group[0].num)
@@ -197,18 +207,8 @@ class Element:
             spare = -int(den.term_content().degrees()[place]) % order if below[place] > 0 else 0
             if spare or max(above[place], below[place]) >= order:
                 root = ring.context.gen(place)
-
-                def lowered(
-                    polynomial: fmpq_mpoly, at: int = place, q: int = order, b: Element = base, r: Any = root
-                ) -> Element:
-                    parts = [
-                        (key[0][1] if key else 0, part) for key, part in collect(polynomial, [at]).items()
-                    ]
-                    return ring.total(
-                        ring.polynomial(part * r ** (n % q))._reduced() * b ** (n // q) for n, part in parts
-                    )
-
-                return lowered(num * root**spare) / lowered(den * root**spare)
+                top, bottom = (ring.lowered(side * root**spare, root**order, base) for side in (num, den))
+                return top / bottom
         return self
 
     def __pow__(self, exponent: int) -> "Element":

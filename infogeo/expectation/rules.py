@@ -17,7 +17,7 @@ from infogeo.errors import PrecisionError
 from infogeo.expectation.numbers import Numbers, Values, doubles, radii
 from infogeo.expectation.region import Axis, axes
 
-MAX_NODES = 3_000_000
+MAX_NODES, MAX_BALL_NODES = 6_000_000, 200_000
 _FEW_TERMS, _MANY_TERMS = 64, 3000
 _FAR = np.array([0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 70, 100, 200, 400, 690])
 _START = np.concatenate([-_FAR[::-1], [0], _FAR])
@@ -120,13 +120,13 @@ def _locate(numbers: Numbers, height: Height, piece: _Piece) -> tuple[np.ndarray
         t = np.hstack(
             [centre + (t[:, [0]] - centre) * shares[::-1], centre, centre + (t[:, [2]] - centre) * shares]
         )
-    narrow, wide = np.full(peak.shape, -512.0), np.full(peak.shape, 512.0 if line else 3.0)
-    for _ in range(10):
+    narrow, wide = np.full(peak.shape, -512.0), np.full(peak.shape, 512.0 if line else 4.0)
+    for _ in range(11):
         middle = (narrow + wide) / 2
         sides = _levels(height(centre + numbers.lift(2**middle * np.array([-1, 1]))))
-        steep = peak - sides.min(axis=1, keepdims=True) > 0.5
+        steep = peak - sides.min(axis=1, keepdims=True) > 2
         narrow, wide = np.where(steep, narrow, middle), np.where(steep, middle, wide)
-    return centre, numbers.lift(2**wide), peak
+    return centre, numbers.lift(2 ** (wide - 1)), peak
 
 
 def _height(
@@ -175,7 +175,7 @@ def _trapezoid(numbers: Numbers, height: Height, piece: _Piece, effort: Effort) 
     seen = tau[np.any(_levels(height(t) + np.log(slope / width)) > peak - effort.depth, axis=0)]
     first, last = (seen[0] - scan, seen[-1] + scan) if seen.size else (0, 0)
     index = np.arange(round(first / step), round(last / step) + 1)
-    _require_few(index.size * len(peak))
+    _require_few(numbers, index.size * len(peak))
     t, slope = stretched(index * step)
     x, jacobian = piece.place(t)
     return Rule({_Z: x}, jacobian + np.log(slope * step), np.broadcast_to(2.0 * (index % 2 == 0), x.shape))
@@ -207,16 +207,16 @@ def _terms(
             rules.append(replace(tail, log_weights=tail.log_weights + lean(tail.values[_Z])))
             start, end = first, first + 2 * middle
         first, stop = start, end
-    _require_few(np.max(stop - first) * len(first))
+    _require_few(numbers, np.max(stop - first) * len(first))
     counted = first + np.arange(np.max(stop - first))
     x = numbers.lift(counted)
     log_weights = np.where(counted < stop, lean(x, -1) if lean else numbers.lift(0), numbers.lift(-np.inf))
     return [*rules, Rule({_Z: x}, log_weights, np.ones(x.shape))]
 
 
-def _require_few(nodes: float) -> None:
-    if not nodes <= MAX_NODES:
-        raise PrecisionError(f"quadrature would need more than {MAX_NODES:,} nodes.")
+def _require_few(numbers: Numbers, nodes: float) -> None:
+    if not nodes <= (most := MAX_BALL_NODES if numbers.balls else MAX_NODES):
+        raise PrecisionError(f"quadrature to these digits would need more than {most:,} nodes.")
 
 
 def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) -> Rule:

@@ -9,10 +9,24 @@ import sympy as sp
 from infogeo.model import Model
 
 
+def _with_plain_derivative(function: type) -> type:
+    """Return the incomplete gamma function with its derivative in the order left as one, not as Meijer's G."""
+
+    def fdiff(self: sp.Function, argindex: int = 2) -> sp.Expr:
+        return (sp.Function if argindex == 1 else function).fdiff(self, argindex)  # type: ignore[attr-defined]
+
+    return type(function.__name__, (function,), {"fdiff": fdiff, "__module__": __name__})
+
+
+lowergamma, uppergamma = map(_with_plain_derivative, (sp.lowergamma, sp.uppergamma))
+
+
 def _smooth(expression: sp.Expr) -> sp.Expr:
     """Write |z| and its kin piece by piece: sympy differentiates them as functions of a complex z."""
     return (
         expression.replace(sp.Abs, lambda z: sp.Piecewise((z, z >= 0), (-z, True)))
+        .replace(sp.lowergamma, lowergamma)
+        .replace(sp.uppergamma, uppergamma)
         .replace(sp.sign, lambda z: sp.Piecewise((1, z >= 0), (-1, True)))
         .replace(lambda e: isinstance(e, sp.Min | sp.Max), lambda e: e.rewrite(sp.Piecewise))
     )

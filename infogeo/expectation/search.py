@@ -21,6 +21,7 @@ from infogeo.expectation.steps import Chain, chain, mobius
 from infogeo.expectation.sums import GENERATING_FUNCTION
 
 MAX_ATTEMPTS = 120
+_PATIENCE = 25  # further attempts, once the density itself has been integrated
 MAX_POINTS = 300
 _FEW_POINTS = 12
 FAILURES = (NoClosedFormError, ZeroDivisionError)
@@ -142,12 +143,12 @@ def _closed(task: Task, plan: Plan) -> int:
 def search(task: Task, route: Route) -> Plan:
     """Return the first plan that closes every integrand, or else the one that closes most."""
     plans = _discrete_plans(route) if task.axis.domain.integer else _continuous_plans(task, route)
-    best, most = None, -1
-    for _, plan in zip(range(MAX_ATTEMPTS), plans, strict=False):
+    best, most, last = None, -1, MAX_ATTEMPTS
+    for attempt, plan in enumerate(plans, 1):
         if (closed := _closed(task, plan)) > most:
-            best, most = plan, closed
-        if most == len(task.integrands):
+            best, most, last = plan, closed, min(last, attempt + _PATIENCE)
+        if most == len(task.integrands) or attempt >= last:
             break
-    if best is None:
+    if best is None or most == 0 < len(task.integrands):
         raise NoClosedFormError
     return best

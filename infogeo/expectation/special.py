@@ -95,9 +95,10 @@ def _circular(field: "Field", z: Element) -> tuple[Element, Element]:
 
 
 def erf(field: "Field", z: Element) -> Element:
-    return (
-        _value(field, sp.erf, z) if not z or z.num.leading_coefficient() > 0 else -_value(field, sp.erf, -z)
-    )
+    if not z:
+        return z
+    side = 1 if z.num.leading_coefficient() > 0 else -1
+    return side * field.adjoin(Generator(sp.erf((side * z).expr(), evaluate=False)))
 
 
 def _as(formula: Callable[..., sp.Expr]) -> Callable[..., Element]:

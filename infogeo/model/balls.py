@@ -4,14 +4,15 @@ A ball is a number with a bound on its own error, at any precision and with no o
 cancellation shows as a wide ball and never as a wrong number. Values may be NumPy arrays of balls.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 
 from infogeo.errors import UnsupportedError
 from infogeo.model.functions import BY_CLASS
@@ -76,6 +77,19 @@ def _first_that_holds(*pieces: Any) -> arb:
     return next((value for value, holds in zip(pieces[::2], pieces[1::2], strict=True) if holds), arb(0))
 
 
+def _derivative(node: sp.Derivative, symbols: list[sp.Symbol], *point: arb) -> arb:
+    """Differentiate by central differences, at a precision that leaves the present one's digits."""
+    (symbol, order), *others = node.variable_count
+    inner, bits = sp.Derivative(node.expr, *others) if others else node.expr, ctx.prec
+    at = {name: value.mid() for name, value in zip(symbols, point, strict=True)}
+    with ctx.workprec(bits * (int(order) + 3) // 2 + 64):
+        step, total = arb(2) ** (-bits // 2 - 16), arb(0)
+        for j in range(order + 1):
+            near = at | {symbol: (at[symbol] + step * (2 * j - int(order)) / 2).mid()}
+            total += evaluate([inner], near)[0] * (-1) ** int(order - j) * math.comb(order, j)
+    return total / step ** int(order) * arb(1, arb(2) ** -bits)
+
+
 def evaluate(expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any]) -> list[Any]:
     """Return the expressions' values at FLINT's current precision. `values` may cover any subexpression."""
     known = dict(values)
@@ -102,8 +116,15 @@ def evaluate(expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any]) ->
             )
         if isinstance(node, sp.Min | sp.Max):
             return reduce(lambda a, b: elementwise(_OPERATIONS[node.func], a, b), map(value, node.args))
-        if node.func in _OPERATIONS:
-            return elementwise(_OPERATIONS[node.func], *map(value, node.args))
+        if isinstance(node, sp.Subs):
+            return evaluate(
+                [node.expr], {**values, **dict(zip(node.variables, map(value, node.point), strict=True))}
+            )[0]
+        if isinstance(node, sp.Derivative):
+            symbols = list(node.free_symbols)
+            return elementwise(partial(_derivative, node, symbols), *map(value, symbols))
+        if kind := next((kind for kind in type(node).__mro__ if kind in _OPERATIONS), None):
+            return elementwise(_OPERATIONS[kind], *map(value, node.args))
         if node in _CONSTANTS:
             return _CONSTANTS[node]()
         raise UnsupportedError(f"there is no method to evaluate {node}.")

@@ -109,7 +109,7 @@ class Model:
 
     def fix(self, values: Mapping[str, Any]) -> "Model":
         """Return the model with some parameters, constants or covariates set to numbers."""
-        numbers = self._numbers(values, [*self.parameters, *self.constants, *self.covariates])
+        numbers = self.numbers(values, [*self.parameters, *self.constants, *self.covariates])
         roles = {
             role: {n: d.at(numbers) for n, d in getattr(self, role).items() if self.symbols[n] not in numbers}
             for role in ROLES
@@ -127,12 +127,13 @@ class Model:
     def point(self, values: Mapping[str, Any]) -> dict[sp.Symbol, sp.Expr]:
         """Return exact values for all the parameters and constants, checked against their domains."""
         names = [*self.parameters, *self.constants]
-        numbers = self._numbers(values, names)
+        numbers = self.numbers(values, names)
         if missing := [name for name in names if self.symbols[name] not in numbers]:
             raise ArgumentError(f"a value is needed for {', '.join(missing)}.")
         return numbers
 
-    def _numbers(self, values: Mapping[str, Any], allowed: list[str]) -> dict[sp.Symbol, sp.Expr]:
+    def numbers(self, values: Mapping[str, Any], allowed: list[str]) -> dict[sp.Symbol, sp.Expr]:
+        """Return exact values for any of the allowed names, checked against their domains."""
         if not hasattr(values, "items"):
             raise ArgumentError(
                 f"give the values by name, as a mapping with keys among: {', '.join(allowed)}."

@@ -5,7 +5,7 @@ that sign; those that change sign stay together under one logarithm.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Sign = Callable[[sp.Expr], int]
 
 
+@lru_cache(maxsize=256)
 def signs(model: "Model") -> Sign:
     """Return a function that gives the sign that an expression keeps on the model's domains, or 0."""
 
