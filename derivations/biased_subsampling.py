@@ -23,8 +23,8 @@ ARRIVALS = Path(__file__).parent / "data" / "atlanta_arrivals.csv"
 def kernel_bias(repetitions, rng, n=10_000, c=1.5):
     """Return the centre of the studentised kernel estimate at a normal's mode, by each method.
 
-    The truth centres on γ_f and the bootstrap on 0. Subsampling finds the share 1 - (m/n)^(2/5) of γ_f,
-    because its subsamples are compared with an estimate that is biased too.
+    The truth centres on γ_f and the bootstrap on 0. Subsampling tends to γ_f, but slowly: it finds at
+    most the share 1 - (m/n)^(2/5), because it compares subsamples with an estimate that is biased too.
     """
     error = ig.derive_kernel_error(ig.load("normal")).at({"x": 0, "mu": 0, "sigma": 1}, c=c)
     h = c * n ** (-1 / 5)
@@ -32,9 +32,8 @@ def kernel_bias(repetitions, rng, n=10_000, c=1.5):
     tau = np.sqrt(n * h / error.variance)
     methods = {
         "naive bootstrap": {"method": "naive"},
-        "subsampling, m = n/4": {"method": "subsampling", "size": n // 4},
-        "subsampling, m = n/20": {"method": "subsampling", "size": n // 20},
-        "the same, with replacement": {"method": "m-out-of-n", "size": n // 20},
+        "subsampling, m = n^(2/3)": {"method": "subsampling"},
+        "the same, with replacement": {"method": "m-out-of-n"},
         "smoothed bootstrap": {"method": "smoothed"},
     }
     centres = {name: [] for name in ("true root", *methods)}
@@ -48,6 +47,13 @@ def kernel_bias(repetitions, rng, n=10_000, c=1.5):
     table = pd.DataFrame(centres).agg(["mean", "sem"]).T
     table.loc["derived γ_f"] = error.standardized_bias, 0
     return table
+
+
+def kernel_bias_by_size(repetitions, rng):
+    """Return the centre of the studentised kernel estimate at a normal's mode, as n grows."""
+    shares = {10**3: 1, 10**4: 1, 10**6: 8}
+    tables = {f"n = {n:,}": kernel_bias(max(2, repetitions // share), rng, n) for n, share in shares.items()}
+    return pd.concat(tables, axis=1)
 
 
 def absolute_mean(repetitions, rng, n=10_000):
@@ -101,9 +107,14 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
     repetitions, rng = max(2, round(400 * options.scale)), np.random.default_rng(0)
-    for part in (kernel_bias, absolute_mean, means):
+    for part in (kernel_bias_by_size, absolute_mean, means):
         heading = part.__doc__.splitlines()[0].removeprefix("Return ")
-        print(heading[0].upper() + heading[1:], part(repetitions, rng).round(3), sep="\n", end="\n\n")
+        print(
+            heading[0].upper() + heading[1:],
+            part(repetitions, rng).round(3).to_string(),
+            sep="\n",
+            end="\n\n",
+        )
     print(arrivals(options.out / "arrivals.png"))
 
 

@@ -25,8 +25,9 @@ def curve(
     else:
         ax.fill_between(at, low, high, color=line.get_color(), alpha=0.25, linewidth=0, label=labels[2])
         ax.margins(x=0)
+    ax.margins(y=0.16)
     ax.set_ylim(bottom=0, auto=None)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper center", ncols=2)
     return _labelled(ax, labels)
 
 

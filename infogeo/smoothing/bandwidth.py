@@ -18,9 +18,12 @@ from infogeo.errors import DataError
 _GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
 # Below this many rounding steps, a Gaussian estimate ripples with the rounding.
 _ROUNDING_FLOOR = 0.8
-# Intervals use this share of the plug-in bandwidth: the first for smooth data, and down to the second as
-# further passes find more detail. They go lower only where the passes show the plug-in to be far too wide.
-_SHARE, _LEAST_SHARE, _FAR_TOO_WIDE = 0.78, 0.71, 1.4
+# Intervals use a share of the plug-in bandwidth, by the share of it that further passes leave. A little
+# detail lowers it only a little, since the passes are noisy. Where they show the plug-in to be far too
+# wide, the same share is taken of theirs.
+_SHARE, _LEAST_SHARE = 0.78, 0.71
+_LEFT_BY_PASSES = (0, 0.45, 0.6, _LEAST_SHARE, _SHARE)
+_SHARES = (0, 0.45 * _SHARE, _LEAST_SHARE, _LEAST_SHARE, _SHARE)
 _CONVERGED = 0.9
 _FINEST = 1e-15
 _FEWEST_NEIGHBOURS = 4
@@ -107,6 +110,11 @@ def margin(
             ordered = ordered[~np.isin(ordered, atoms)]
             values[heaped] = np.random.default_rng(1).choice(ordered, heaped.sum())
         values += _jitter(step, n)
+    if period is not None:
+        # Cut the circle opposite the mean direction, so that a peak at midnight stays in one piece.
+        turns = np.exp(2j * np.pi / period * ordered[:: max(1, n // 10_000)])
+        cut = np.searchsorted(ordered, period * (np.angle(turns.mean()) / (2 * np.pi) + 0.5))
+        ordered = np.concatenate([ordered[cut:], ordered[:cut] + period])
     return Margin(values, centre, max(_scale(ordered), step / 2), step, atoms, bounds, period)
 
 
@@ -137,7 +145,7 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
 
     widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
     first, last = found[0], found[-1]
-    narrow = min(np.clip(last, _LEAST_SHARE * first, _SHARE * first), _FAR_TOO_WIDE * last)
+    narrow = first * float(np.interp(last / first, _LEFT_BY_PASSES, _SHARES))
     best = np.minimum(min(first, narrow / _LEAST_SHARE) * scales, widths / 8)
     return np.maximum(best, floor), np.maximum(np.minimum(narrow * scales, _SHARE * widths / 8), floor)
 

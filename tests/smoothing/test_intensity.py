@@ -20,6 +20,12 @@ def test_the_curve_is_periodic_and_its_integral_is_the_mean_count():
     assert np.ptp(ig.intensity(DAYS, 1, (0, 60), at=[-1, 0, 1 - 1e-9, 5], rng=0).estimate) < 1e-5
 
 
+def test_the_bandwidth_does_not_depend_on_where_midnight_falls():
+    times = np.random.default_rng(0).normal(np.arange(1, 2001) // 40 + 1, 0.03)
+    midnight, noon = (ig.intensity(times + shift, 1, (0, 52), at=0, rng=0) for shift in (0, 0.5))
+    assert midnight.bandwidth == pytest.approx(noon.bandwidth, rel=0.01)
+
+
 def test_the_interval_keeps_the_noise_of_the_total_count():
     times = np.random.default_rng(0).uniform(0, 10, 10_000)
     band = ig.intensity(times, 1, (0, 10), at=0.5, bandwidth=1, rng=0)

@@ -13,7 +13,7 @@ def test_the_bootstrap_centres_on_zero_where_the_truth_and_subsampling_find_the_
     gamma = centre["derived γ_f"]
     assert centre["true root"] == pytest.approx(gamma, abs=3 * error["true root"])
     assert centre["naive bootstrap"] == pytest.approx(0, abs=3 * error["naive bootstrap"])
-    assert gamma < centre["subsampling, m = n/20"] < gamma / 2
+    assert gamma < centre["subsampling, m = n^(2/3)"] < gamma / 2
 
 
 def test_only_subsampling_finds_the_law_of_an_absolute_mean():
