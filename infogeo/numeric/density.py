@@ -6,7 +6,7 @@ Both take `columns`, a mapping from the name of each variable, covariate and con
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, permutations, product
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from infogeo.model import Model
 from infogeo.model.logarithm import signs
 from infogeo.numeric.compile import Compiled
 from infogeo.numeric.program import assemble
-from infogeo.numeric.stable import Positive, can_underflow, stabilise
+from infogeo.numeric.stable import Positive, call, can_underflow, stabilise
 
 Columns = Mapping[str, Any]
 Evaluator = Callable[[Columns, Sequence[Any]], np.ndarray]
 
-_LARGE_TERM = 1e8  # beside a term of this size, rounding changes a density by a part in 1e8
+_LARGE_TERM = 5e8  # beside a term of this size, rounding changes a density by a part in 1e7
 
 
 def column_symbols(model: Model) -> tuple[sp.Symbol, ...]:
@@ -51,7 +51,7 @@ def positive_under(model: Model) -> Positive:
 
 @lru_cache(maxsize=128)
 def stable_log_density(model: Model) -> sp.Expr:
-    return stabilise(model.log_density, positive_under(model))
+    return _paired(model, stabilise(model.log_density, positive_under(model)))
 
 
 def support_conditions(model: Model) -> list[sp.Basic]:
@@ -83,6 +83,22 @@ def in_support(model: Model) -> Evaluator:
         return inside
 
     return evaluate
+
+
+def _paired(model: Model, node: sp.Basic) -> sp.Basic:
+    """Join f(a + b) - f(a), for log and loggamma. Apart, they cancel where a law nears its limit a → ∞."""
+    if not node.has(sp.log, sp.loggamma):
+        return node
+    parts = [_paired(model, part) for part in node.args]
+    for i, j in permutations(range(len(parts)) if node.is_Add else (), 2):
+        (sign, first), (opposite, second) = parts[i].as_coeff_Mul(), parts[j].as_coeff_Mul()
+        if sign == -opposite and first.func == second.func and first.func in (sp.log, sp.loggamma):
+            a, b = second.args[0], first.args[0] - second.args[0]
+            runs_off = a.free_symbols - b.free_symbols and not a.has(*column_symbols(model))
+            if runs_off and positive_under(model)(b):
+                joined = call("log1p", b / a) if first.func is sp.log else call("log_rising", a, b)
+                parts[i], parts[j] = sign * joined, sp.S.Zero
+    return node.func(*parts)
 
 
 def _one_sided_terms(model: Model, expression: sp.Expr) -> list[sp.Expr]:

@@ -12,7 +12,8 @@ class Direction(NamedTuple):
     step: np.ndarray
     gain: np.ndarray  # Newton's decrement: the step's squared length in standard errors
     log_determinant: np.ndarray  # NaN unless the curvature is positive definite
-    weakest: np.ndarray  # the smallest curvature as a share of the largest
+    least: np.ndarray  # about the smallest curvature
+    weakest: np.ndarray  # the same, as a share of the largest
 
 
 def _eliminate(hessian: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +70,8 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
     step, pivots = _eliminate(hessian, gradient)
     definite = (pivots > _SMALLEST_CURVATURE * diagonal).all(axis=0)
     log_determinant = np.log(pivots).sum(axis=0)
-    weakest = pivots.min(axis=0) / diagonal.max(axis=0)
+    least = pivots.min(axis=0)
+    weakest = least / diagonal.max(axis=0)
     gain = np.einsum("at,at->t", step, gradient)
     if len(odd := (wanted & ~definite).nonzero()[0]):
         values, vectors = spectrum(-hessian[..., odd].T)
@@ -86,4 +88,4 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
         log_determinant[odd] = np.nan
         sizes = diagonal[:, odd]
         weakest[odd] = np.minimum(np.abs(values).min(axis=1), sizes.min(axis=0) / sizes.max(axis=0))
-    return Direction(step, gain, log_determinant, weakest)
+    return Direction(step, gain, log_determinant, least, weakest)

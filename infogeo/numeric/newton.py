@@ -17,9 +17,10 @@ from infogeo.numeric.likelihood import Jet, Likelihood
 NOISE_PER_ROW = 1e-5  # with more rounding error than this, no maximum is believed
 _SETTLED = 0.25  # the largest change in log det at a maximum
 _FULL_RANK = 1e-9
+_VANISHED = 1e-7  # a curvature so far below the start's is a limit, at which the slope has rounded to zero
 _MOST_REJECTIONS = 20
+_CALM = 3  # level steps in a row that show a limit
 _ROUTINE = 6  # so many iterations need none of the tests for a walk that has gone astray
-_LEAP = 6.0
 
 
 class Verdict(IntEnum):
@@ -60,6 +61,7 @@ class _Place(NamedTuple):
     step: np.ndarray
     gain: np.ndarray
     log_determinant: np.ndarray
+    least: np.ndarray
     weakest: np.ndarray  # at best, along the way
 
 
@@ -70,7 +72,6 @@ class _Habits(NamedTuple):
     rejections: np.ndarray  # in a row
     calm: np.ndarray  # steps in a row that were level
     recent: np.ndarray  # a moving mean of the climbs
-    leaps: np.ndarray
 
 
 def curvatures(jet: Jet, basis: np.ndarray) -> np.ndarray:
@@ -93,30 +94,22 @@ def _place(point: np.ndarray, jet: Jet, wanted: np.ndarray, basis: np.ndarray) -
     return _Place(point, jet.value, jet.noise, basis @ step, *rest)
 
 
-def _learn(
-    habits: _Habits, old: _Place, new: _Place, taken: np.ndarray, rules: Rules, basis: np.ndarray
-) -> _Habits:
+def _learn(habits: _Habits, old: _Place, new: _Place, taken: np.ndarray, rules: Rules) -> _Habits:
     """Return the habits after a trial."""
     rejections = (habits.rejections + 1) * ~taken
     length = np.minimum(habits.length * np.where(taken, 3, 0.3 ** (1 + rejections // 3)), 1)
-    level = (new.gain < rules.level) & (new.gain <= old.gain)
+    level = new.gain < np.minimum(rules.level, old.gain) + 30 * new.noise
     level &= ~(np.abs(new.log_determinant - old.log_determinant) < _SETTLED)
     calm = np.where(taken, (habits.calm + 1) * level, habits.calm)
     recent = np.where(taken, 0.8 * habits.recent + 0.2 * (new.value - old.value), habits.recent)
-    leap = (calm >= 2) & (habits.leaps < 2)
-    if leap.any():
-        # Steps that halve are closing on a point of inflection, not running to an edge: jump across it.
-        before, after = (np.abs(np.linalg.solve(basis, place.step)).max(axis=0) for place in (old, new))
-        leap &= after < 0.7 * before
-        length[leap], calm[leap] = _LEAP, 0
-    return _Habits(length, rejections, calm, recent, habits.leaps + leap)
+    return _Habits(length, rejections, calm, recent)
 
 
 def _unfinished(here: _Place, habits: _Habits) -> np.ndarray:
     """Return the verdicts on walks that have ended short of a maximum."""
     lost_in_noise = here.gain < np.clip(1e3 * here.noise, 1e-4, 1e-2)
     slowing = (here.gain < 0.1) & (habits.recent < 0.02) & (habits.rejections < _MOST_REJECTIONS)
-    return np.where((habits.calm >= 2) | lost_in_noise | slowing, Verdict.LEVELS_OFF, Verdict.NO_MAXIMUM)
+    return np.where((habits.calm >= _CALM) | lost_in_noise | slowing, Verdict.LEVELS_OFF, Verdict.NO_MAXIMUM)
 
 
 @np.errstate(all="ignore")
@@ -133,7 +126,7 @@ def ascend(
     here, walks = _place(origin, jet, usable, basis), usable.nonzero()[0]
     if len(walks) < total:
         here = _Place(*[array.take(walks, axis=-1) for array in here])
-    habits = _Habits(*np.repeat([[1.0], [0], [0], [1], [0]], len(walks), axis=1))
+    habits = _Habits(*np.repeat([[1.0], [0], [0], [1]], len(walks), axis=1))
     for iteration in range(1, rules.iterations + 1):
         if not len(walks):
             break
@@ -145,16 +138,14 @@ def ascend(
         if iteration > _ROUTINE:
             jet = jet._replace(noise=jet.noise + graininess(jet, trial, basis))
         rise = jet.value - here.value
-        taken = (rise > 1e-3 * length * here.gain - 4 * np.minimum(here.noise, jet.noise) - 1e-14) | (
-            length > 1
-        )
+        taken = rise > 1e-3 * length * here.gain - 4 * np.minimum(here.noise, jet.noise) - 1e-14
         taken &= _usable(jet) & (jet.noise < np.abs(rise) + 10 * here.noise + loudest)
         new = _place(trial, jet, taken, basis)
         np.fmax(new.weakest, here.weakest, out=new.weakest)
         reached = taken & (length == 1) & (new.gain < rules.tolerance + jet.noise)
         reached &= np.abs(new.log_determinant - here.log_determinant) < _SETTLED
         if iteration > _ROUTINE or not taken.all():
-            habits = _learn(habits._replace(length=length), here, new, taken, rules, basis)
+            habits = _learn(habits._replace(length=length), here, new, taken, rules)
             rejected = (~taken).nonzero()[0]
             for fresh, old in zip(new, here, strict=True):
                 fresh[..., rejected] = old[..., rejected]
@@ -162,7 +153,7 @@ def ascend(
             habits = habits._replace(length=np.minimum(3 * length, 1), rejections=np.zeros(len(walks)))
         here, done = new, reached | (iteration == rules.iterations)
         if iteration > _ROUTINE:
-            done |= (habits.calm >= 2) | (habits.rejections >= _MOST_REJECTIONS)
+            done |= (habits.calm >= _CALM) | (habits.rejections >= _MOST_REJECTIONS)
             done |= (here.noise > loudest) & (here.gain < 1e3 * here.noise)
             done |= (np.abs(here.point - origin[:, walks]) / longest).max(axis=0) > rules.farthest
         if not len(leaving := done.nonzero()[0]):
@@ -173,6 +164,8 @@ def ascend(
             verdicts = np.where(reached, Verdict.MAXIMUM, _unfinished(here, habits))[leaving]
         verdicts[noise > loudest] = Verdict.IMPRECISE.value
         if rules.whitened:
+            saturated = (verdicts == Verdict.MAXIMUM.value) & (here.least[leaving] < _VANISHED)
+            verdicts[saturated] = Verdict.LEVELS_OFF.value
             verdicts[~(here.weakest[leaving] > _FULL_RANK)] = Verdict.UNIDENTIFIED.value
         for row, point in zip(
             found.points, np.where(reached, here.point + here.step, here.point), strict=True

@@ -5,6 +5,7 @@ The table is keyed by the name of the sympy class. Outside its real domain an op
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -65,6 +66,24 @@ def _polygamma(order: Any, x: Any) -> Any:
     inverse = 1 / (x + 12)
     series = np.polyval([-691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6], inverse**2)
     return inverse * (1 + inverse * (0.5 + inverse * series)) + sum(1 / (x + k) ** 2 for k in range(12))
+
+
+def _rising(order: int, a: Any, b: Any) -> Any:
+    """Return a derivative in a, up to the second, of log Γ(a + b) - log Γ(a), where b ≥ 0."""
+    function = special.gammaln if order == 0 else partial(_polygamma, order - 1)
+    value = function(a + b) - function(a)
+    if not np.any(a > 1e3):
+        return value
+    # Stirling's series, subtracted term by term.
+    ratio, near, far = np.log1p(b / a), 1 / a, 1 / (a + b)
+    gap = b * near * far
+    if order == 0:
+        series = (a - 0.5) * ratio + b * (np.log(a + b) - 1) - gap / 12
+    elif order == 1:
+        series = ratio + gap * (1 / 2 + (near + far) / 12)
+    else:
+        series = -gap * (1 + (near + far) / 2 + (near * (near + far) + far**2) / 6)
+    return np.where(a > 1e3, series, value)
 
 
 def _hankel(order: Any, inverse: Any) -> Any:
@@ -170,6 +189,9 @@ _PAIRS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "Heaviside": (np.heaviside, lambda x, at_zero: at_zero if x == 0 else int(x > 0)),
     "DiracDelta": (lambda x, *_: 0.0 * x, lambda x, *_: 0),  # its value almost everywhere
     "loggamma": (special.gammaln, lambda x: _M.inf if _M.isnpint(x) else _M.loggamma(x).real),
+    "log_rising": (partial(_rising, 0), lambda a, b: _M.loggamma(a + b) - _M.loggamma(a)),
+    "rising_slope": (partial(_rising, 1), lambda a, b: _M.psi(0, a + b) - _M.psi(0, a)),
+    "rising_bend": (partial(_rising, 2), lambda a, b: _M.psi(1, a + b) - _M.psi(1, a)),
     "polygamma": (_polygamma, _M.psi),
     "factorial": (lambda x: special.gamma(x + 1), _M.factorial),
     "binomial": (special.binom, _M.binomial),

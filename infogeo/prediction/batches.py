@@ -1,7 +1,11 @@
-"""Fits of many samples at once, each climbed from one common point."""
+"""Fits of many samples at once, each climbed from one common point.
 
-from collections.abc import Mapping, Sequence
+Nearly all reach their maximum at once. The rest get further ascents, each meant for one way of missing it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +14,9 @@ from infogeo.numeric.climbing import climb, has_one_summit, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Frame, Likelihood, formula
-from infogeo.numeric.newton import Rules, Verdict
+from infogeo.numeric.newton import Ascent, Rules, Verdict
+
+_CLOSE_BY = 30  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,44 +29,91 @@ class Fits:
     scores: np.ndarray  # the gradient at the common start, in the frame's coordinates
 
 
+class _Retry(NamedTuple):
+    likelihood: Likelihood
+    starts: np.ndarray
+    samples: np.ndarray
+    rules: Rules
+    worst: Verdict = Verdict.LEVELS_OFF  # of the verdicts that are taken
+
+
+def _retries(
+    model: Model, likelihood: Likelihood, origin: np.ndarray, rules: Rules, best: Ascent
+) -> Iterator[_Retry]:
+    """Yield further ascents, for the samples that still need them as `best` is brought up to date."""
+    points, verdicts, basis = best.points, best.verdicts, likelihood.frame.basis
+
+    def steps_away(samples: np.ndarray) -> np.ndarray:
+        return (np.abs(points[:, samples] - origin) / rules.longest_steps[:, None]).max(axis=0)
+
+    def errors_away(samples: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(np.linalg.solve(basis, points[:, samples] - origin), axis=0)
+
+    if not has_one_summit(model):
+        # A long step can pass over a local maximum, and the start itself may be a removable singularity.
+        cautious = replace(rules, radius=0.3, iterations=150)
+        failed = np.flatnonzero(verdicts > Verdict.LEVELS_OFF)
+        yield _Retry(likelihood, origin + 0.01 * basis.sum(axis=1)[:, None], failed, cautious)
+
+        # A valley may part the start from the maximum: go back the other way, as far as the support allows.
+        failed = np.flatnonzero(verdicts == Verdict.NO_MAXIMUM)
+        if len(failed):
+            back = (origin - points[:, failed]) / errors_away(failed)
+            starts = origin + 0 * back
+            for distance in (0.7, 1.5, 3):
+                trial = origin + distance * back
+                starts = np.where(np.isfinite(likelihood.jet(trial, failed, False).value), trial, starts)
+            yield _Retry(likelihood, starts, failed, replace(rules, radius=1, iterations=30))
+
+        # What levels off close by may be a very flat maximum, or an inflection with the maximum beyond it.
+        near = np.flatnonzero(verdicts == Verdict.LEVELS_OFF)
+        near = near[(steps_away(near) < 1) & (errors_away(near) < _CLOSE_BY)]
+        ends, on_line = points[:, near], np.isinf(rules.longest_steps)[:, None]
+        brief = replace(rules, level=1e-9, iterations=40)
+        for beyond, others in ((0, ends), (0.2, ends), (1, origin)):
+            starts = np.where(on_line, ends + beyond * (ends - origin), others)
+            yield _Retry(likelihood, starts, near, brief, Verdict.MAXIMUM)
+
+    # Without its outlier a resample can have another scale altogether, for which the frame is no use.
+    far = np.flatnonzero((verdicts == Verdict.NO_MAXIMUM) | (verdicts == Verdict.IMPRECISE))
+    far = far[steps_away(far) > 3]
+    unframed = likelihood.framed(basis=np.eye(len(origin)))
+    yield _Retry(
+        unframed, points[:, far], far, replace(rules, whitened=False, iterations=30), Verdict.MAXIMUM
+    )
+
+
 @np.errstate(all="ignore")
 def fit_batch(model: Model, likelihood: Likelihood, start: np.ndarray, count: int) -> Fits:
     """Fit the samples of a likelihood whose frame is about white at `start`."""
-    chart, samples = coordinates(model), np.arange(count)
+    chart, samples, origin = coordinates(model), np.arange(count), start[:, None]
     rules = Rules(chart.longest_steps, farthest=16, whitened=True)
-    first = likelihood.jet(start[:, None], samples)
-    points, _, verdicts = climb(model, likelihood, start[:, None], samples, rules, first)
-    failed = np.flatnonzero(verdicts > Verdict.LEVELS_OFF)
-    if len(failed) and not has_one_summit(model):
-        # A long step can pass over a local maximum, and the start itself may be a removable singularity.
-        aside = start + 0.01 * likelihood.frame.basis.sum(axis=1)
-        again = climb(model, likelihood, aside[:, None], failed, replace(rules, radius=0.3, iterations=150))
-        points[:, failed], verdicts[failed] = again.points, again.verdicts
-    lost = np.flatnonzero((verdicts == Verdict.NO_MAXIMUM) | (verdicts == Verdict.IMPRECISE))
-    lost = lost[(np.abs(points[:, lost].T - start) / chart.longest_steps).max(axis=1) > 3]
-    if len(lost):
-        # Without its outlier a resample can have another scale altogether, for which the frame is no use.
-        unframed = likelihood.framed(basis=np.eye(len(start)))
-        again = climb(model, unframed, points[:, lost], lost, replace(rules, whitened=False, iterations=30))
-        found = again.verdicts == Verdict.MAXIMUM
-        points[:, lost[found]], verdicts[lost[found]] = again.points[:, found], Verdict.MAXIMUM
-    estimates = chart.to_parameters(points).T
-    estimates[verdicts > Verdict.LEVELS_OFF] = np.nan
-    return Fits(estimates, verdicts == Verdict.MAXIMUM, verdicts == Verdict.LEVELS_OFF, first.gradient.T)
+    first = likelihood.jet(origin, samples)
+    best = climb(model, likelihood, origin, samples, rules, first)
+    for retry in _retries(model, likelihood, origin, rules, best) if best.verdicts.any() else ():
+        if len(chosen := retry.samples):
+            new = climb(model, retry.likelihood, retry.starts, chosen, retry.rules)
+            higher = (best.verdicts[chosen] > Verdict.LEVELS_OFF) | (new.values > best.values[chosen])
+            better = higher & (new.verdicts <= retry.worst)
+            for old, found in zip(best, new, strict=True):
+                old[..., chosen[better]] = found[..., better]
+    estimates = chart.to_parameters(best.points).T
+    estimates[best.verdicts > Verdict.LEVELS_OFF] = np.nan
+    return Fits(
+        estimates, best.verdicts == Verdict.MAXIMUM, best.verdicts == Verdict.LEVELS_OFF, first.gradient.T
+    )
 
 
 def separate_likelihood(
     model: Model, columns: Mapping[str, np.ndarray], near: np.ndarray, extended: bool = False
 ) -> Likelihood:
+    """Return the likelihoods of data sets with rows of their own. A column is (sets, rows) or (rows,)."""
     part = formula(model, soften(model), columns, near, extended)
     return Likelihood(((part, slice(None)),), Frame(np.eye(len(near))), part.weights.size)
 
 
 def fit_samples(model: Model, columns: Mapping[str, np.ndarray], start: Sequence[float]) -> Fits:
-    """Fit separate data sets, from parameter values near their estimates. The data are not checked.
-
-    A column is (data sets, rows), or (rows,) if all share it.
-    """
+    """Fit separate data sets, from parameter values near their estimates. The data are not checked."""
     point = coordinates(model).from_parameters(np.asarray(start, dtype=float))
     columns = {name: np.asarray(column, dtype=float) for name, column in columns.items()}
     count = max(len(column) for column in columns.values() if column.ndim == 2)

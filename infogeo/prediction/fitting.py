@@ -150,9 +150,6 @@ class Fit:
         )
         return (scores * self.sample.distinct[1]) @ scores.T
 
-    def _derived(self) -> Any:
-        return self.geometry
-
     @cached_property
     def geometry(self) -> Any:
         """The model's geometry at the estimate, with the sample's covariates as the design."""

@@ -21,7 +21,6 @@ from infogeo.numeric.search.maximum import doubles_suffice
 from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.prediction import counts
 from infogeo.prediction.batches import fit_batch, separate_likelihood
-from infogeo.prediction.batches import fit_samples as fit_samples
 from infogeo.prediction.fitting import Fit
 
 MAX_RESAMPLES = 10_000_000

@@ -6,7 +6,7 @@ import sympy as sp
 import infogeo as ig
 from infogeo.model.functions import BY_CLASS
 from infogeo.numeric.compile import compile_expressions
-from infogeo.numeric.stable import stabilise
+from infogeo.numeric.stable import call, stabilise
 
 x, y = sp.symbols("x y", positive=True)
 z = sp.Symbol("z", real=True)
@@ -73,7 +73,7 @@ def test_a_removable_singularity_has_its_limit():
 @pytest.mark.parametrize("at", [3.0, 5e3, 1e10])
 def test_bessel_curvatures_keep_their_digits_at_any_size(name, at):
     curvature = stabilise(sp.log(getattr(sp, name)(1, x))).diff(x, 2)
-    with mpmath.workdps(60):
+    with mpmath.workdps(35):
         expected = mpmath.diff(lambda t: mpmath.log(getattr(mpmath, name)(1, t)), at, 2)
     assert compile_expressions([x], [curvature]).fast(at)[0] == pytest.approx(
         float(expected), rel=1e-7, abs=0
@@ -96,6 +96,15 @@ def test_every_function_of_the_grammar_compiles(function):
     expression = function.build(*arguments)
     (value,) = compile_expressions([x, y], [expression])(*point.values())
     assert value == pytest.approx(float(expression.evalf(subs=point)), rel=1e-12)
+
+
+@pytest.mark.parametrize("at", [2.0, 999.0, 1001.0, 1e12])
+def test_a_difference_of_log_gammas_keeps_its_digits(at):
+    orders = range(3)
+    found = compile_expressions([x, y], [call("log_rising", x, y).diff(x, k) for k in orders]).fast(at, 3.5)
+    apart = sp.loggamma(x + y) - sp.loggamma(x)
+    expected = [float(apart.diff(x, k).evalf(40, subs={x: at, y: 3.5})) for k in orders]
+    assert found == pytest.approx(expected, rel=1e-11, abs=0)
 
 
 def test_results_broadcast_to_one_shape():

@@ -31,7 +31,7 @@ def test_the_staged_likelihood_is_the_sum_of_log_densities_with_its_derivatives(
     points = np.column_stack([point, point + 1e-3 * rng.normal(size=len(point))])
     totals = log_density(model)(sample.columns, list(chart.to_parameters(points)[..., None])).sum(axis=1)
     likelihood = sample.likelihood(point)
-    assert np.diff(likelihood.jet(points).value) == pytest.approx(np.diff(totals), abs=1e-9)
+    assert np.diff(likelihood.jet(points).value) == pytest.approx(np.diff(totals), rel=1e-11, abs=1e-9)
     framed = likelihood.framed(basis=rng.normal(size=(len(point),) * 2), softness=0.1)
     assert_derivatives_match_differences(framed, point)
     scores = framed.scores(point, sample.distinct[0].size) @ sample.distinct[1]

@@ -52,6 +52,7 @@ def test_sufficient_statistics_are_found_where_they_exist(name, count):
         ("beta", {"x": 0.3000001, "a": 3e12, "b": 7e12}),
         ("poisson", {"x": 1e13 + 2e6, "lam": 1e13}),
         ("student_t", {"x": 1.0, "mu": 0.0, "s": 1.0, "nu": 1e14}),
+        ("negative_binomial", {"x": 3.0, "r": 1e11, "p": 1 - 4e-11}),
         ("birnbaum_saunders", {"x": 250.0002, "a": 1e-6, "b": 250.0}),
         ("von_mises", {"x": 3.14, "mu": -3.14, "kappa": 2e5}),
         ("gumbel", {"x": 1.7e9 + 3, "mu": 1.7e9, "s": 2.0}),

@@ -72,7 +72,7 @@ def test_huge_counts_have_their_mean(rng):
 
 
 def test_a_shape_of_exactly_zero_has_its_standard_errors(rng):
-    model, x = ig.load("generalized_extreme_value"), rng.gumbel(size=30)
+    model, x = ig.load("generalized_extreme_value"), stats.genextreme.ppf(np.arange(0.5, 30) / 30, 0.1)
 
     def shape_score(last):
         data = np.append(x, last)

@@ -85,6 +85,20 @@ def test_a_resample_that_misses_a_covariates_level_is_drawn_again(rng):
     assert within_chance(resamples.redrawn, 2000 + resamples.redrawn, (28 / 30) ** 30)
 
 
+def test_underdispersed_resamples_are_kept_at_the_poisson_limit(rng):
+    fit = ig.fit(ig.load("negative_binomial"), rng.negative_binomial(20, 0.7, 60))
+    rows, frequencies = fit.sample.distinct
+    weights, x = counts.plain(frequencies.astype(int), 1000, rng), rows.columns["x"]
+    batch = fit_batch(fit.model, fit.likelihood.weighted(weights), fit.maximum.point, 1000)
+    mean = weights @ x / 60
+    dispersion = (weights @ x**2 / 60 - mean**2) / mean
+    assert np.sum(dispersion < 1) > 10
+    assert np.all(batch.boundary[dispersion < 1])
+    assert np.all(batch.interior[dispersion > 1.005])
+    r, p = batch.estimates.T
+    assert r * (1 - p) / p == pytest.approx(mean, rel=1e-3)
+
+
 def test_past_one_half_without_a_maximum_is_refused():
     fit = ig.fit(ig.load("linear_regression"), {"y": [1, 3, 2], "z": [1, 2, 3]})
     with pytest.raises(ig.FitError, match="Past one half"):

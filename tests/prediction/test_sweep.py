@@ -1,4 +1,4 @@
-"""Fits of simulated data from the whole catalogue, against a simplex search that shares no code with Newton's."""
+"""Fits of simulated data from the whole catalogue, against a simplex search."""
 
 import numpy as np
 import pytest

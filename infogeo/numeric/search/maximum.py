@@ -106,12 +106,13 @@ def doubles_suffice(sample: Sample, maximum: Maximum) -> bool:
     """Tell whether doubles serve around a maximum, if not at a removable singularity right on it."""
     if not maximum.extended:
         return True
-    aside = (maximum.point + 0.003 * maximum.basis.sum(axis=1))[:, None]
+    aside = maximum.point[:, None] + np.outer(maximum.basis.sum(axis=1), [0.003, 0.004, 0.005])
     rough, fine = (
         sample.likelihood(maximum.point, e).framed(basis=maximum.basis).jet(aside) for e in (False, True)
     )
-    close = np.allclose(rough.hessian, fine.hessian, rtol=_SNUG, atol=_SNUG)
-    return bool(close and rough.noise[0] < _QUIET_PER_ROW * sample.size)
+    quiet = _QUIET_PER_ROW * sample.size
+    alike = np.allclose(rough.hessian, fine.hessian, rtol=_SNUG, atol=_SNUG)
+    return bool(alike and max(np.ptp(rough.value - fine.value), *rough.noise) < quiet)
 
 
 def _polish(sample: Sample, point: np.ndarray, extended: bool) -> tuple[Maximum, float, float]:

@@ -44,7 +44,7 @@ def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool
         basis = whitening(-jet.hessian[..., 0])
         step = basis @ basis.T @ jet.gradient[:, 0]
         pace = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
-        moving = (pace > 0.05 * pace.max()) & (pace > 1e-3)
+        moving = (pace > 0.2 * pace.max()) & (pace > 1e-3)
         way = np.where(running, way, np.where(on_line, end, step))
         running = moving if moving.any() else running
     return [
