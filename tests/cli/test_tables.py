@@ -41,6 +41,8 @@ ONE_COLUMN = {
     "mark and no header": "\ufeff1234.5\r-2.25\r0.125\r",
     "title": "Floods, 1950 to 1952\n\nflow\n1234.5\n-2.25\n0.125\n",
     "title touching": "Floods at gauge 12\nflow 2020\n1234.5\n-2.25\n0.125\n",
+    "date as title": "2024-01-01\nflow\n1234.5\n-2.25\n0.125\n",
+    "number in title": "Gauge 12, 1950\nflow\n1234.5\n-2.25\n0.125\n",
     "empty rows": "\nflow\n\n1234.5\n  \n-2.25\n\n0.125\n\n",
     "decimal commas": "flow\n1234,5\n-2,25\n0,125\n",
     "quoted decimal commas": 'flow\n"1234,5"\n"-2,25"\n"0,125"\n',
@@ -80,6 +82,8 @@ def test_a_column_is_found_by_name_or_number_and_never_guessed(form):
 @pytest.mark.parametrize(
     ("content", "message", "settings", "expected"),
     [
+        ("site,2020\nA,1\nB,3\n", "--header 1", {"header": 1}, [1, 3]),
+        ("peak flow\n1 234\n2 345\n", "--separator", {"separator": "\t"}, [1234, 2345]),
         ("12,5\n13,25\n", "--separator", {"separator": "\t"}, [12.5, 13.25]),
         ("n;x\n1;1.234\n2;987\n", "--decimal", {"decimal": ","}, [1234, 987]),
         ('x\n"1,234"\n987\n', "--decimal", {"decimal": "."}, [1234, 987]),
@@ -125,6 +129,15 @@ def test_a_spoilt_cell_is_named_wherever_it_stands(spoilt, row):
 def test_a_broken_table_is_refused(content, message):
     with pytest.raises(DataError, match=message):
         values(content)
+
+
+@pytest.mark.parametrize("header", ["rain,x", ",x", "rain,x\n"])
+def test_words_in_another_column_do_not_hide_the_first_rows(header):
+    assert values(f"{header}\ntrace,1\ntrace,2\n0.5,3\n0.7,4\n0.1,5\n0.2,6\n") == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_heading_may_be_a_number():
+    assert values("Peaks,,\nmonth,2020,2021\n1,5,6\n2,7,8\n", "2020") == [5, 7]
 
 
 def test_rows_that_are_left_out_are_reported():

@@ -12,7 +12,9 @@ def _number(decimal: str, thousands: str) -> re.Pattern[str]:
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 FLAGS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
-MISSING = re.compile(r"|n/?a|nan|nat|null|none|[-–—.?]+|#(?:n/a|[a-z/0]+[!?])", re.IGNORECASE)
+MISSING = re.compile(
+    r"|n[/.]?a\.?|nan|nat|null|none|missing|unknown|[-–—.?]+|#(?:n/a|[a-z/0]+[!?])", re.IGNORECASE
+)
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"

@@ -16,7 +16,7 @@ def _bare(label: str) -> str:
 _SPELLINGS: list[Callable[[str], str]] = [
     str.strip,
     _bare,
-    lambda label: _bare(re.sub(r"[(\[].*", "", label)),
+    lambda label: _bare(re.sub(r"[(\[（].*", "", label)),
 ]
 
 

@@ -36,10 +36,16 @@ def layout(head: list[Row], header: int | None) -> tuple[int, list[Column]]:
     else:
         start = next((place for place, (number, _) in enumerate(head) if number > header), len(head))
     if start == len(head):
-        raise DataError("the table has no rows of numbers or dates")
+        last = f" (its last row begins {head[-1][1][0][:40]!r})" if head else ""
+        raise DataError(f"the table has no rows of numbers or dates{last}")
     body = [cells for _, cells in head[start:]]
     width = Counter(map(_width, body)).most_common(1)[0][0]
     above = _labels(head[:start], width, _value_places(body), header)
+    if header is None and not above and any(_opens_with_year(body, place) for place in range(width)):
+        row = head[start][0]
+        raise DataError(
+            f"row {row} may hold years as headings: add --header {row} if so, or --header {row - 1} if not"
+        )
     if above:
         width = max(map(len, above))
     elif header is None or header == 0:
@@ -55,6 +61,13 @@ def layout(head: list[Row], header: int | None) -> tuple[int, list[Column]]:
     return start, columns
 
 
+def _opens_with_year(rows: list[list[str]], place: int) -> bool:
+    """Return whether a column starts with a year, and goes on with numbers that are nothing like it."""
+    first, *rest = (_cell(cells, place) for cells in rows)
+    others = [len(re.split(r"[.,]", cell.lstrip("+-"))[0]) for cell in rest if kind(cell) == "number"]
+    return bool(re.fullmatch(r"(19|20)\d\d", first) and others and 4 not in others)
+
+
 def _cell(cells: list[str], place: int) -> str:
     return cells[place].strip() if place < len(cells) else ""
 
@@ -63,17 +76,18 @@ def _width(cells: list[str]) -> int:
     return max(place + 1 for place, cell in enumerate(cells) if cell.strip())
 
 
-def _value_places(rows: list[list[str]]) -> list[int]:
-    """Return the places of the columns that mostly hold values."""
-    valued = [places for cells in rows if (places := [i for i, cell in enumerate(cells) if is_value(cell)])]
-    counts = Counter(place for places in valued for place in places)
-    return sorted(place for place, count in counts.items() if count * 2 > len(valued))
+def _value_places(rows: list[list[str]]) -> dict[int, str]:
+    """Return the places of the columns that mostly hold one kind of value, with that kind."""
+    kinds = ([(place, kind(cell)) for place, cell in enumerate(cells) if is_value(cell)] for cells in rows)
+    valued = list(filter(None, kinds))
+    counts = Counter(pair for pairs in valued for pair in pairs)
+    return dict(sorted(pair for pair, count in counts.items() if count * 2 > len(valued)))
 
 
 def _start(head: list[Row]) -> int:
     rows = [cells for _, cells in head]
     places = _value_places(rows[len(rows) // 2 :]) or _value_places(rows)
-    full = [bool(places) and all(is_value(_cell(cells, place)) for place in places) for cells in rows]
+    full = [bool(places) and all(kind(_cell(cells, i)) == places[i] for i in places) for cells in rows]
     if not any(full):
         return len(head)
     start = full.index(True)
@@ -85,7 +99,7 @@ def _start(head: list[Row]) -> int:
         if full[place + 1] and _width(rows[place]) >= width and not any(map(is_value, rows[place])):
             start = place + 1
             break
-    while start and _is_damaged(head, start - 1, places):
+    while start and _is_damaged(rows, start - 1, places):
         start -= 1
     numbered = [cell.strip() for cell in rows[start]]
     if len(numbered) > 1 and numbered == ["", *map(str, range(len(numbered) - 1))]:
@@ -93,20 +107,27 @@ def _start(head: list[Row]) -> int:
     return start
 
 
-def _is_damaged(head: list[Row], place: int, places: list[int]) -> bool:
+def _is_damaged(rows: list[list[str]], place: int, places: dict[int, str]) -> bool:
     """Return whether a row just above the first sound one is data too, and so must not be passed over."""
-    number, row = head[place]
-    cells = [_cell(row, column) for column in places]
-    words = [cell for cell in cells if kind(cell) == "text" and not _SPOILT.fullmatch(cell)]
-    if len(places) > 1 and set(cells) == {"-"}:
+
+    def cells(row: list[str]) -> list[str]:
+        return [_cell(row, column) for column in places]
+
+    own = cells(rows[place])
+    if not any(own):
+        return place > 0 and len(rows[place]) > max(places)
+    if len(places) > 1 and set(own) == {"-"}:
         return False  # a row of units, for pure numbers
-    under_names = place > 0 and all(kind(_cell(head[place - 1][1], column)) == "text" for column in places)
-    if words:
-        return under_names and head[place - 1][0] == number - 1 and any(map(is_value, cells))
-    return place > 0 and len(row) > places[-1] if not any(cells) else True
+    expected = zip(own, places.values(), strict=True)
+    if all(kind(cell) in (usual, "missing") or _SPOILT.fullmatch(cell) for cell, usual in expected):
+        return True
+    # Words beside values are a header such as "site,2020", unless a row of names stands higher up.
+    higher = (cells(row) for row in reversed(rows[:place]))
+    names = next((row for row in higher if not any(map(is_value, row))), [""])
+    return any(map(is_value, own)) and len(names) > 1 and all(names[1:])
 
 
-def _labels(above: list[Row], width: int, places: list[int], header: int | None) -> list[list[str]]:
+def _labels(above: list[Row], width: int, places: dict[int, str], header: int | None) -> list[list[str]]:
     """Return the rows of names and units over the data, with the likeliest row of names first."""
     if header is not None:
         return [cells for number, cells in above if number == header]

@@ -85,7 +85,7 @@ def _separator(lines: list[str], head: list[str], reading: Reading) -> str:
         used = sum(mark in line for line in lines) * 2 >= scores[mark]
         if used and scores[mark] >= 0.7 * best > 0:
             return _one_column_or_several(head, mark, reading) if mark in ", " else mark
-    return "\t" if scores["\t"] >= 0.7 * best else max(scores, key=lambda mark: scores[mark])
+    return _one_column_or_several(head, " ", reading) if scores["\t"] >= best > 0 else "\t"
 
 
 def _one_column_or_several(lines: list[str], mark: str, reading: Reading) -> str:
