@@ -139,8 +139,12 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
         if (bandwidth * scales < floor).all():
             break
     if np.isfinite([each.bounds for each in margins]).any():
-        # A mirror also hides a steep rise just inside a bound, so the first pass is made without it too.
-        free = [replace(each, bounds=(-math.inf, math.inf)) for each in margins]
+        # A mirror also hides a steep rise just inside a bound. Unless the data rule that out, the first
+        # pass is made without it too.
+        free = [
+            replace(each, bounds=_clear_jumps(each, found[0] * scale))
+            for each, scale in zip(margins, scales, strict=True)
+        ]
         found[0] = min(found[0], next(_passes(free, scales, derivative)))
 
     widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
@@ -148,6 +152,18 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
     narrow = first * float(np.interp(last / first, _LEFT_BY_PASSES, _SHARES))
     best = np.minimum(min(first, narrow / _LEAST_SHARE) * scales, widths / 8)
     return np.maximum(best, floor), np.maximum(np.minimum(narrow * scales, _SHARE * widths / 8), floor)
+
+
+def _clear_jumps(each: Margin, bandwidth: float) -> tuple[float, float]:
+    """Keep the bounds right up to which plenty of data lie at a nearly even height."""
+
+    def clear(bound: float) -> bool:
+        distances = np.abs(each.values - bound)
+        near, nearest = (distances < bandwidth / 2).sum(), (distances < bandwidth / 16).sum()
+        return bool(near >= 60 and 0.6 < 8 * nearest / near < 1.6)
+
+    low, high = each.bounds
+    return low if clear(low) else -math.inf, high if clear(high) else math.inf
 
 
 def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Iterator[float]:

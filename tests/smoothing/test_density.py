@@ -95,6 +95,12 @@ def test_near_a_bound_the_weights_reproduce_a_quadratic(kernel, point):
     assert weights @ weights * 1e-4 == pytest.approx(smoother.roughness(here)[0], rel=5e-3)
 
 
+def test_a_clear_jump_at_a_bound_does_not_narrow_the_bandwidth():
+    half = np.abs(np.r_[X, Y, Z])
+    bounded, free = (ig.density(half, 1, bounds=bounds).bandwidth for bounds in ((0, None), None))
+    assert bounded > 2 * free
+
+
 def test_outside_the_bounds_the_density_is_zero():
     band = ig.density(np.abs(X), [-0.01, 0], bounds=(0, None), rng=0)
     assert band.high[0] == 0
