@@ -1,7 +1,7 @@
 """A log-density at many points and many parameters, as matrix products and few operations besides.
 
-Each largest part of the expression that separates is one product of statistics by coefficients. Statistics are
-measured from a point where the density is large, so that no offset cancels. Every result has an error bound.
+Each largest part of the expression that separates is one product of statistics by coefficients. Statistics
+are measured from a point where the density is large, so that no offset cancels. Results have error bounds.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _EPSILON = np.finfo(float).eps
 
 @dataclass(frozen=True)
 class Plan:
-    """`rest` takes the products, then the columns and the parameters. It is None if the first product is all."""
+    """`rest` takes the products, then the columns and the parameters. With none, one product is all."""
 
     statistics: Program  # of the columns and the origin
     coefficients: Program  # of the parameters and the origin

@@ -36,7 +36,7 @@ def _from_line(v: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.nda
 
 @dataclass(frozen=True)
 class Envelope:
-    """The proposal v = centre + root · t for one row of covariates. `bound` is the most that log p/q was seen at."""
+    """The proposal v = centre + root · t for one row of covariates. No log p/q was seen above `bound`."""
 
     source: Mixture
     given: Mapping[str, float]
@@ -66,7 +66,7 @@ class Envelope:
         return x, np.where(logs > -np.inf, logs - proposal + np.linalg.slogdet(self.root)[1], -np.inf)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return d × count draws. If the bound proves too low, what was accepted is thinned to the new one."""
+        """Return d × count draws. If the bound proves too low, those accepted are thinned to the new one."""
         bound, held, points, heights = self.bound, 0, [], []
         with np.errstate(all="ignore"):
             while held < count:
@@ -146,7 +146,7 @@ def _adapted(fitted: Envelope, t: np.ndarray) -> Envelope:
 
 @np.errstate(all="ignore")
 def envelope(source: Mixture, given: Mapping[str, float]) -> Envelope:
-    """Return the envelope of a mixture at one row of covariates. It is the same whatever seed is used later."""
+    """Return the envelope of a mixture at one row of covariates. It depends on no seed."""
     d, rng = len(source.model.variables), np.random.default_rng(0)
     central = Mixture(source.model, source.members[:1], np.ones(1))
     t = _proposals(d, _PILOT * d, rng)

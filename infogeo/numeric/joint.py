@@ -1,7 +1,7 @@
 """Probabilities of boxes, means and the total mass in several variables, at one row of covariates.
 
-Two variables, or a few small counts, are integrated one inside the other, each by its table. More are summed over
-scrambled Sobol points from the envelope, whose scatter gives the error.
+Two variables, or a few small counts, are integrated one inside the other, each by its table. More are summed
+over scrambled Sobol points from the envelope, whose scatter gives the error.
 """
 
 from collections.abc import Callable, Mapping
@@ -52,8 +52,8 @@ class Joint:
             total = 1.0
         if not 1 - 1e-5 < total < (np.inf if self.source.tilt else 1 + 1e-5):
             raise PrecisionError(
-                f"the joint density has a total mass of {total:.8g}, not 1, as far as it can be found. Check its "
-                "normalising constant, or estimate what you need from rvs()."
+                f"the joint density has a total mass of {total:.8g}, not 1, as far as it can be found. "
+                "Check its normalising constant, or estimate what you need from rvs()."
             )
         return total
 
@@ -116,10 +116,10 @@ class Joint:
             terms = np.where((weights > 0) & (columns[name] >= low) & (columns[name] <= high), terms, 0)
         shares = terms.sum(axis=1) / weights.sum(axis=1)
         error = max(shares.std(ddof=1) / np.sqrt(_SCRAMBLES), terms.max() / weights.sum())
-        if not error <= _SOBOL_ACCURACY * (shares.mean() if weight else 0.25):
+        if not error <= _SOBOL_ACCURACY * (shares.mean() if weight else min(10 * shares.mean(), 0.25)):
             raise PrecisionError(
-                "in more than two variables, this integral does not settle to three digits: it may not exist. "
-                "Look at draws from rvs()."
+                "in more than two variables, this integral does not settle: it is too far in a tail, or does "
+                "not exist. Look at draws from rvs()."
             )
         return float(shares.mean())
 

@@ -58,7 +58,7 @@ def _side(
 def _power_tail(
     integrand: Integrand, rows: np.ndarray, u: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mass beyond u and its rate of decay in the chart's depth. Either is NaN if it is in doubt."""
+    """Return the mass beyond u and its rate of decay in the chart's depth, each NaN if it is in doubt."""
     chart, column, upward = integrand.chart, rows[:, None], np.array(sign > 0)
     cut = chart.depth(column, chart.position(column, u[:, None])[0], upward)
     x = chart.at_depth(column, cut - [0, 1, 2], upward)

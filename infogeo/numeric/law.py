@@ -1,7 +1,7 @@
 """Tail probabilities, quantiles and means of a batch of distributions in one variable, checked.
 
-A table counts only if it converged and found a total mass of one. Where a mixture has too many kinks or spikes
-for one table, each of its members gets its own. Tables for the far tails are made when first needed.
+A table counts only if it converged and found a total mass of one. Where a mixture has too many kinks or
+spikes for one table, each of its members gets its own. Tables for the far tails are made when first needed.
 """
 
 from collections.abc import Callable, Iterator
@@ -157,7 +157,9 @@ class Law:
 
 def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each whole label with the places that have it."""
-    if len(labels):
+    if len(labels) and labels.min() == labels.max():
+        yield int(labels[0]), np.arange(len(labels))
+    elif len(labels):
         order = np.argsort(labels, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
             yield int(labels[places[0]]), places
@@ -173,7 +175,7 @@ def _require(table: Table, sound: np.ndarray) -> None:
             "found. Check its normalising constant and its support."
         )
     raise PrecisionError(
-        "the density cannot be integrated accurately: it has too many kinks, or loses its digits to rounding. "
+        "the density cannot be integrated accurately: it has too many kinks, or too few digits. "
         "If the data have a large offset, subtract it."
     )
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.model import Model
+from infogeo.model import Domain, Model
+from infogeo.numeric.compile import Compiled
 from infogeo.numeric.density import (
     Columns,
     column_symbols,
@@ -115,6 +116,20 @@ def landmarks(
 
 
 @lru_cache(maxsize=128)
+def covariate_shift(model: Model) -> Compiled | None:
+    """Return where the covariates put a real variable, if all that they do is move it along the line."""
+    x, *others = column_symbols(model)
+    whole_line = Domain(-sp.oo, sp.oo)
+    if not others or list(model.variables.values()) != [whole_line] or model.support is not sp.true:
+        return None
+    for part in sp.ordered(model.log_density.atoms(sp.Add)):
+        alone = not model.log_density.xreplace({part: sp.Dummy()}).has(x, *others)
+        if alone and not part.diff(x).has(x, *others) and (root := _root(part, x)):
+            return compile_for(model, [stabilise(root[1])])
+    return None
+
+
+@lru_cache(maxsize=128)
 def rough_log_density(model: Model) -> Callable[[Columns, Sequence[Any]], np.ndarray]:
     """Return the log-density in unchecked doubles, -inf where they fail: enough to find where the mass is."""
     compiled = compile_for(model, [stable_log_density(model)])
@@ -142,8 +157,15 @@ def member_lines(model: Model, parameters: np.ndarray, columns: Columns) -> Line
 
     *arrays, rough = landmarks(model, name, {**columns, name: np.zeros(len(parameters))}, list(parameters.T))
     low, high, marks = map(np.asarray, arrays)
-    densities = along(log_density(model)), along(rough_log_density(model))
-    return Lines(*densities, low, high, marks, bool(rough), model.variables[name].integer)
+    checked, unchecked = along(log_density(model)), along(rough_log_density(model))
+
+    def guide(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+        heights = unchecked(rows, x)
+        if np.any(blank := heights.max(axis=1) == -np.inf):  # as at a removable singularity in the parameters
+            heights[blank] = checked(rows[blank], x[blank])
+        return heights
+
+    return Lines(checked, guide, low, high, marks, bool(rough), model.variables[name].integer)
 
 
 def select(lines: Lines, chosen: np.ndarray) -> Lines:

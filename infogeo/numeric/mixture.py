@@ -121,7 +121,7 @@ def log_mixture(
 class Mixture:
     """Distinct members and their weights. The first member is a central one.
 
-    A `tilt` is the logarithm of a further factor, after which the density is no longer normalised.
+    A `tilt` is the logarithm of a further factor, after which the total mass is at least one.
     """
 
     model: Model

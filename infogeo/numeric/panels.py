@@ -125,7 +125,7 @@ def masses_beside(panels: Panels, tails: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def refine(
-    integrand: Integrand, breaks: np.ndarray, tails: np.ndarray, floor: float, budget: int
+    integrand: Integrand, breaks: np.ndarray, tails: np.ndarray, floor: float, budget: np.ndarray
 ) -> tuple[Panels, np.ndarray]:
     """Return panels between the rows × K sorted breaks, and which rows were finished within the budget."""
     row, place = np.nonzero(np.diff(breaks, axis=1) > 0)

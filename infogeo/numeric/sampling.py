@@ -16,7 +16,7 @@ from infogeo.model import Model
 from infogeo.numeric.density import Columns, column_symbols
 from infogeo.numeric.envelope import Envelope, envelope
 from infogeo.numeric.law import FLOORS, Law, groups
-from infogeo.numeric.line import member_lines
+from infogeo.numeric.line import covariate_shift, member_lines
 from infogeo.numeric.mixture import Mixture
 
 _REACH, _PIECES, _DEGREE = 9.0, 48, 6
@@ -99,23 +99,26 @@ class Inverter:
 
 @dataclass(frozen=True)
 class Sampler:
-    """Draws from a batch of a model's members. `rows` has the batch's shape, and numbers the distinct ones."""
+    """Draws from a batch of a model's members. `rows` numbers the distinct ones across the batch."""
 
     model: Model
     rows: np.ndarray
     source: Any
+    shift: Any = 0.0
 
     def __call__(self, shape: Any, rng: Any = None, balanced: bool = False) -> dict[str, np.ndarray]:
         """Return an array of this shape for each variable. The batch's shape must broadcast to it.
 
-        With `balanced`, the slices along the first axis are each an independent sample, and together cover the
-        distribution evenly. It has no effect with several variables.
+        With `balanced`, the slices along the first axis are each an independent sample, and together cover
+        the distribution evenly. It has no effect with several variables.
         """
-        shape, rng = np.broadcast_shapes(shape, self.rows.shape), np.random.default_rng(rng)
+        shape = np.broadcast_shapes(shape, self.rows.shape, np.shape(self.shift))
+        rng = np.random.default_rng(rng)
         if len(self.model.variables) > 1:
             drawn = draw_rows(self.source, np.broadcast_to(self.rows, shape), len(self.model.variables), rng)
             return dict(zip(self.model.variables, drawn, strict=True))
-        return dict.fromkeys(self.model.variables, self.source(self.rows, uniforms(shape, rng, balanced)))
+        drawn = self.source(self.rows, uniforms(shape, rng, balanced))
+        return dict.fromkeys(self.model.variables, drawn + self.shift if np.ndim(self.shift) else drawn)
 
 
 def draw_rows(
@@ -152,7 +155,11 @@ def distinct_rows(arrays: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
 def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None = None) -> Sampler:
     """Return draw(shape, rng) for m parameters and the covariates by name, arrays that broadcast together."""
     names = [symbol.name for symbol in column_symbols(model)[len(model.variables) :]]
-    table, rows = distinct_rows([*parameters, *[(covariates or {})[name] for name in names]])
+    given, shift = [np.asarray((covariates or {})[name], dtype=float) for name in names], np.zeros(())
+    if place := covariate_shift(model):  # one table then serves all the rows
+        first = [column.flat[0] for column in given]
+        shift, given = place.fast(0, *given, *parameters)[0] - place.fast(0, *first, *parameters)[0], first
+    table, rows = distinct_rows([*parameters, *given])
     members, columns = table[:, : len(parameters)], dict(zip(names, table.T[len(parameters) :], strict=True))
     if len(model.variables) > 1:
 
@@ -162,4 +169,4 @@ def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None 
             return envelope(member, {name: column[row] for name, column in columns.items()})
 
         return Sampler(model, rows, envelope_at)
-    return Sampler(model, rows, Inverter(Law(member_lines(model, members, columns))))
+    return Sampler(model, rows, Inverter(Law(member_lines(model, members, columns))), shift)

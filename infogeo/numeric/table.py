@@ -27,13 +27,6 @@ _LEAST_SHIFT = -400.0  # the bulk may lie far from the centre, and must not over
 _BLOCK = 8192
 
 
-def _keys(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return keys that sort by row and then by value, as NumPy sorts complex numbers."""
-    keys = np.empty(len(values), dtype=complex)
-    keys.real, keys.imag = rows, values
-    return keys
-
-
 def _horner(powers: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     value, slope = powers[-1].copy(), np.zeros(len(t))
     for coefficient in powers[-2::-1]:
@@ -85,13 +78,23 @@ class Table:
         return np.array([firsts[:-1], firsts[1:] - 1])
 
     @cached_property
-    def _sorted(self) -> dict[str, np.ndarray]:
-        values = {"start": self.start, "below": self.below, "above": -(self.above + self.mass)}
-        return values if len(self.error) == 1 else {name: _keys(self.row, v) for name, v in values.items()}
+    def _falling(self) -> np.ndarray:
+        """Minus the mass above each panel's start, which rises along a row."""
+        return -(self.above + self.mass)
 
-    def _find(self, name: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        keys = values if len(self.error) == 1 else _keys(rows, values)
-        return np.maximum(np.searchsorted(self._sorted[name], keys, side="right") - 1, self._spans[0][rows])
+    @cached_property
+    def _halvings(self) -> int:
+        return int((self._spans[1] - self._spans[0]).max()).bit_length()
+
+    def _find(self, keys: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the last panel of each row whose key is at most the value, or else the row's first."""
+        if len(self.error) == 1:
+            return np.maximum(np.searchsorted(keys, values, side="right") - 1, 0)
+        panel, last = self._spans[0].take(rows), self._spans[1].take(rows)
+        for power in reversed(range(self._halvings)):
+            trial = np.minimum(panel + 2**power, last)
+            panel += (trial - panel) * (keys.take(trial) <= values)
+        return panel
 
     def _cut(self, rows: np.ndarray, upward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the mass, the rate and the starting depth of the power tails."""
@@ -106,8 +109,8 @@ class Table:
             blocks = [slice(first, first + _BLOCK) for first in range(0, len(x), _BLOCK)]
             return np.concatenate([self.tail(rows[block], x[block], upper) for block in blocks])
         u = self.chart.coordinate(rows, x)
-        panel = self._find("start", rows, u)
-        t, mass = 2 * (u - self.start[panel]) / (self.stop - self.start)[panel] - 1, self.mass[panel]
+        panel = self._find(self.start, rows, u)
+        t, mass = 2 * (u - self.start[panel]) / (self.stop[panel] - self.start[panel]) - 1, self.mass[panel]
         part = np.where(t > -1, np.clip(_horner(self.powers[:, panel], np.minimum(t, 1))[0], 0, mass), 0)
         part = np.where(t >= 1, mass, part)
         below, above = self.below[panel] + part, self.above[panel] + (mass - part)
@@ -126,7 +129,7 @@ class Table:
         if len(share) > _BLOCK:
             blocks = [slice(first, first + _BLOCK) for first in range(0, len(share), _BLOCK)]
             return np.concatenate([self.quantile(rows[block], share[block], upper) for block in blocks])
-        panel = self._find("above", rows, -share) if upper else self._find("below", rows, share)
+        panel = self._find(self._falling, rows, -share) if upper else self._find(self.below, rows, share)
         mass, start, width = self.mass[panel], self.start[panel], self.stop[panel] - self.start[panel]
         part = mass - (share - self.above[panel]) if upper else share - self.below[panel]
         t = np.fmin(np.fmax(2 * part / mass - 1, -1), 1)
@@ -135,7 +138,7 @@ class Table:
         x = self.chart.position(rows, start + width * (t + 1) / 2)[0]
         first, last = self._spans
         lower, higher = (1 - share, share) if upper else (share, 1 - share)
-        if np.any(far := (lower < self.below[first][rows]) | (higher < self.above[last][rows])):
+        if np.any(far := (lower < self.below[first[rows]]) | (higher < self.above[last[rows]])):
             upward = lower[far] >= self.below[first[rows[far]]]
             mass, rate, cut = self._cut(rows[far], upward)
             depth = cut + np.log(mass / np.where(upward, higher[far], lower[far])) / rate
@@ -153,10 +156,10 @@ def _enumerated(lines: Lines) -> tuple[Integrand, np.ndarray, np.ndarray, np.nda
 def _located(lines: Lines, chart: Chart) -> Integrand:
     """Return the integrand, scaled by its size about the centre. A row with no mass gets any chart."""
     lost = ~((chart.scale > 0) & np.isfinite(chart.centre + chart.scale))
-    spare = {"centre": 0.0, "scale": 1.0, "low": -1.0, "high": 1.0}
-    chart = replace(
-        chart, **{name: np.where(lost, value, getattr(chart, name)) for name, value in spare.items()}
+    centre, scale, low, high = np.where(
+        lost, [[0], [1], [-1], [1]], [chart.centre, chart.scale, chart.low, chart.high]
     )
+    chart = Chart(centre, scale, low, high, chart.integer)
     integrand = Integrand(lines, chart, np.zeros(len(lost)))
     near = np.outer(chart.scale if chart.integer else np.full(len(lost), 0.5), [-1, 0, 1])
     shift = integrand.logarithm(np.arange(len(lost)), near)[0].max(axis=1)
@@ -182,7 +185,8 @@ def tabulate(
     else:
         integrand = _located(lines, chart or locate(lines))
         breaks, tails, rates = extent(integrand, floor, thorough, thorough or patient)
-    endless, budget = np.isinf(tails).any(axis=0), int(200 - 4 * np.log(floor)) * (4 if thorough else effort)
+    endless = np.isinf(tails).any(axis=0)  # an infinite mass needs no detail
+    budget = np.where(endless, 0, (200 - 4 * np.log(floor)) * (4 if thorough else effort))
     panels, finished = refine(integrand, breaks, np.where(endless, 1, tails), floor, budget)
     below, above = masses_beside(panels, np.where(endless, 1, tails))
     total = np.bincount(panels.row, panels.mass) + tails.sum(axis=0)

@@ -31,6 +31,7 @@ class Panel:
     data: np.ndarray
     censored: np.ndarray | None
     curves: Mapping[str, Curves]
+    linear_width: float | None = None  # a heavy tail is drawn on a logarithmic axis beyond this
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,7 @@ def _tail(ax: Any, panel: Panel) -> None:
     if len(panel.data):
         at, beyond = _observed_tail(panel)
         ranks = np.unique(np.geomspace(1, len(at), _MOST_MARKS).round().astype(int))
-        shown = (len(at) - ranks)[
-            (beyond[-ranks] > 0) & ((at[-ranks] >= x[0]) | (panel.censored is not None))
-        ]
+        shown = (len(at) - ranks)[(beyond[-ranks] > 0) & (at[-ranks] >= x[0])]
         ax.plot(at[shown], beyond[shown], "o", color=_DATA, markersize=4, label="data")
     for (label, curves), style in zip(panel.curves.items(), _STYLES, strict=False):
         shown = np.where(curves.survival > 0, curves.survival, np.nan)
@@ -115,8 +114,10 @@ def _tail(ax: Any, panel: Panel) -> None:
         )
     ax.set_yscale("log")
     ax.locator_params(axis="x", integer=panel.integer)
-    if 0 < 100 * x[0] < x[-1]:
+    if panel.linear_width and x[0] > 0:
         ax.set_xscale("log")
+    elif panel.linear_width:
+        ax.set_xscale("symlog", linthresh=10 ** np.round(np.log10(panel.linear_width)))
     _finish(ax, panel.name, "probability of exceeding")
 
 
@@ -130,12 +131,11 @@ def draw_distributions(panels: list[Panel], ax: Any) -> Any:
 
 
 def draw_bands(
-    bands: Mapping[str, Band], data: tuple[np.ndarray, np.ndarray] | None, labels: tuple[str, str], ax: Any
+    bands: Mapping[str, Band], data: tuple[np.ndarray, np.ndarray], labels: tuple[str, str], ax: Any
 ) -> Any:
-    """Draw each prediction with its 95% interval; and beside it a far quantile, or the probability as odds."""
+    """Draw each prediction with its 95% interval, beside a far quantile or the probability as odds."""
     result, ((main, *beside),) = _axes(ax, 1)
-    if data:
-        main.plot(*data, "o", color=_DATA, markersize=4, label="data")
+    main.plot(*data, "o", color=_DATA, markersize=4, label="data")
     for (label, band), style in zip(bands.items(), _STYLES, strict=False):
         main.plot(band.at, band.centre, label=label, **style)
         for end in band.interval or ():

@@ -31,8 +31,8 @@ def _plain(result: np.ndarray) -> Any:
 class Predictive:
     """The distribution of the next observation.
 
-    Arguments broadcast, also against the rows of covariates set by `given`. Several variables are passed by name
-    or along the last axis, and come back along the last axis.
+    Arguments broadcast, also against the rows of covariates set by `given`. Several variables are passed
+    by name or along the last axis, and come back along the last axis.
     """
 
     fit: Fit
@@ -75,7 +75,7 @@ class Predictive:
 
     @cached_property
     def monte_carlo_error(self) -> float:
-        """The relative error of the density from using finitely many resamples: its root mean square at the data."""
+        """The density's relative error from the finite number of resamples, typical of the data's rows."""
         return (
             monte_carlo_error(self.fit, self.bootstrap, self.sampling == "balanced")
             if self.bootstrap
@@ -90,7 +90,7 @@ class Predictive:
         return {name: np.array(values) for name, values in (known | dict(self._given)).items()}
 
     def given(self, covariates: Any = None, /, **named: Any) -> "Predictive":
-        """Return the predictive at these covariates, for one row or many: a mapping or a DataFrame by name."""
+        """Return the predictive at these covariates, one row or many: a mapping or a DataFrame by name."""
         given = dict(self._given)
         for values in (covariates, named) if covariates is not None and named else (named or covariates,):
             given |= points.covariates(self.model, values)
@@ -246,8 +246,8 @@ class Predictive:
     def _quantile(self, q: np.ndarray, upper: bool) -> Any:
         if len(self.model.variables) > 1:
             raise UnsupportedError(
-                "several variables have no quantiles. Use cdf or sf for the probability of a corner, or take one "
-                "variable's quantiles from the draws of rvs()."
+                "several variables have no quantiles. Use cdf or sf for the probability of a corner, or "
+                "take one variable's quantiles from the draws of rvs()."
             )
         rows, q = points.broadcast(self._rows[1], q)
         return _plain(

@@ -38,7 +38,8 @@ class Expansion:
             delta[first : first + size] = correction(score, hessian, self.covariance, self.bias)
         logs = np.arcsinh(np.nan_to_num(delta, nan=np.finfo(float).max))  # NaN comes from overflow alone
         # At an end that moves, δ has a pole that may not be integrable, but its logarithm is.
-        return np.arcsinh(logs) if support_moves(self.model) else logs
+        # The constant keeps the total mass above one, as it is otherwise: a search that finds less goes on.
+        return np.arcsinh(logs) + 1 if support_moves(self.model) else logs
 
 
 def nonparametric(fit: Fit) -> Expansion:

@@ -60,9 +60,9 @@ def predictive(
 ) -> Predictive:
     """Return the distribution of the next observation.
 
-    `method` is "plugin" (the fitted density), "nonparametric" or "parametric" (the mean of the densities fitted to
-    `resamples` bootstrap samples), or "nonparametric-expansion" or "parametric-expansion" (that mean through
-    1/N, with no resampling). `sampling` is "balanced", which has far less Monte Carlo noise, or "plain".
+    `method` is "plugin" (the fitted density), "nonparametric" or "parametric" (the mean of the densities
+    fitted to `resamples` bootstrap samples), or "nonparametric-expansion" or "parametric-expansion" (that
+    mean through 1/N). `sampling` is "balanced", which has far less Monte Carlo noise, or "plain".
     `data`, `start` and `censored` are as for `fit`.
     """
     for name, value, choices in (("method", method, METHODS), ("sampling", sampling, ("balanced", "plain"))):

@@ -71,7 +71,7 @@ def conditions(model: Model) -> list[str]:
 
 
 def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:
-    """Return the covariates among the values. A table may have other columns too; a mapping, the variables."""
+    """Return the covariates among the values. A name that seems misspelt is refused."""
     names = conditions(model)
     if not names:
         raise ArgumentError("the model has no covariates, so there is nothing to give.")

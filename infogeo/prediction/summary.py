@@ -35,8 +35,8 @@ def spread_rows(count: int, most: int) -> np.ndarray:
 def monte_carlo_error(fit: Fit, bootstrap: Resamples, balanced: bool) -> float:
     """Return the relative standard error of the bagged density, as a root mean square over the data.
 
-    Balancing removes the part of each member's density that is linear in its resample's score, but for the share
-    of the resamples that were drawn again.
+    Balancing removes the part of each member's density that is linear in its resample's score, but for
+    the share of the resamples that were drawn again.
     """
     estimates, scores = bootstrap.estimates[:_MEMBERS], bootstrap.scores[:_MEMBERS]
     count, total = len(estimates), len(bootstrap.estimates)
@@ -92,7 +92,8 @@ def notes(p: "Predictive") -> list[str]:
     lines = []
     if p.bootstrap:
         lines.append(
-            f"{p.resamples:,} {p.sampling} resamples: {p.at_boundary:,} at the boundary, {p.redrawn:,} redrawn"
+            f"{p.resamples:,} {p.sampling} resamples: "
+            f"{p.at_boundary:,} at the boundary, {p.redrawn:,} redrawn"
         )
         error = p.monte_carlo_error
         size = "unknown from so few resamples" if np.isnan(error) else f"{100 * error:.2g}% of the density"
