@@ -13,7 +13,8 @@ class Direction(NamedTuple):
     gain: np.ndarray  # Newton's decrement: the step's squared length in standard errors
     log_determinant: np.ndarray  # NaN unless the curvature is positive definite
     least: np.ndarray  # about the smallest curvature
-    weakest: np.ndarray  # the same, as a share of the largest
+    most: np.ndarray  # about the largest
+    weakest: np.ndarray  # their ratio
 
 
 def _eliminate(hessian: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,9 +60,13 @@ def spectrum(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def whitening(curvature: np.ndarray) -> np.ndarray:
-    """Return a basis in which a curvature is the identity, but for signs and the null space."""
+    """Return a basis in which a curvature is the identity, but for signs and the null space.
+
+    It is the symmetric root, which unlike the eigenvectors is the same in any units.
+    """
     values, vectors = spectrum(curvature)
-    return vectors / np.sqrt(np.maximum(np.abs(values), _SMALLEST_CURVATURE))
+    sizes = np.hypot.reduce(np.abs(vectors), axis=1)
+    return vectors / np.sqrt(np.maximum(np.abs(values), _SMALLEST_CURVATURE)) @ (vectors.T / sizes)
 
 
 def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> Direction:
@@ -70,8 +75,8 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
     step, pivots = _eliminate(hessian, gradient)
     definite = (pivots > _SMALLEST_CURVATURE * diagonal).all(axis=0)
     log_determinant = np.log(pivots).sum(axis=0)
-    least = pivots.min(axis=0)
-    weakest = least / diagonal.max(axis=0)
+    least, most = pivots.min(axis=0), diagonal.max(axis=0)
+    weakest = least / most
     gain = np.einsum("at,at->t", step, gradient)
     if len(odd := (wanted & ~definite).nonzero()[0]):
         values, vectors = spectrum(-hessian[..., odd].T)
@@ -86,6 +91,5 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
         slopes = along / np.linalg.norm(vectors, axis=1) * (np.abs(values) < _SMALLEST_CURVATURE)
         gain[odd] = np.maximum((step[:, odd] * gradient[:, odd]).sum(axis=0), (slopes**2).sum(axis=1))
         log_determinant[odd] = np.nan
-        sizes = diagonal[:, odd]
-        weakest[odd] = np.minimum(np.abs(values).min(axis=1), sizes.min(axis=0) / sizes.max(axis=0))
-    return Direction(step, gain, log_determinant, least, weakest)
+        weakest[odd] = np.minimum(np.abs(values).min(axis=1), diagonal[:, odd].min(axis=0) / most[odd])
+    return Direction(step, gain, log_determinant, least, most, weakest)

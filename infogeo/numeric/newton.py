@@ -17,6 +17,7 @@ from infogeo.numeric.likelihood import Jet, Likelihood
 NOISE_PER_ROW = 1e-5  # with more rounding error than this, no maximum is believed
 _SETTLED = 0.25  # the largest change in log det at a maximum
 _FULL_RANK = 1e-9
+_SPIKE = 1e12  # a curvature so far above the start's hides the slope in every other direction
 _VANISHED = 1e-7  # a curvature so far below the start's is a limit, at which the slope has rounded to zero
 _MOST_REJECTIONS = 20
 _CALM = 3  # level steps in a row that show a limit
@@ -62,6 +63,7 @@ class _Place(NamedTuple):
     gain: np.ndarray
     log_determinant: np.ndarray
     least: np.ndarray
+    most: np.ndarray
     weakest: np.ndarray  # at best, along the way
 
 
@@ -105,11 +107,20 @@ def _learn(habits: _Habits, old: _Place, new: _Place, taken: np.ndarray, rules: 
     return _Habits(length, rejections, calm, recent)
 
 
-def _unfinished(here: _Place, habits: _Habits) -> np.ndarray:
-    """Return the verdicts on walks that have ended short of a maximum."""
-    lost_in_noise = here.gain < np.clip(1e3 * here.noise, 1e-4, 1e-2)
+def _judge(here: _Place, habits: _Habits, reached: np.ndarray, rules: Rules, loudest: float) -> np.ndarray:
+    """Return the verdict that each walk would have if it ended now."""
+    lost_in_noise = here.gain < np.maximum(np.minimum(1e3 * here.noise, 1e-2), 1e-4)
     slowing = (here.gain < 0.1) & (habits.recent < 0.02) & (habits.rejections < _MOST_REJECTIONS)
-    return np.where((habits.calm >= _CALM) | lost_in_noise | slowing, Verdict.LEVELS_OFF, Verdict.NO_MAXIMUM)
+    level = (habits.calm >= _CALM) | lost_in_noise | slowing
+    if rules.whitened:
+        level &= here.most < _SPIKE
+        level, reached = level | reached, reached & (here.least > _VANISHED)
+    verdicts = np.where(level, Verdict.LEVELS_OFF.value, Verdict.NO_MAXIMUM.value)
+    verdicts[reached] = Verdict.MAXIMUM.value
+    verdicts[here.noise > loudest] = Verdict.IMPRECISE.value
+    if rules.whitened:
+        verdicts[~(here.weakest > _FULL_RANK)] = Verdict.UNIDENTIFIED.value
+    return verdicts
 
 
 @np.errstate(all="ignore")
@@ -159,14 +170,7 @@ def ascend(
         if not len(leaving := done.nonzero()[0]):
             continue
         ends, noise = walks[leaving], here.noise[leaving]
-        verdicts = np.zeros(len(leaving), dtype=int)
-        if not reached[leaving].all():
-            verdicts = np.where(reached, Verdict.MAXIMUM, _unfinished(here, habits))[leaving]
-        verdicts[noise > loudest] = Verdict.IMPRECISE.value
-        if rules.whitened:
-            saturated = (verdicts == Verdict.MAXIMUM.value) & (here.least[leaving] < _VANISHED)
-            verdicts[saturated] = Verdict.LEVELS_OFF.value
-            verdicts[~(here.weakest[leaving] > _FULL_RANK)] = Verdict.UNIDENTIFIED.value
+        verdicts = _judge(here, habits, reached, rules, loudest)[leaving]
         for row, point in zip(
             found.points, np.where(reached, here.point + here.step, here.point), strict=True
         ):

@@ -19,6 +19,7 @@ from infogeo.numeric.likelihood import Frame, Likelihood
 from infogeo.numeric.sampling import sampler
 from infogeo.numeric.search.maximum import doubles_suffice
 from infogeo.numeric.search.sample import Sample, read_only
+from infogeo.numeric.threads import one_thread
 from infogeo.prediction import counts
 from infogeo.prediction.batches import fit_batch, separate_likelihood
 from infogeo.prediction.fitting import Fit
@@ -57,6 +58,7 @@ class Resamples:
         return f"{count:,} resamples, {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
 
 
+@one_thread()
 def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Likelihood]) -> Resamples:
     """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods: fresh, or replacements."""
     m = len(fit.estimate)

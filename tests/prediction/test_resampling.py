@@ -99,6 +99,12 @@ def test_underdispersed_resamples_are_kept_at_the_poisson_limit(rng):
     assert r * (1 - p) / p == pytest.approx(mean, rel=1e-3)
 
 
+def test_a_spike_on_a_repeated_value_is_not_taken_for_a_limit(rng):
+    resamples = nonparametric(ig.fit(ig.load("student_t"), rng.standard_t(0.5, 25)), 2000, rng=0)
+    assert resamples.redrawn > 0
+    assert resamples.estimates[:, 1].min() > 1e-5
+
+
 def test_past_one_half_without_a_maximum_is_refused():
     fit = ig.fit(ig.load("linear_regression"), {"y": [1, 3, 2], "z": [1, 2, 3]})
     with pytest.raises(ig.FitError, match="Past one half"):

@@ -14,6 +14,7 @@ from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend
 from infogeo.numeric.search.refusals import explain
 from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.numeric.search.starts import starts
+from infogeo.numeric.threads import one_thread
 
 _SNUG = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
@@ -194,6 +195,7 @@ def _starting_points(sample: Sample, count: int, seed: int) -> np.ndarray:
     return points
 
 
+@one_thread()
 @np.errstate(all="ignore")
 def maximise(sample: Sample, start: np.ndarray | None = None) -> Maximum:
     """Return the maximum to which `start` leads or, failing that, the highest that a search can verify."""
