@@ -1,6 +1,6 @@
 """The member of a model that is closest to a truth outside it, as numbers.
 
-A large sample's highest maximum chooses the summit, and Newton's method on the expected score finishes the climb.
+A large sample's maximum chooses the summit, and Newton's method on the expected score finishes the climb.
 """
 
 from collections.abc import Mapping, Sequence
@@ -95,7 +95,7 @@ def require_finite_distance(problem: Problem, point: Point, near: Sequence[float
 
 
 def fixed_at(model: Model, point: Point, parameters: bool = True) -> Model:
-    """Return the model with its constants, and perhaps its parameters, at the point's values of their names."""
+    """Return the model with its constants, and perhaps its parameters, set by name from the point."""
     names = {*model.constants, *(model.parameters if parameters else ())}
     return model.fix({s.name: value for s, value in point.items() if s.name in names}) if names else model
 
@@ -121,11 +121,12 @@ def closest_at(problem: Problem, point: Point) -> np.ndarray:
             break
         step = inverse(sensitivity) @ score
         if np.sqrt(abs(step @ score)) < _ARRIVED or np.all(np.abs(step) <= 4 * np.spacing(np.abs(closest))):
-            return closest + step
+            negligible = np.abs(closest + step) < _ARRIVED**1.5 * np.sqrt(np.diag(inverse(sensitivity)))
+            return np.where(negligible, 0.0, closest + step)
         while not np.isfinite(coordinates(model).from_parameters(closest + step)).all():
             step /= 2
         closest = closest + step
     raise FitError(
-        "no single member of the model is closest to the truth: the distance levels off, or falls toward an edge "
-        "of the parameter space. Fix the parameter that runs to its edge, with fix()."
+        "no single member of the model is closest to the truth: the distance levels off, or falls toward "
+        "an edge of the parameter space. Fix the parameter that runs to its edge, with fix()."
     )

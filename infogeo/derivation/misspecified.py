@@ -6,8 +6,8 @@ The notation is that of section 3.1 of Fushiki, Komaki and Aihara.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,21 +20,18 @@ from infogeo.derivation.stationary import solve
 from infogeo.derivation.truth import checked_design, checked_truth, moving_edge
 from infogeo.derivation.wrong_moments import Moments, moments, sections, tensors
 from infogeo.errors import ArgumentError, FitError, IrregularModelError, LimitError, PrecisionError
-from infogeo.expectation import check_density
-from infogeo.expectation.checked import Formula, replaced
+from infogeo.expectation import check_density, expect_formula
+from infogeo.expectation.checked import replaced
 from infogeo.expectation.field import Field
-from infogeo.expectation.numbers import doubles
 from infogeo.expectation.rational import NoClosedFormError
-from infogeo.expectation.regularity import flaw, outside_variables
+from infogeo.expectation.regularity import flaw, outside_variables, varied_probes
 from infogeo.latex import document, notebook
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
-from infogeo.theory.jets import monomials
 
 _DIGITS = 12  # shown of a number that has no closed form
-_SOLUTIONS = 3  # at which a root must be the right one
 
 
 def _quantity(name: str, doc: str) -> Any:
@@ -108,46 +105,32 @@ class Misspecified:
 
     @cached_property
     def _formulas(self) -> tuple[Moments, tuple[sp.Expr, ...], sp.Basic]:
-        problem, m = self._problem, len(self.model.parameters)
+        problem, own = self._problem, dict(self.truth.own_symbols)
         numbers = None if self._symbols else self.at()
-        try:
-            found, equations, condition = _formulas(
-                problem, self._solutions, _score(problem, m), bool(numbers)
-            )
-        except (LimitError, NoClosedFormError):
-            if numbers is None:
-                raise LimitError(
-                    "the formulas are too large to write out. Use .at() for their values."
-                ) from None
-            found, equations, condition = None, (), sp.true
-        own = dict(self.truth.own_symbols)
-        public = (found or numbers).converted(
-            lambda array, name: _public(array, numbers and getattr(numbers, name), own)
-        )  # type: ignore[union-attr]
-        return (
-            public,
-            () if numbers else tuple(each.xreplace(own) for each in equations),
-            condition.xreplace(own),
-        )
+        found: Any = None
+        with suppress(LimitError, NoClosedFormError):
+            found = _formulas(problem, self._solutions, numbers is not None)
+        if not (found or numbers):
+            raise LimitError("the formulas are too large to write out. Use .at() for their values.")
+        values, equations, condition = found or (numbers, (), sp.true)
+        public = values.converted(lambda array, name: _public(array, numbers and getattr(numbers, name), own))
+        return public, () if numbers else tuple(e.xreplace(own) for e in equations), condition.xreplace(own)
 
     def _solutions(self, holds: sp.Basic) -> list[Point]:
-        """Return values of the truth's symbols with their ω₀, at a few points where the score has a mean."""
-        problem, found, failure = self._problem, [], None
+        """Return values of the truth's symbols with their ω₀, on all sides of 0 and ±1."""
+        problem, found, failures = self._problem, [], []
         if not self._symbols:
             return [dict(zip(problem.unknowns, map(exact, self.at().closest.values()), strict=True))]
-        points = chain.from_iterable(islice(probes(problem.law, spread), 12) for spread in (0.5, 1.5))
-        for point in islice((each for each in points if evaluate([holds], balls(each))[0]), 3 * _SOLUTIONS):
-            given = {symbol: point[symbol] for symbol in self._symbols}
-            try:
-                found.append(
-                    given | dict(zip(problem.unknowns, map(exact, closest_at(problem, given)), strict=True))
-                )
-            except (FitError, IrregularModelError, PrecisionError) as error:
-                failure = error
-            if len(found) == _SOLUTIONS:
-                break
-        if failure and not found:
-            raise failure
+        for point in chain(varied_probes(problem.law), varied_probes(problem.law, 1.5)):
+            if evaluate([holds], balls(point))[0]:
+                given = {symbol: point[symbol] for symbol in self._symbols}
+                try:
+                    closest = map(exact, closest_at(problem, given))
+                    found.append(given | dict(zip(problem.unknowns, closest, strict=True)))
+                except (FitError, IrregularModelError, PrecisionError) as error:
+                    failures.append(error)
+        if failures and not found:
+            raise failures[0]
         return found
 
     def latex(self, standalone: bool = False) -> str:
@@ -188,28 +171,24 @@ def _public(array: np.ndarray, numbers: Any, own: dict[sp.Symbol, sp.Symbol]) ->
     )
 
 
-def _score(problem: Problem, m: int) -> Formula:
-    scores = list(problem.derivatives(1).values())
-    return exactly(problem.law, problem.table, scores, monomials(m, [1]), "the expected score")
-
-
 def _inverse_metric(problem: Problem, closest: Sequence[sp.Expr]) -> np.ndarray:
     engine = derive(problem.model, problem.design).engine
-    names = problem.law.symbols | dict(zip(problem.model.parameters, closest, strict=True))
+    names = {**problem.law.symbols, **dict(zip(problem.model.parameters, closest, strict=True))}
     own = (*engine.model.parameter_symbols, *engine.model.constant_symbols)
     return replaced(engine.formula("inverse_metric").value, {symbol: names[symbol.name] for symbol in own})
 
 
 def _formulas(
-    problem: Problem, solutions: Callable[[sp.Basic], list[Point]], score: Formula, numeric: bool
-) -> tuple[Moments | None, tuple[sp.Expr, ...], sp.Basic]:
-    """Return the exact moments, unless numbers would serve better; the equations left; and the condition."""
+    problem: Problem, solutions: Callable[[sp.Basic], list[Point]], numeric: bool
+) -> tuple[Moments, tuple[sp.Expr, ...], sp.Basic] | None:
+    """Return the exact moments, the equations left and the condition; or None, if numbers serve better."""
+    score = expect_formula(problem.law, list(problem.derivatives(1).values()), problem.table)
     points = solutions(score.condition) if score.closed else []
     roots = solve(list(score.value), problem.unknowns, points) if points else {}
     closest = [roots.get(symbol, symbol) for symbol in problem.unknowns]
     implicit = len(roots) < len(closest)
     if implicit and numeric and not roots:
-        return None, (), sp.true
+        return None
     conditions = []
 
     def mean(factors: list[sp.Expr], products: list[Any]) -> np.ndarray:
@@ -239,7 +218,7 @@ def _numbers(problem: Problem, point: Point) -> Moments:
     quadrature = problem.quadrature(point, list(closest.values()))
     found = tensors(
         problem.derivatives(3),
-        lambda *products: doubles(by_quadrature(quadrature, *products, "a moment of the score")),
+        partial(by_quadrature, quadrature, what="a moment of the score"),
     )
     geometry = derive(problem.model, problem.design)
     constants = {s.name: value for s, value in point.items() if s.name in geometry.engine.model.constants}
@@ -258,7 +237,7 @@ def derive_misspecified(model: Model, truth: Model, design: Any = None) -> Missp
         raise IrregularModelError(found.message)
     if edge := moving_edge(model):
         raise IrregularModelError(
-            f"the model's support moves with its parameters ({edge}), so the member closest to another law need "
-            "not be a root of the score. Fix the parameters that move it, with fix()."
+            f"the model's support moves with its parameters ({edge}), so the member closest to another law "
+            "need not be a root of the score. Fix the parameters that move it, with fix()."
         )
     return Misspecified(model, checked_truth(model, truth), design)

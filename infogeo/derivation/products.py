@@ -29,8 +29,12 @@ def _multiplied(values: np.ndarray, products: Sequence[Indices]) -> np.ndarray:
 def by_quadrature(
     quadrature: Quadrature, factors: Sequence[sp.Expr], products: Sequence[Indices], what: str
 ) -> Any:
-    """Return the mean of each product, given as the places of its factors, at one point."""
-    return quadrature.mean(lambda at: (_multiplied(at([*factors, sp.S.One]), products), at(sp.S.One)), what)
+    """Return the mean of each product, given as its factors' places, at a point. Rounding noise is 0."""
+    means = quadrature.mean(lambda at: (_multiplied(at([*factors, sp.S.One]), products), at(sp.S.One)), what)
+    means = doubles(means)
+    return np.where(
+        np.abs(means) < 10.0 ** -(quadrature.digits + 3) * doubles(quadrature.last_size), 0.0, means
+    )
 
 
 def exactly(

@@ -1,7 +1,7 @@
 """Exact roots of the expected score, by eliminating one unknown at a time.
 
-Numerical solutions say which factor of an equation vanishes and which of its roots is meant. Only steps that
-always end are taken: a factor of degree one or two, an unknown that occurs once, or a guess that is then proved.
+Numerical solutions say which factor of an equation vanishes and which of its roots is meant. Only steps
+that always end are taken: a factor of degree one or two, an unknown that occurs once, or a proved guess.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,8 +19,9 @@ _LARGEST_DENOMINATOR = 1000
 
 
 def solve(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol], solutions: Sequence[Point]) -> Point:
-    """Return as many unknowns as can be found, in terms of the rest. Each solution has values for all symbols."""
-    field, found = Field(solutions), {}
+    """Return as many unknowns as can be found, in terms of the rest. A solution gives every symbol."""
+    field = Field(solutions)
+    found: dict[sp.Symbol, Element] = {}
     with suppress(NoClosedFormError, ZeroDivisionError):
         left = [field(equation) for equation in equations]
         while step := next(
@@ -29,7 +30,16 @@ def solve(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol], solutions
             scope = dict([step])
             left = [rest for equation in left if (rest := field.substitute(equation, scope))]
             found = {symbol: field.substitute(value, scope) for symbol, value in found.items()} | scope
-    return {symbol: value.expr() for symbol, value in found.items()}
+    return {symbol: _denested(field, value) for symbol, value in found.items()}
+
+
+def _denested(field: Field, value: Element) -> sp.Expr:
+    """Elimination can leave roots of roots, which the square is free of."""
+    forms = [value.expr()]
+    with suppress(NoClosedFormError):
+        if forms[0].is_number and value:
+            forms.append(field.sign(value) * sp.sqrt(sp.expand(forms[0] ** 2)))
+    return min(forms, key=sp.count_ops)
 
 
 def _steps(

@@ -1,8 +1,8 @@
 """Exact N⁻³ terms, for a model whose log-likelihood is linear in finitely many statistics.
 
-A full exponential family needs only the cumulants of its scores. For a curved one, the statistics are replaced
-by uncorrelated combinations that span the log-density's derivatives, scores first, which keeps the series sparse.
-The parametric bootstrap of a conditional model holds the covariates at their observed values.
+A full exponential family needs only the cumulants of its scores. For a curved one, the statistics are
+replaced by uncorrelated combinations that span the log-density's derivatives, scores first, which keeps the
+series sparse. The parametric bootstrap of a conditional model holds the covariates as observed.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,11 +18,13 @@ from infogeo.derivation.exact import written
 from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
 from infogeo.expectation.field import Field
+from infogeo.expectation.quadrature import Table
 from infogeo.expectation.rational import Element, NoClosedFormError
 from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
+from infogeo.model.arithmetic import substitute
 from infogeo.model.probes import probes
-from infogeo.numeric.statistics import separate
+from infogeo.numeric.statistics import Separation, separate
 from infogeo.theory.full_family import full_gain
 from infogeo.theory.jets import Indices, Jet, dot, monomial, monomials, substitution, taylor, total
 from infogeo.theory.third_order import (
@@ -51,14 +53,13 @@ def third_order(model: Model, design: Any = None) -> dict[str, sp.Expr]:
 @lru_cache(maxsize=64)
 def _terms(derivation: Derivation) -> dict[str, sp.Expr]:
     model, engine = derivation.model, derivation.engine
-    field = Field(list(islice(probes(engine.model), 3)))
+    field = Field([point for spread in (0.5, 1.5) for point in islice(probes(engine.model, spread), 4)])
     conditions = []
 
     def generating(variables: Sequence[sp.Expr], order: int) -> Jet:
-        indices = monomials(len(variables), range(order + 1))
-        found = exactly(engine.model, engine.table, variables, indices, "a moment in the third-order term")
-        conditions.append(found.condition)
-        return taylor(zip(indices, map(field, found.value), strict=True), order)
+        jet, holds = _generating(engine.model, engine.table, field, variables, order)
+        conditions.append(holds)
+        return jet
 
     c = engine.formula("risk_improvement").value.item()
     try:
@@ -68,7 +69,7 @@ def _terms(derivation: Derivation) -> dict[str, sp.Expr]:
             gain = _curved(model, field, generating)
     except NoClosedFormError:
         raise LimitError(
-            "the third-order terms are too large to write out. Set some parameters with fix()."
+            "the third-order terms cannot be written as one formula. Set some parameters with fix()."
         ) from None
     # The N⁻² term comes out of the same expansion, and has been derived in another way.
     if any(gap.is_finite() and not gap.contains(0) for gap in field.values(gain.second - c)):
@@ -81,6 +82,19 @@ def _terms(derivation: Derivation) -> dict[str, sp.Expr]:
         name: term if holds is sp.true else sp.Piecewise((term, holds), (sp.nan, True))
         for name, term in terms.items()
     }
+
+
+def _generating(
+    model: Model, table: Table | None, field: Field, variables: Sequence[sp.Expr], order: int
+) -> tuple[Jet, sp.Basic]:
+    """Return the moment generating function, and the condition under which its moments converge."""
+    indices = monomials(len(variables), range(order + 1))
+    found = exactly(model, table, variables, indices, "a moment in the third-order term")
+    if not found.closed:
+        raise UnsupportedError(
+            "third-order terms need the statistics' moments in closed form, and none was found."
+        )
+    return taylor(zip(indices, map(field, found.value), strict=True), order), found.condition
 
 
 def _vanishes(field: Field, expression: sp.Expr) -> bool:
@@ -109,7 +123,7 @@ def _full(derivation: Derivation, field: Field, generating: Generating) -> Gain:
 
 
 class _Basis(NamedTuple):
-    """Uncorrelated combinations of statistics, as rows. `dual` takes any combination to its coordinates in them."""
+    """Uncorrelated combinations of statistics, as rows. `dual` gives any combination's coordinates."""
 
     rows: np.ndarray
     dual: np.ndarray
@@ -137,16 +151,32 @@ def _derivatives(
     return derivative
 
 
+def _by_outcome(model: Model) -> Separation | None:
+    """With finitely many outcomes, any log-density is linear in their indicators."""
+    (x, *others), domain = model.variable_symbols, next(iter(model.variables.values()))
+    count = domain.high - domain.low
+    if (
+        others
+        or model.covariates
+        or model.support is not sp.true
+        or not (domain.integer and count.is_Integer)
+    ):
+        return None
+    outcomes = [domain.low + step for step in range(min(count, MAX_CURVED_STATISTICS + 1) + 1)]
+    first, *logs = (sp.log(substitute(model.density, {x: each})) for each in outcomes)
+    indicators = (sp.Piecewise((1, sp.Eq(x, each)), (0, True)) for each in outcomes[1:])
+    return Separation(tuple(each - first for each in logs), tuple(indicators), sp.S.Zero, -first)
+
+
 def _curved(model: Model, field: Field, generating: Generating) -> Gain:
-    if (parts := separate(model)) is None:
+    if (parts := separate(model) or _by_outcome(model)) is None:
         raise UnsupportedError(
-            "third-order terms need a log-likelihood that is linear in finitely many statistics of the data, "
-            "as an exponential family's is, curved or not. This one is not: simulate_risk measures its risk."
+            "third-order terms need a log-likelihood that is linear in finitely many statistics, as "
+            "an exponential family's is, curved or not. This one is not: simulate_risk measures its risk."
         )
     if len(parts.statistics) > MAX_CURVED_STATISTICS:
         raise LimitError(
-            f"third-order terms of a curved family are derived for at most {MAX_CURVED_STATISTICS} statistics, "
-            f"and this one has {len(parts.statistics)}."
+            f"a curved family has third-order terms derived for at most {MAX_CURVED_STATISTICS} statistics."
         )
     field.budget, m = _CURVED_BUDGET, len(model.parameters)
     given, functions = _given_covariates(model, field, parts.statistics) if model.covariates else (None, [])
@@ -167,9 +197,9 @@ def _curved(model: Model, field: Field, generating: Generating) -> Gain:
     embedding = [
         taylor(((index, dual @ row) for index, row in spans.items()), EMBEDDING_ORDER) for dual in basis.dual
     ]
-    centred = np.array([field(each) for each in statistics]) - means
-    law = generating(list(written(basis.rows @ centred)), MOMENT_ORDER)
-    refit = given and _refit(model, field, given, functions, basis, means)
+    # The statistics stay outside the field, which would settle an indicator's condition once and for all.
+    law = generating(list(written(basis.rows) @ statistics - written(basis.rows @ means)), MOMENT_ORDER)
+    refit = _refit(model, field, given, functions, basis, means) if given else None
     return Gain(*(field(term).expr() for term in curved_gain(law, embedding, m, refit)))
 
 
@@ -183,9 +213,12 @@ def _given_covariates(
     model: Model, field: Field, statistics: Sequence[sp.Expr]
 ) -> tuple[dict[Element, Jet], list[Element]]:
     """Return the statistics' cumulant function given the covariates, as Σ f(z)·K_f, and the f that vary."""
-    indices = monomials(len(statistics), range(4))
-    moments = exactly(model, None, statistics, indices, "a moment in the third-order term").value
-    cgf = cumulant_function(taylor(zip(indices, map(field, moments), strict=True), 3))
+    pieces = sp.Tuple(*statistics).atoms(sp.Piecewise, sp.Abs, sp.sign, sp.Min, sp.Max)
+    if any(piece.has(*model.covariate_symbols) for piece in pieces):
+        raise UnsupportedError(
+            "third-order terms need smooth functions of the covariates. Declare each piece as a covariate."
+        )
+    cgf = cumulant_function(_generating(model, None, field, statistics, 3)[0])
     parts: dict[Element, list[Jet]] = {}
     for index, coefficient in cgf.items():
         for function, part in _in_covariates(model, field, coefficient).items():
@@ -214,9 +247,8 @@ def _refit(
         return total(monomial((i,), value) for i, value in enumerate(coefficients))
 
     to_basis = substitution([linear(column) for column in basis.rows.T], 3)
-    terms = [
-        ((), monomial((), field(-1)), linear(basis.rows @ means))
-    ]  # (power of ω̂, series in u, cumulants)
+    # Each term is a power of ω̂, times a series in u, times a cumulant function.
+    terms: list[tuple[Indices, Jet, Jet]] = [((), monomial((), field(-1)), linear(basis.rows @ means))]
     for function, cgf in given.items():
         sample_mean = monomial((), field(1))
         if function != 1:

@@ -39,7 +39,7 @@ def checked_design(model: Model, design: Any) -> Model | dict[str, np.ndarray] |
 
 
 def checked_truth(model: Model, truth: Any) -> Model:
-    """Return the truth with all the model's covariates, once the model is seen to give its values a density."""
+    """Return the truth with all the model's covariates, if its values lie in the model's domains."""
     if set(require_model(truth).variables) != set(model.variables):
         raise ArgumentError(
             f"the truth must be a law of the model's variables, {', '.join(model.variables)}, "
@@ -63,8 +63,8 @@ def checked_truth(model: Model, truth: Any) -> Model:
         )
         if wider or touching or (domain.integer and not theirs.integer):
             raise IrregularModelError(
-                f"under the truth {name} is {theirs}, but the model allows only {domain}: every member of the "
-                "model is infinitely far from the truth. Choose a model with a wider support."
+                f"under the truth {name} is {theirs}, but the model allows only {domain}: every member "
+                "of the model is infinitely far from the truth. Choose a model with a wider support."
             )
     return truth
 

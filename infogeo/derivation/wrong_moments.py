@@ -1,4 +1,4 @@
-"""The quantities of a model under another truth: how they follow from four tensors, and how they are shown."""
+"""A model's quantities under another truth: how they follow from four tensors, and how they are shown."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -22,7 +22,7 @@ _SHOWN = 300  # characters of one formula in a summary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
-    """ω₀, I, J, K, Γ, s and k₂; the 1/N coefficients of the two bootstraps' gains; and those of their 1/(NT) costs."""
+    """ω₀, I, J, K, Γ, s and k₂, with the coefficients of each bootstrap's 1/N gain and 1/(NT) cost."""
 
     closest: dict[str, Any]
     score_covariance: Tensor
@@ -85,8 +85,8 @@ def tensors(
 def moments(closest: dict[str, Any], *given: Tensor) -> Moments:
     """Return every quantity, from I, J, K, Γ and the model's own inverse metric at ω₀.
 
-    A bootstrap whose estimates have the covariance v/N adds v^ab (l_ab + l_a l_b)/(2N) to the log-density, whose
-    mean under the truth is v^ab (I_ab - J_ab)/(2N). The noise of T of them costs v^ab I_ab/(2NT).
+    A bootstrap whose estimates have the covariance v/N adds v^ab (l_ab + l_a l_b)/(2N) to the log-density,
+    whose mean under the truth is v^ab (I_ab - J_ab)/(2N). The noise of T of them costs v^ab I_ab/(2NT).
     """
     spread, sensitivity, third, connection, inverse_metric = given
     covariance = misspecification.covariance(spread, sensitivity)
@@ -108,7 +108,7 @@ def sections(
     law = Formula("p_{0}", truth.density, truth.support)
     closest = [
         Formula(rf"\omega_{{0}}^{{{label}}}", value)
-        for label, value in zip(labels(model), found.closest.values(), strict=True)
+        for label, value in zip(_labels(model), found.closest.values(), strict=True)
     ]
     gains = {"nonparametric": found.risk_improvement, "parametric": found.parametric_risk_improvement}
     return [
@@ -136,10 +136,10 @@ def sections(
                 for letter, values in (("A", gains), ("B", found.resampling_cost))
                 for method, value in values.items()
             ],
-            "With T plain resamples, bagging lowers the plug-in's risk by A/N − B/(NT), which may be negative.",
+            "With T plain resamples, bagging lowers the risk by A/N − B/(NT), which may be negative.",
         ),
     ]
 
 
-def labels(model: Model) -> list[str]:
+def _labels(model: Model) -> list[str]:
     return index_labels(model.parameter_symbols) or [str(place + 1) for place in range(len(model.parameters))]

@@ -66,7 +66,7 @@ def save(folder: Path, progress: Progress) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise ArgumentError(
-            f"the checkpoint cannot be written in {folder}: {error.strerror}. Give a folder that you can write in."
+            f"the checkpoint cannot be written in {folder}: {error.strerror}. Choose another folder."
         ) from None
 
 

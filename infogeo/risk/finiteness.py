@@ -11,13 +11,11 @@ from infogeo.risk.rules import rules
 from infogeo.risk.study import Study
 
 _PILOT_SAMPLES, _PILOT_TAIL, _PILOT_NODES = 20_000, 300, 64
-_HEAVIEST_TAIL = (
-    1.2  # a mean needs an index above 1, and Hill's estimate of that has a standard error of 0.06
-)
+_HEAVIEST_TAIL = 1.2  # a mean needs more than 1, and the estimate's standard error is 0.06
 
 
 def require_finite_risk(study: Study) -> None:
-    """Refuse a support that moves with the estimate, and sizes so small that the plug-in's loss has no mean."""
+    """Refuse a moving support, a truth infinitely far away, and sizes at which the loss has no mean."""
     model = study.model
     if edge := moving_edge(model):
         raise IrregularModelError(
@@ -29,14 +27,14 @@ def require_finite_risk(study: Study) -> None:
     for size in study.sizes:
         if size <= 2 * len(model.parameters) + 1 and _tail_index(study, size) < _HEAVIEST_TAIL:
             raise IrregularModelError(
-                f"with {size} observations the plug-in's loss has so heavy a tail that its mean, the risk, is "
+                f"at size {size} the plug-in's loss has so heavy a tail that its mean, the risk, is "
                 "infinite or cannot be simulated. Use larger sizes."
             )
 
 
 @np.errstate(all="ignore")
 def _tail_index(study: Study, size: int) -> float:
-    """Return Hill's estimate of α, where P(loss > t) falls as t^-α, from a pilot that is the same every time."""
+    """Return Hill's estimate of α, where P(loss > t) falls as t^-α, from a pilot with a fixed seed."""
     rng, evaluate = np.random.default_rng(0), log_density(study.model)
     fits = fit_samples(
         study.model, own_columns(study.model, draw(study.truth, (_PILOT_SAMPLES, size), rng)), study.closest

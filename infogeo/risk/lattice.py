@@ -1,7 +1,7 @@
 """Plain resamples of counts whose sum is sufficient, at a cost that does not depend on how many there are.
 
 A resample then matters only through its sum, whose law is a convolution. How many of T independent resamples
-have each sum is one multinomial draw, and each sum is fitted once. The law of the result is the bootstrap's own.
+have each sum is one multinomial draw, and each sum is fitted once. The result has the bootstrap's own law.
 """
 
 from functools import lru_cache
@@ -43,7 +43,7 @@ def bag(
     resamples: int,
     rng: np.random.Generator,
 ) -> Bags | None:
-    """Return the bootstraps of samples × rows of counts, or None where the sums are too many or one has no fit."""
+    """Return the bootstraps of samples × rows, or None where the sums are too many or one has no fit."""
     (name,), size = model.variables, samples.shape[1]
     if np.ptp(samples) > _MOST_VALUES:
         return None

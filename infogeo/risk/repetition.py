@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from infogeo.derivation.truth import Columns, draw, own_columns
 from infogeo.errors import FitError, IrregularModelError
 from infogeo.numeric.density import derivatives, log_density
 from infogeo.numeric.mixture import log_mixture
+from infogeo.numeric.threads import one_thread
 from infogeo.prediction.batches import fit_samples
 from infogeo.prediction.fitting import fit_at
 from infogeo.prediction.methods import METHODS, predict_from
@@ -27,19 +27,13 @@ Predictor = Callable[[int, Columns], np.ndarray]  # a sample's number and nodes 
 
 def block_length(study: Study, size: int) -> int:
     """Return how many repetitions are run, and kept, together."""
-    longest = _LONGEST_LATTICE_BLOCK if _on_lattice(study) else _LONGEST_BLOCK
-    return int(np.clip(_BLOCK_WORK // (size * study.resamples), 1, longest))
+    if _on_lattice(study):
+        return int(np.clip(_BLOCK_WORK // (size * min(study.resamples, 5000)), 1, _LONGEST_LATTICE_BLOCK))
+    return int(np.clip(_BLOCK_WORK // (size * study.resamples), 1, _LONGEST_BLOCK))
 
 
 def _on_lattice(study: Study) -> bool:
     return study.sampling == "plain" and lattice.sum_is_sufficient(study.model)
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def run_block(study: Study, seed: int, size: int, first: int) -> tuple[int, Tally]:
@@ -50,7 +44,7 @@ def run_block(study: Study, seed: int, size: int, first: int) -> tuple[int, Tall
 
     model, count = study.model, min(block_length(study, size), study.repetitions - first)
     # A matrix product's rounding depends on how many threads share it.
-    with _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+    with one_thread(), np.errstate(all="ignore"):
         drawn = own_columns(model, draw(study.truth, (count, size), stream(0)))
         fits = fit_samples(model, drawn, study.closest)
         if not (fitted := int(fits.interior.sum())):
@@ -73,7 +67,7 @@ def _gains(
     integrals: Rules,
     streams: dict[str, np.random.Generator],
 ) -> np.ndarray:
-    """Return the mean of log(predictive/plug-in), as samples × methods, for the samples that can be bagged."""
+    """Return the mean of log(predictive/plug-in), as samples × methods, for those that can be bagged."""
     model = study.model
     fit = cache(lambda row: fit_at(model, own_columns(model, samples, row), estimates[row]))
 
@@ -86,7 +80,8 @@ def _gains(
 
         if method not in BOOTSTRAPS or not _on_lattice(study):
             return general
-        if (bags := lattice.bag(model, method, *samples.values(), estimates, study.resamples, rng)) is None:
+        (counts,) = samples.values()
+        if (bags := lattice.bag(model, method, counts, estimates, study.resamples, rng)) is None:
             return general
         members, shares = bags
         return lambda row, nodes: log_mixture(

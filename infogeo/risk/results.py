@@ -28,7 +28,7 @@ class RiskStudy:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """One row for each size and method. `repetitions` counts the samples that the means are taken over."""
+        """One row for each size and method. `repetitions` counts the samples behind each mean."""
         import pandas as pd
 
         rows = [
@@ -78,7 +78,7 @@ class RiskStudy:
             if found.count >= _FEWEST_TO_JUDGE and (share := found.largest_share().max()) > _DOMINANT:
                 notes.append(
                     f"At size {size}, one sample makes up {share:.0%} of the variance: rare samples rule "
-                    "the risk, and the standard error may be too small."
+                    "the risk, and the standard error may be too small. More repetitions would tell."
                 )
         return tuple(notes)
 

@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 
 
 def rules(truth: Truth, count: int, rng: np.random.Generator) -> Rules:
-    """Return `count` independent rules: a sum or a shifted trapezoid in one variable, and draws in several."""
+    """Return independent rules: a sum or a shifted trapezoid in one variable, and draws in several."""
     if len(truth.model.variables) > 1:
         return Rules(draw(truth, (count, _DRAWS), rng), np.full((count, _DRAWS), 1 / _DRAWS))
     # Balanced along the first axis, so that each repetition's points cover the design evenly.

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.derivation import derive
-from infogeo.derivation.misspecified import derive_misspecified
+from infogeo.derivation import derive, derive_misspecified
 from infogeo.errors import IrregularModelError, LimitError, PrecisionError, UnsupportedError
 from infogeo.risk.study import BOOTSTRAPS, Study
 
@@ -36,7 +35,7 @@ def series(study: Study) -> Series:
 
 
 def leading_term(study: Study) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return g⁻¹ and k₂, which give log(bootstrap/plug-in) to first order if the model is right and regular."""
+    """Return g⁻¹ and k₂, which give log(bootstrap/plug-in) to first order in a right, regular model."""
     try:
         return (found.inverse_metric, found.bias) if study.at and (found := _geometry(study)) else None
     except (IrregularModelError, PrecisionError):

@@ -1,4 +1,4 @@
-"""What a risk study is: its arguments, checked, in a form that can be sent to a worker and told from another."""
+"""A risk study's arguments, checked, in a form that can be sent to a worker and told from another's."""
 
 import hashlib
 from collections.abc import Iterable, Mapping

@@ -40,7 +40,7 @@ def tally(outcomes: np.ndarray, no_maximum: int = 0, not_bagged: int = 0) -> Tal
 
 
 def merge(a: Tally, b: Tally) -> Tally:
-    """Pool two tallies, by the update of Chan, Golub and LeVeque. Rounding depends on the order of merging."""
+    """Pool two tallies. Rounding depends on the order of merging."""
     count, step = a.count + b.count, b.mean - a.mean
     share = b.count / max(count, 1)
     filled = [each for each in (a, b) if each.count] or [a]
