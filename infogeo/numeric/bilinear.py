@@ -59,10 +59,11 @@ def plan(model: Model, multiply_out: bool) -> Plan:
     origin = {symbol: sp.Dummy(real=True) for symbol in columns}
     products: dict[sp.Expr, tuple[sp.Dummy, Terms]] = {}
 
-    def terms(node: sp.Expr) -> Terms | None:
-        return split(node, unknowns, lambda statistic: statistic.xreplace(origin), multiply_out)
+    def visit(node: sp.Basic, outermost: bool) -> sp.Basic:
+        def terms(part: sp.Expr) -> Terms | None:
+            # Inside a function, an error could be magnified past its bound.
+            return split(part, unknowns, lambda t: t.xreplace(origin), multiply_out and outermost)
 
-    def visit(node: sp.Basic) -> sp.Basic:
         symbols = node.free_symbols
         if not (symbols & unknowns and symbols - unknowns) or isinstance(node, sp.Piecewise):
             return node
@@ -72,10 +73,11 @@ def plan(model: Model, multiply_out: bool) -> Plan:
             return products[node][0]
         if node.is_Add:
             apart, tangled = sp.sift(node.args, lambda term: terms(term) is not None, binary=True)
-            return sp.Add(visit(sp.Add(*apart)) if tangled else sp.Add(*apart), *map(visit, tangled))
-        return node.func(*map(visit, node.args), evaluate=False)
+            joined = visit(sp.Add(*apart), outermost) if tangled else sp.Add(*apart)
+            return sp.Add(joined, *[visit(term, False) for term in tangled])
+        return node.func(*[visit(argument, False) for argument in node.args], evaluate=False)
 
-    rest = visit(stable_log_density(model))
+    rest = visit(stable_log_density(model), True)
     names, parts = [name for name, _ in products.values()], [part for _, part in products.values()]
     stops = np.cumsum([len(part) for part in parts]).tolist()
     moving = support_moves(model)

@@ -15,6 +15,7 @@ from infogeo.numeric.bilinear import Plan, factors, plan
 from infogeo.numeric.density import Columns, column_symbols, in_support, log_density
 from infogeo.numeric.law import Law
 from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines, support_moves
+from infogeo.numeric.threads import one_thread
 
 _TERMS = 2**15
 _MEMBERS = 2**13
@@ -101,6 +102,7 @@ def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: n
     return result
 
 
+@one_thread()
 def log_mixture(
     model: Model, members: np.ndarray, columns: Columns, weights: np.ndarray | None = None
 ) -> np.ndarray:

@@ -14,6 +14,7 @@ from infogeo.numeric.chart import Chart, locate
 from infogeo.numeric.ladder import extent
 from infogeo.numeric.line import Lines
 from infogeo.numeric.panels import DEGREE, Integrand, masses_beside, refine
+from infogeo.numeric.threads import one_thread
 
 # Powers are quicker than Chebyshev's recurrence, and lose nothing on a series that has converged.
 _TO_INTEGRAL = np.array(
@@ -167,6 +168,7 @@ def _located(lines: Lines, chart: Chart) -> Integrand:
     return replace(integrand, shift=np.where(np.isfinite(shift), np.maximum(shift, _LEAST_SHIFT), 0))
 
 
+@one_thread()
 def tabulate(
     lines: Lines,
     floor: float,

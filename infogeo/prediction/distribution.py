@@ -9,6 +9,7 @@ import numpy as np
 
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.model import Model
+from infogeo.numeric.interpolation import log_density_along
 from infogeo.numeric.joint import Joint
 from infogeo.numeric.law import Law
 from infogeo.numeric.mixture import Mixture, mixture
@@ -103,8 +104,12 @@ class Predictive:
         """Return the logarithm of the density, which for a discrete model is that of the probability."""
         self = self._at(x)
         rows, *arrays = points.broadcast(self._rows[1], *points.variables(self.model, x))
-        given = {name: column[rows] for name, column in self._rows[0].items()}
-        value = self._mixture.log_density(dict(zip(self.model.variables, arrays, strict=True)) | given)
+        if len(arrays) == 1 and self._count == 1:
+            given = {name: column[0] for name, column in self._rows[0].items()}
+            value = log_density_along(self._mixture, given, arrays[0])
+        else:
+            given = {name: column[rows] for name, column in self._rows[0].items()}
+            value = self._mixture.log_density(dict(zip(self.model.variables, arrays, strict=True)) | given)
         return _plain(value - self._log_totals[rows] if self.expansion and value.size else value)
 
     def pdf(self, x: Any) -> Any:

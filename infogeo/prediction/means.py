@@ -12,6 +12,7 @@ from infogeo.numeric.compile import Compiled, compile_expressions
 from infogeo.numeric.density import Columns, column_symbols
 from infogeo.numeric.line import at_rows
 from infogeo.numeric.mixture import Mixture, blocks
+from infogeo.numeric.threads import one_thread
 
 WORTH_A_FORMULA = 400_000  # rows times members
 
@@ -29,6 +30,7 @@ def _formula(model: Model) -> Compiled | None:
 
 
 @np.errstate(all="ignore")
+@one_thread()
 def means_by_formula(source: Mixture, columns: Columns, count: int) -> np.ndarray | None:
     """Return the means, or None unless the formula holds for every member and the tables bear it out."""
     if source.tilt or (formula := _formula(source.model)) is None:

@@ -7,6 +7,7 @@ import numpy as np
 from infogeo.errors import InfogeoError
 from infogeo.numeric.density import derivatives, log_density
 from infogeo.numeric.sampling import distinct_rows, sampler
+from infogeo.numeric.threads import one_thread
 from infogeo.prediction.fitting import Fit
 from infogeo.prediction.points import conditions
 from infogeo.prediction.resampling import Resamples
@@ -32,6 +33,7 @@ def spread_rows(count: int, most: int) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
+@one_thread()
 def monte_carlo_error(fit: Fit, bootstrap: Resamples, balanced: bool) -> float:
     """Return the relative standard error of the bagged density, as a root mean square over the data.
 

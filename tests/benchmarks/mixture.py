@@ -24,7 +24,7 @@ PEERS = {
 
 
 def compare(name="weibull"):
-    """Return the CPU seconds of our 5000-member density on 1000 points and the peer's, having checked them."""
+    """Return the CPU seconds of our 5000-member density on 1000 points and the peer's. They must agree."""
     law, truth = PEERS[name]
     p = ig.predictive(ig.load(name), law(*truth).rvs(65, random_state=0), resamples=MEMBERS, rng=0)
     x, members = np.linspace(*p.interval(0.999), POINTS), law(*p.estimates.T)
@@ -46,6 +46,7 @@ def other_jobs():
     for name in ("weibull", "generalized_extreme_value"):
         law, truth = PEERS[name]
         p = ig.predictive(ig.load(name), law(*truth).rvs(65, random_state=0), rng=0)
+        yield f"{name}: pdf at 1,000,000 points", first_call(p, "pdf", p.rvs(10**6, rng=0))
         yield f"{name}: cdf at 1000 points", first_call(p, "cdf", p.rvs(POINTS, rng=0))
         yield f"{name}: ppf at 1000 points", first_call(p, "ppf", rng.random(POINTS))
         yield f"{name}: isf(1e-12)", first_call(p, "isf", 1e-12)
@@ -63,8 +64,7 @@ def other_jobs():
 if __name__ == "__main__":
     for name in PEERS:
         ours, theirs = compare(name)
-        print(
-            f"{name}: {ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms, {theirs / ours:.0f}x (at least {TARGET}x)"
-        )
+        times = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms"
+        print(f"{name}: {times}, {theirs / ours:.0f}x (at least {TARGET}x)")
     for name, seconds in other_jobs():
         print(f"{name}: {seconds:.3f} s")

@@ -6,7 +6,8 @@ import pytest
 from scipy import special, stats
 
 import infogeo as ig
-from infogeo.numeric.mixture import log_mixture
+from infogeo.numeric.interpolation import log_density_along
+from infogeo.numeric.mixture import log_mixture, mixture
 
 
 @pytest.fixture
@@ -64,6 +65,24 @@ def test_covariates_broadcast_against_the_values(rng):
     found = log_mixture(ig.load("linear_regression"), members, {"y": y + 1e4 * z, "z": z})
     expected = stats.norm.logpdf((y + 1e4 * z)[..., None], b0 + b1 * z[:, None], sigma)
     np.testing.assert_allclose(found, log_mean(expected), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "centre", "odd"),
+    [
+        ("normal", [2, 1], [2, 1]),
+        ("normal", [2, 1], [2.345, 1e-3]),
+        ("weibull", [2, 1], [3000, 2.345]),
+        ("cauchy", [2, 1], [2.345, 1e-5]),
+        ("laplace", [2, 1], [2, 1]),
+        ("generalized_pareto", [-0.4, 1], [0.3, 1]),
+    ],
+)
+def test_interpolating_among_many_points_loses_nothing_and_misses_no_spike(name, centre, odd, rng):
+    model, members = ig.load(name), np.vstack([rng.normal(centre, 0.1, (300, 2)), odd])
+    x = rng.permutation(np.r_[np.linspace(-1, 6, 5000), 2.345, 1e9, np.inf, np.nan])
+    found = log_density_along(mixture(model, members), {}, x)
+    np.testing.assert_allclose(found, log_mixture(model, members, {"x": x}), rtol=1e-10, atol=1e-11)
 
 
 def test_memory_does_not_grow_with_points_times_members(rng):

@@ -133,15 +133,13 @@ def test_a_constant_with_one_value_in_the_data_needs_no_giving():
     assert p.given({"n": 20}).mean() == pytest.approx(6)
 
 
-def test_censored_data_take_the_nonparametric_methods_only():
-    case = CASES["generator_fans_weibull_censored"]
-    arguments = {"model": WEIBULL, "data": case["data"], "censored": case["censored"], "rng": 0}
-    bagged = ig.predictive(**arguments)
-    assert bagged.fit.parameters["k"] == pytest.approx(case["mle"]["k"], rel=1e-5)
+def test_censored_data_take_the_nonparametric_methods_only(rng):
+    lives, ends, x = rng.weibull(2, 150), rng.uniform(0, 2, 150), np.linspace(0.05, 3, 60)
+    arguments = {"model": WEIBULL, "data": np.minimum(lives, ends), "censored": lives > ends, "rng": 0}
+    bagged = ig.predictive(**arguments, resamples=10_000)
     expanded = ig.predictive(**arguments, method="nonparametric-expansion")
-    hours = np.linspace(500, 20_000, 40)
-    near, far = (np.abs(p.pdf(hours) - bagged.pdf(hours)).sum() for p in (expanded, bagged.plugin))
-    assert near < far
+    near, far = (np.abs(p.pdf(x) - bagged.pdf(x)).sum() for p in (expanded, bagged.plugin))
+    assert near < far / 3
     for method in ("parametric", "parametric-expansion"):
         with pytest.raises(ig.UnsupportedError, match="censoring"):
             ig.predictive(**arguments, method=method)
