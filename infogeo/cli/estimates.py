@@ -63,14 +63,14 @@ def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -
 
     read = ", ".join(role if name == role else f"{role} = {name!r}" for role, name in task.headings.items())
     rows = f"{fitted.size:,} rows" + f" ({censored:,} censored)" * bool(censored)
-    heading = f"{inputs.title(task.model)} fitted to {rows} of {inputs.source(given)}, with {read}"
+    heading = [f"{inputs.title(task.model)} fitted to {rows}", f"  {read} in {inputs.source(given)}"]
     table = parameter_table(result)
     errors = result["standard_errors"] or {}
     for place, (name, value) in enumerate(fitted.parameters.items()):
         digits = output.digits_for([value], errors.get(name, np.inf))
         for column in list(table)[1:]:
             table[column][place] = output.figure(table[column][place], 4 if "error" in column else digits)
-    return result, output.paragraphs([heading]) + output.aligned(table)
+    return result, [*heading, "", *output.aligned(table)]
 
 
 def parameter_table(result: Options) -> dict[str, list[Any]]:

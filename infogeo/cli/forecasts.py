@@ -164,9 +164,10 @@ def _table(
     where = ", ".join(f"{name} = {value:.12g}" for name, value in case.items())
     points = [point if isinstance(point, str) else f"{point:.15g}" for point in question.points]
     columns: dict[str, Any] = {name.replace("plugin", "plug-in"): values for name, values in answers.items()}
-    digits = 4
+    every = [value for values in answers.values() for value in values]
+    # A probability short of 1 is never rounded up to it.
+    digits = max(4, output.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
     if question.key in ("quantiles", "return_levels", "means"):
-        every = [value for values in answers.values() for value in values]
         digits = output.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
     if discrete and question.key in ("quantiles", "return_levels"):
         columns = {name: [f"{value:.0f}" for value in values] for name, values in columns.items()}

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from infogeo.cli import inputs, output
-from infogeo.cli.notation import Notation, wrapped
+from infogeo.cli.notation import Notation, Plain, wrapped
 from infogeo.errors import ArgumentError
 from infogeo.latex.formulas import independent
 from infogeo.latex.naming import abbreviate, needed
@@ -69,7 +69,9 @@ def run(given: inputs.Options) -> None:
         result["at"] = {symbol.name: float(value) for symbol, value in model.point(given["at"]).items()}
     else:
         result |= {"closed_form": derivation.closed_form, "conditions": conditions}
-    result |= {name: _listed(value, name, digits) for name, value in values.items()}
+    if given["as_json"]:
+        plain = Plain()
+        result |= {name: _listed(value, name, digits, plain) for name, value in values.items()}
     result |= {"method": source.method, "notes": absent}
     place = ["  at " + ", ".join(f"{name} = {text}" for name, text in given["at"].items())] * bool(
         given["at"]
@@ -80,16 +82,18 @@ def run(given: inputs.Options) -> None:
     output.finish(given, result, chain([heading(model) + place], blocks, [output.paragraphs(absent)]))
 
 
-def _listed(value: Any, name: str, digits: int | None) -> Any:
-    """Return a quantity as nested lists. A number with more digits than a float holds becomes text."""
+def _listed(value: Any, name: str, digits: int | None, plain: Plain) -> Any:
+    """Return a quantity as nested lists. A formula is text, and so is a number too long for a float."""
     if isinstance(value, Mapping):
-        return {key: _listed(item, name, digits) for key, item in value.items()}
+        return {key: _listed(item, name, digits, plain) for key, item in value.items()}
+
+    def entry(item: Any) -> Any:
+        if isinstance(item, sympy.Basic):
+            return plain.doprint(item)
+        return _number(item, digits) if digits and digits > 15 else float(item)
+
     array = np.array(value.tolist() if hasattr(value, "tolist") else value, dtype=object)
-    if digits:
-        array = np.vectorize(lambda x: _number(x, digits) if digits > 15 else float(x), otypes=[object])(
-            array
-        )
-    return (array.ravel() if name == "bias" else array).tolist()
+    return np.vectorize(entry, otypes=[object])(array.ravel() if name == "bias" else array).tolist()
 
 
 def _number(value: Any, digits: int) -> str:

@@ -137,6 +137,21 @@ class Notation(StrPrinter):
     _print_Sum = _print_Integral
 
 
+class Plain(StrPrinter):
+    """SymPy's own syntax. Each part is printed once, since an integral may recur thousands of times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.printed: dict[sympy.Basic, str] = {}
+
+    def _print(self, expr: Any, **settings: Any) -> str:
+        if not isinstance(expr, sympy.Expr):
+            return super()._print(expr, **settings)
+        if expr not in self.printed:
+            self.printed[expr] = super()._print(expr, **settings)
+        return self.printed[expr]
+
+
 def wrapped(left: str, right: str, width: int) -> list[str]:
     """Return `left = right`, in lines that break before a sign within the fewest brackets."""
     lines, room = [], max(width - len(left) - 5, 20)

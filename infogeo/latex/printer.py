@@ -86,6 +86,9 @@ class Printer(LatexPrinter):
             return rf"\mathrm{{e}}^{{{power}}}"
         return self._call(r"\exp", expr.args[0], exp)
 
+    def _print_Integral(self, expr: sympy.Expr) -> str:
+        return super()._print_Integral(expr).replace(r"\limits", "")
+
     def _print_And(self, expr: sympy.Basic) -> str:
         return r" \text{ and } ".join(map(self.clause, sympy.ordered(expr.args)))
 

@@ -55,7 +55,7 @@ def _item(token: str, tokens: Iterator[str]) -> tuple[float, bool]:
     if token in (r"\frac", r"\binom", r"\overset"):
         size = max(_item(next(tokens), tokens)[0] for _ in range(2))
         return size + (1.6 if token == r"\binom" else 0.4), True
-    if token in "^_":
+    if token in ("^", "_"):
         size, tall = _item(next(tokens), tokens)
         return _SCRIPT * size + 0.05, tall
     if token == r"\begin{cases}":

@@ -180,6 +180,7 @@ def test_the_peak_does_not_depend_on_how_times_are_written():
         ("fit weibull -", "Title\nx\n1\n0\n2\n", "row 4"),
         ("fit weibull -", "a,b\n1,2\n3,4\n", "--column"),
         ("fit weibull - --censored c", "x,c\n1,2\n3,1\n", "0 or 1"),
+        ("fit weibull - --encoding utf-16", "1\n2\n", "not utf-16"),
         ("fit binomial -", "x\n1\n2\n", "--fix n="),
         ("predict weibull - --plot a.docx", "1\n2\n", ".png"),
         ("predict weibull - --quantile 95", "1\n2\n", "--quantile"),

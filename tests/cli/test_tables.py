@@ -84,6 +84,9 @@ def test_a_column_is_found_by_name_or_number_and_never_guessed(form):
     [
         ("site,2020\nA,1\nB,3\n", "--header 1", {"header": 1}, [1, 3]),
         ("peak flow\n1 234\n2 345\n", "--separator", {"separator": "\t"}, [1234, 2345]),
+        ("x,y\n,0\n66,1\n70,0\n", "row 2 .*--drop-missing", {"drop_missing": True}, [66, 70]),
+        ("x,y\n66,1\n70,0\nThe end\n", "--last-row 3", {"last_row": 3}, [66, 70]),
+        ("x,y\n66,1\n70\n", "--separator", {"separator": ","}, [66, 70]),
         ("12,5\n13,25\n", "--separator", {"separator": "\t"}, [12.5, 13.25]),
         ("n;x\n1;1.234\n2;987\n", "--decimal", {"decimal": ","}, [1234, 987]),
         ('x\n"1,234"\n987\n', "--decimal", {"decimal": "."}, [1234, 987]),

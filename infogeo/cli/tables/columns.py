@@ -66,7 +66,8 @@ def read_table(
     notes = []
     if start > 1 or (start and not any(column.labels for column in columns)):
         notes.append(f"The data start at row {head[start][0]}; the rows above were taken as headings.")
-    if empty := found[-1] - found[0] + 1 - len(found):
+    top = head[start - 1][0] if start and any(column.labels for column in columns) else found[0] - 1
+    if empty := found[-1] - top - len(found):
         notes.append(f"Passed over {empty:,} empty row{'s' * int(empty > 1)} among the data.")
     if reading.last_row is None:
         _refuse_total(tail, head[start][1], texts)

@@ -102,7 +102,8 @@ def _start(head: list[Row]) -> int:
     while start and _is_damaged(rows, start - 1, places):
         start -= 1
     numbered = [cell.strip() for cell in rows[start]]
-    if len(numbered) > 1 and numbered == ["", *map(str, range(len(numbered) - 1))]:
+    indexed = start == 0 and [_cell(cells, 0) for cells in rows[1:3]] == ["0", "1"]
+    if indexed and numbered == ["", *map(str, range(len(numbered) - 1))]:
         return start + 1  # pandas numbers columns that have no names
     return start
 
@@ -141,6 +142,6 @@ def _labels(above: list[Row], width: int, places: dict[int, str], header: int | 
 
     def unfit(cells: list[str]) -> tuple[int, bool]:
         labels = [_cell(cells, place) for place in places]
-        return sum(not label or label[0] in "([" for label in labels), any(map(is_value, labels))
+        return sum(label in ("", "-") or label[0] in "([" for label in labels), any(map(is_value, labels))
 
     return sorted(rows, key=unfit)

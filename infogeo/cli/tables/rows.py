@@ -45,10 +45,15 @@ def split(content: bytes, reading: Reading) -> tuple[Iterator[Row], str | None]:
             if content.startswith(start):
                 raise DataError(problem)
     text = io.TextIOWrapper(io.BytesIO(content), reading.encoding or "utf-8-sig", errors="replace")
-    head = list(islice(text, HEAD))
+    try:
+        head = list(islice(text, HEAD))
+    except UnicodeError as error:
+        raise DataError(f"this is not {reading.encoding} text ({error})") from None
     if sum(line.count("\0") for line in head) > len(head) / 2:
         raise DataError("this is not a table in UTF-8: save it as CSV or xlsx, or give its --encoding")
-    separator = reading.separator or _separator(head[reading.header or 0 : reading.last_row], head, reading)
+    separator = reading.separator or _separator(
+        head[reading.header or 0 : reading.last_row], head[: reading.last_row], reading
+    )
     text.seek(0)
     return islice(_records(text, separator), reading.last_row), separator
 
@@ -94,13 +99,16 @@ def _one_column_or_several(lines: list[str], mark: str, reading: Reading) -> str
     whole = [line for line in lines if is_value(line)]
     if len(whole) * 2 < len(lines[lines.index(whole[0]) :] if whole else lines):
         return mark
+    if any(line.startswith('"') and is_value(line[1:-1]) for line in lines):
+        return ","  # whatever wrote the file would have quoted a mark within a number
     if kind(whole[0]) != "number" or reading.decimal == mark:
         return "\t"
     above = lines[: lines.index(whole[0])]
-    widths = {line.count(mark) for line in lines[len(above) :]}
-    if 0 in widths or (above and mark not in above[-1]):
+    headed = any(mark in line for line in above[-1:])
+    always = all(mark in line for line in whole)
+    if (above and not headed) or not (always or (headed and mark == ",")):
         return "\t"
-    if above and mark == ",":
+    if headed and always and mark == ",":
         return mark
     raise DataError(
         f"{whole[0]!r} may be one number or several: add --separator '{mark}' for several columns, or "
