@@ -113,8 +113,8 @@ def _judge(here: _Place, habits: _Habits, reached: np.ndarray, rules: Rules, lou
     slowing = (here.gain < 0.1) & (habits.recent < 0.02) & (habits.rejections < _MOST_REJECTIONS)
     level = (habits.calm >= _CALM) | lost_in_noise | slowing
     if rules.whitened:
-        level &= here.most < _SPIKE
-        level, reached = level | reached, reached & (here.least > _VANISHED)
+        level = (level | reached) & (here.most < _SPIKE)
+        reached = reached & level & (here.least > _VANISHED)
     verdicts = np.where(level, Verdict.LEVELS_OFF.value, Verdict.NO_MAXIMUM.value)
     verdicts[reached] = Verdict.MAXIMUM.value
     verdicts[here.noise > loudest] = Verdict.IMPRECISE.value
@@ -146,7 +146,7 @@ def ascend(
             length = np.fmin(length, rules.radius / np.sqrt(here.gain))
         trial = here.point + length * here.step
         jet = likelihood.jet(trial, samples[walks])
-        if iteration > _ROUTINE:
+        if iteration > _ROUTINE or not rules.whitened:
             jet = jet._replace(noise=jet.noise + graininess(jet, trial, basis))
         rise = jet.value - here.value
         taken = rise > 1e-3 * length * here.gain - 4 * np.minimum(here.noise, jet.noise) - 1e-14

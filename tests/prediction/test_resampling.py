@@ -42,7 +42,7 @@ def test_the_challenger_resamples_are_separated_at_the_known_rate():
     data = CASES["challenger_logistic"]["data"]
     fit = ig.fit(ig.load("logistic_regression"), {"y": data["y"], "z": data["t"]})
     resamples = nonparametric(fit, 40_000, rng=0)
-    assert within_chance(resamples.at_boundary, 40_000, 0.0375)
+    assert resamples.at_boundary / 40_000 == pytest.approx(0.0375, abs=0.005)
     assert special.expit(resamples.estimates @ [1, 31]).mean() == pytest.approx(0.983, abs=0.002)
     assert special.expit(fit.estimate @ [1, 31]) == pytest.approx(0.9996, abs=5e-5)
 
@@ -103,6 +103,15 @@ def test_a_spike_on_a_repeated_value_is_not_taken_for_a_limit(rng):
     resamples = nonparametric(ig.fit(ig.load("student_t"), rng.standard_t(0.5, 25)), 2000, rng=0)
     assert resamples.redrawn > 0
     assert resamples.estimates[:, 1].min() > 1e-5
+
+
+@pytest.mark.parametrize("offset", [0, 0.1, 2000])
+def test_a_line_through_two_points_has_no_maximum(offset, rng):
+    fit = ig.fit(ig.load("linear_regression"), {"y": rng.normal(size=5), "z": offset + rng.normal(size=5)})
+    weights = counts.plain(np.ones(5, dtype=int), 1000, rng)
+    batch = fit_batch(fit.model, fit.likelihood.weighted(weights), fit.maximum.point, 1000)
+    assert np.array_equal(batch.interior, np.count_nonzero(weights, axis=1) > 2)
+    assert not batch.boundary.any()
 
 
 def test_past_one_half_without_a_maximum_is_refused():

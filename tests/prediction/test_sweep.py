@@ -25,10 +25,12 @@ def simulate(name, size, seed):
 
 
 def loss_of(model, data, weights=1.0):
+    bounds = np.where(np.isinf(coordinates(model).longest_steps), 1e3, 14)
+
     def loss(point):
         values = log_density(model)(data, list(coordinates(model).to_parameters(point)))
         total = -np.sum(np.where(np.greater(weights, 0), values, 0) * weights)
-        return total if np.isfinite(total) and np.abs(point).max() < 14 else 1e300
+        return total if np.isfinite(total) and np.all(np.abs(point) < bounds) else 1e300
 
     return loss
 

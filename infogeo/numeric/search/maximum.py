@@ -18,7 +18,7 @@ from infogeo.numeric.threads import one_thread
 
 _SNUG = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
-_DECISIVE = 2.0  # a difference in log-likelihood that a test at 5% would not put down to chance
+_DECISIVE = 5.0  # a local maximum this far below a limit, in log-likelihood, is no answer
 _ROWS_FOR_STARTS = 200
 _ROWS_FOR_SEARCH = 2000
 _MOST_EXTENDED_ROWS = 5000
