@@ -172,7 +172,7 @@ def _require(table: Table, sound: np.ndarray) -> None:
     if table.error[row] < 1e-3 or np.isinf(table.log_total[row]):
         raise PrecisionError(
             f"the density has a total mass of {np.exp(table.log_total[row]):.8g}, not 1, as far as it can be "
-            "found. Check its normalising constant and its support."
+            "found. Check its normalising constant and its support, and that doubles can resolve its values."
         )
     raise PrecisionError(
         "the density cannot be integrated accurately: it has too many kinks, or too few digits. "
