@@ -94,7 +94,7 @@ def arrivals(path):
     peak = band.peak()
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     ax = band.plot(figure.subplots())
-    ax.axvline(peak.estimate, color="0.3", linestyle="dotted")
+    ax.axvline(peak.estimate, ymax=0.87, color="0.3", linestyle="dotted")
     ax.set(title="Flights from New York arriving at Atlanta, January 2013", xticks=range(0, 24, 3))
     figure.savefig(path, dpi=100)
     return f"{band}\n{peak}"

@@ -16,7 +16,7 @@ from infogeo.derivation.report import declaration
 from infogeo.errors import ArgumentError, InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.region import axes
-from infogeo.expectation.scores import _smooth
+from infogeo.expectation.scores import smooth
 from infogeo.kernels import kernel_named
 from infogeo.latex import Formula, Section, document, notebook
 from infogeo.model import Model, require_model
@@ -155,7 +155,7 @@ class KernelError:
     def _relative_bias(self) -> sp.Expr:
         """B_x/f. Through the logarithm, f factors out of its own derivatives."""
         variables = self.model.variable_symbols
-        laplacian = sp.piecewise_fold(theory.relative_laplacian(_smooth(self.model.log_density), variables))
+        laplacian = sp.piecewise_fold(theory.relative_laplacian(smooth(self.model.log_density), variables))
         pieces = laplacian.args if isinstance(laplacian, sp.Piecewise) else [(laplacian, True)]
         tidied = sp.Piecewise(*((_factored(piece), where) for piece, where in pieces))
         return theory.bias(tidied, self._constants[0])
@@ -163,7 +163,7 @@ class KernelError:
     @cached_property
     def _squared_bias(self) -> tuple[sp.Expr, sp.Basic]:
         """∫B_x² = E[B_x²/f], with the condition under which it converges."""
-        joins = _smooth(self.model.density).atoms(sp.core.relational.Relational)
+        joins = smooth(self.model.density).atoms(sp.core.relational.Relational)
         if any(join.has(*self.model.variable_symbols) for join in joins):
             raise IrregularModelError(
                 "the density is defined in pieces, and a kink between them would dominate the integrated "

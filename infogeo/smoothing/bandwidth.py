@@ -18,12 +18,10 @@ from infogeo.errors import DataError
 _GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
 # Below this many rounding steps, a Gaussian estimate ripples with the rounding.
 _ROUNDING_FLOOR = 0.8
-# Intervals use a share of the plug-in bandwidth, by the share of it that further passes leave. A little
-# detail lowers it only a little, since the passes are noisy. Where they show the plug-in to be far too
-# wide, the same share is taken of theirs.
-_SHARE, _LEAST_SHARE = 0.78, 0.71
-_LEFT_BY_PASSES = (0, 0.45, 0.6, _LEAST_SHARE, _SHARE)
-_SHARES = (0, 0.45 * _SHARE, _LEAST_SHARE, _LEAST_SHARE, _SHARE)
+# Intervals use this share of the plug-in bandwidth. Further passes are noisy, so they count only where they
+# leave less than the upper of these shares of it, and count in full below the lower.
+_SHARE = 0.75
+_TRUSTED = (0.45, 0.6)
 _CONVERGED = 0.9
 _FINEST = 1e-15
 _FEWEST_NEIGHBOURS = 4
@@ -149,9 +147,9 @@ def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.
 
     widths = np.array([each.period or 2 * (each.bounds[1] - each.bounds[0]) for each in margins])
     first, last = found[0], found[-1]
-    narrow = first * float(np.interp(last / first, _LEFT_BY_PASSES, _SHARES))
-    best = np.minimum(min(first, narrow / _LEAST_SHARE) * scales, widths / 8)
-    return np.maximum(best, floor), np.maximum(np.minimum(narrow * scales, _SHARE * widths / 8), floor)
+    trust = np.interp(last / first, _TRUSTED, (1, 0))
+    best = np.minimum((trust * last + (1 - trust) * first) * scales, widths / 8)
+    return np.maximum(best, floor), np.maximum(_SHARE * best, floor)
 
 
 def _clear_jumps(each: Margin, bandwidth: float) -> tuple[float, float]:
