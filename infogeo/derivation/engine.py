@@ -71,10 +71,7 @@ class Engine:
         return found
 
     def _by_quadrature(self, name: str, point: Point, digits: int) -> np.ndarray:
-        moments = self._numerical(tuple(point.items()), digits)
-        moments.inverse_metric  # noqa: B018 (this settles the precision)
-        with flint.ctx.workprec(4 * moments.quadrature.digits + 200), np.errstate(all="ignore"):
-            return np.asarray(QUANTITIES[name].formula(moments))
+        return self._numerical(tuple(point.items()), digits).value(QUANTITIES[name])
 
     def _closed_form(self, name: str) -> Formula | None:
         if self.table:

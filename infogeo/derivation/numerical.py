@@ -1,14 +1,20 @@
-"""A model's moments at one point, by quadrature, checked against the Bartlett identities."""
+"""A model's moments at one point, by quadrature, checked against the Bartlett identities.
+
+They are taken in a frame of parameters in which the metric is nearly the identity, so that strongly
+correlated parameters cost few digits, and every entry's error can be judged against 1.
+"""
 
 from functools import cached_property
 from typing import Any
 
+import flint
 import numpy as np
 import sympy as sp
 
+from infogeo.derivation.quantities import Quantity
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import DOUBLE_DIGITS, Quadrature, Table
+from infogeo.expectation.quadrature import DOUBLE_DIGITS, Evaluate, Quadrature, Table
 from infogeo.expectation.regularity import spelled
 from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
@@ -17,6 +23,9 @@ from infogeo.theory.geometry import Scalar
 from infogeo.theory.tensors import Tensor, eliminate, inverse
 
 _MOST_DIGITS_LOST = 60
+_MOST_LOST_IN_DOUBLES = 7.5
+_MOST_ROWS_IN_BALLS = 1000
+_INFORMATION = "the Fisher information"
 
 
 def unidentified(model: Model, null: np.ndarray, where: str) -> IrregularModelError:
@@ -28,8 +37,23 @@ def unidentified(model: Model, null: np.ndarray, where: str) -> IrregularModelEr
     )
 
 
+def _cholesky(matrix: Tensor) -> Tensor | None:
+    """Return L with L·Lᵀ = matrix, for balls as for doubles, or None if it is not clearly positive definite."""
+    lower = matrix * 0
+    for j in range(len(matrix)):
+        column = matrix[j:, j] - (lower[j:] * lower[j]).sum(axis=1)
+        if not column[0] > 0:
+            return None
+        lower[j:, j] = column / np.sqrt(column[0])
+    return lower
+
+
+def _along(matrix: Tensor, tensor: Tensor, axis: int) -> Tensor:
+    return np.moveaxis(np.tensordot(matrix, tensor, (1, axis)), 0, axis)
+
+
 class NumericalMoments:
-    """Implements `Moments` in balls or doubles. Combine its results within `quadrature.arithmetic()`."""
+    """Implements `Moments`, in its own frame; `value` turns a quantity back into the declared parameters."""
 
     def __init__(self, model: Model, point: Point, digits: int, table: Table | None = None) -> None:
         self.model, self.point, self.digits, self.table = model, point, digits, table
@@ -37,69 +61,89 @@ class NumericalMoments:
         self.quadrature = Quadrature(model, point, digits, table)
 
     @cached_property
-    def metric(self) -> Tensor:
-        """The metric, with the digits raised until the quadrature can bear its inversion."""
+    def _frame(self) -> tuple[Tensor, Tensor]:
+        """L and its inverse, where L·Lᵀ is the metric; the digits are raised until they can bear that."""
+        where = f" at {spelled(self.point)}"
         while True:
-            metric = self.quadrature.mean(lambda at: (at(self.score),) * 2, "the Fisher information")
-            with self.quadrature.arithmetic():
-                self._scale = np.sqrt(np.diagonal(metric))
-                if not (seen := (self._scale > 0).astype(bool)).all():
-                    raise unidentified(self.model, ~seen, f" at {spelled(self.point)}")
-                correlation = metric / np.outer(self._scale, self._scale)
-                try:
-                    lost = float(np.log10(np.abs(doubles(inverse(correlation))).max()))
-                except (ZeroDivisionError, np.linalg.LinAlgError):
-                    lost = np.inf
-            digits, exact = self.quadrature.digits, self.quadrature.effort.bits is not None
-            # Quadrature is a positive measure near the true one, so only rounding feels the full condition number.
-            if (digits - lost >= self.digits - 2) if exact else lost < 6:
-                return metric
+            quadrature = self.quadrature
+            squares = quadrature.mean(
+                lambda at: ((score := at(self.score)) * score, at(sp.S.One)), _INFORMATION
+            )
+            if not (seen := (squares > 0).astype(bool)).all():
+                raise unidentified(self.model, ~seen, where)
+            scale = np.sqrt(doubles(squares))
+            if not np.all((scale > 1e-100) & (scale < 1e100)):
+                raise PrecisionError(f"the Fisher information{where} is beyond 1e±200. Change the unit.")
+            sizes = np.outer(scale, scale)
+            metric = quadrature.mean(lambda at: (at(self.score),) * 2, _INFORMATION, floor=sizes)
+            with quadrature.arithmetic():
+                lower = _cholesky(metric)
+                lost = (
+                    np.inf if lower is None else 2 * np.log10(np.abs(doubles(inverse(lower) * scale)).max())
+                )
+                in_balls = quadrature.effort.bits is not None
+                if (
+                    (quadrature.digits - lost >= self.digits - 2)
+                    if in_balls
+                    else lost < _MOST_LOST_IN_DOUBLES
+                ):
+                    lower = np.vectorize(flint.arb.mid)(lower) if in_balls else lower
+                    return lower, inverse(lower)
             if (
-                digits >= self.digits + _MOST_DIGITS_LOST
-                or not exact
-                and self.table
-                and len(self.quadrature.rows) > 300
+                quadrature.digits >= self.digits + _MOST_DIGITS_LOST
+                or len(quadrature.rows) > _MOST_ROWS_IN_BALLS
             ):
-                null = np.abs(np.linalg.eigh(doubles(correlation))[1][:, 0]) > 1e-4
-                if lost < 12:
+                if not in_balls:
                     raise PrecisionError(
-                        "the Fisher information is nearly singular. Centre and scale the covariates."
+                        f"{_INFORMATION} is singular or nearly so. Centre and scale the covariates."
                     )
-                raise unidentified(self.model, null, f" at {spelled(self.point)}")
-            wanted = self.digits + (int(lost) + 1 if lost < digits - 2 else _MOST_DIGITS_LOST)
-            self.quadrature = Quadrature(self.model, self.point, max(wanted, DOUBLE_DIGITS + 1), self.table)
+                raise unidentified(
+                    self.model, np.abs(np.linalg.eigh(doubles(metric) / sizes)[1][:, 0]) > 1e-4, where
+                )
+            more = int(lost) + 1 if lost < quadrature.digits - 2 else 2 * quadrature.digits - self.digits
+            wanted = max(self.digits + min(more, _MOST_DIGITS_LOST), quadrature.digits + 1, DOUBLE_DIGITS + 1)
+            self.quadrature = Quadrature(self.model, self.point, wanted, self.table)
+
+    def _framed(self, at: Evaluate, derivative: np.ndarray) -> Tensor:
+        tensor = at(derivative)
+        for axis in range(derivative.ndim):
+            tensor = _along(self._frame[1], tensor, axis)
+        return tensor
+
+    def _mean(self, integrand: Any, what: str) -> Tensor:
+        self._frame  # noqa: B018 (this settles which quadrature is used)
+        return self.quadrature.mean(integrand, what, floor=1)
+
+    @cached_property
+    def metric(self) -> Tensor:
+        return self._mean(lambda at: (self._framed(at, self.score),) * 2, _INFORMATION)
 
     @cached_property
     def inverse_metric(self) -> Tensor:
-        metric = self.metric
-        with self.quadrature.arithmetic():
-            return inverse(metric)
+        return inverse(self.metric)
 
     @property
     def determinant(self) -> Any:
-        metric = self.metric
-        return eliminate(metric)[1] if metric.dtype == object else np.linalg.det(metric)
+        return eliminate(self.metric)[1] * np.prod(np.diagonal(self._frame[0])) ** 2
 
     @cached_property
     def _third(self) -> Tensor:
-        metric = self.metric
-
-        def integrand(at: Any) -> tuple[Tensor, Tensor]:
-            score = at(self.score)
-            return np.stack([score[:, None] * score[None, :], at(self.hessian)]), np.vstack(
-                [score, at([sp.S.One])]
+        def integrand(at: Evaluate) -> tuple[Tensor, Tensor]:
+            score, one = self._framed(at, self.score), at([sp.S.One])
+            pairs = np.concatenate(
+                [score[:, None] * score[None, :], self._framed(at, self.hessian), score[None]]
             )
+            return pairs, np.vstack([score, one])
 
-        moments = self.quadrature.mean(integrand, "a third moment of the score")
-        mean_score = self.quadrature.mean(lambda at: (at(self.score), at(sp.S.One)), "the mean score")
-        with self.quadrature.arithmetic():
-            first = doubles(mean_score / self._scale)
-            second = doubles((moments[1, :, :, -1] + metric) / np.outer(self._scale, self._scale))
-        if not max(np.abs(first).max(), np.abs(second).max()) < 10.0 ** (3 - self.digits):
+        size = len(self.score)
+        moments = self._mean(integrand, "a third moment of the score")
+        gaps = np.vstack([moments[size:-1, :, -1] + self.metric, moments[-1:, :, -1]])
+        if not np.abs(doubles(gaps)).max() < 10.0 ** (3 - self.digits):
             raise IrregularModelError(
-                f"E[l_a] = 0 and E[l_ab] = -g_ab do not hold at {spelled(self.point)}, so the model is not regular there."
+                f"E[l_a] = 0 and E[l_ab] = -g_ab do not hold at {spelled(self.point)}, "
+                "so the model is not regular there."
             )
-        return moments[..., :-1]
+        return moments[:-1, :, :-1].reshape(2, size, size, size)
 
     @property
     def skewness(self) -> Tensor:
@@ -112,7 +156,15 @@ class NumericalMoments:
     def mean(self, scalar: Scalar) -> Any:
         raised = self.inverse_metric
 
-        def integrand(at: Any) -> tuple[Tensor, Tensor]:
-            return scalar(at(self.score), at(self.hessian), raised), at(sp.S.One)
+        def integrand(at: Evaluate) -> tuple[Tensor, Tensor]:
+            return scalar(self._framed(at, self.score), self._framed(at, self.hessian), raised), at(sp.S.One)
 
-        return self.quadrature.mean(integrand, "a fourth moment of the score", floor=1)
+        return self._mean(integrand, "a fourth moment of the score")
+
+    def value(self, quantity: Quantity) -> np.ndarray:
+        lower, raised = self._frame
+        with flint.ctx.workprec(4 * self.quadrature.digits + 200), np.errstate(all="ignore"):
+            tensor = np.asarray(quantity.formula(self))
+            for axis, index in enumerate(quantity.indices):
+                tensor = _along(lower if index > 0 else raised.T, tensor, axis)
+            return tensor

@@ -163,6 +163,16 @@ class Branch:
         atoms = [field(atom) for atom in master.atoms(self.symbol)]
         parts, below = field.split(integrand, {self.symbol})
         scale, shared = (1 / below).factors() if below != 1 else (1, [])
+        foreign = [f**-n for f, n in shared if self._read([(f, n)], atoms)[1].rest and not master.takes_rest]
+        if len(foreign) == 1 and foreign[0].places == field(self.symbol).places:  # divide out what can be
+            quotient = (
+                field.polynomial(integrand.num // foreign[0].num)
+                / field.polynomial(integrand.den)
+                * foreign[0]
+            )
+            if quotient:
+                whole = self.integrate(quotient)
+                return replace(whole, left=whole.left + integrand - quotient)
         values, left, terms = [], [], []
         for key, coefficient in parts.items():
             constant, term = self._read([*((field.generator(p), n) for p, n in key), *shared], atoms)

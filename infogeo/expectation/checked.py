@@ -5,7 +5,7 @@ among the probes (ξ > 0 and ξ < 0), and the results must agree with quadrature
 not, the integrals are left in place, which is always right.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -65,6 +65,16 @@ def replaced(array: np.ndarray, replacements: dict) -> np.ndarray:
     )
 
 
+@dataclass(frozen=True)
+class _Case:
+    """A result, with what must be positive for it to converge, and for its signs to hold."""
+
+    engine: Exact
+    value: np.ndarray
+    needs: set[sp.Expr]
+    signs: set[sp.Expr]
+
+
 class Checked:
     """The exact engines of one model, one for each pattern of signs met so far."""
 
@@ -78,54 +88,74 @@ class Checked:
             for spread in (0.5, 1, 1.5, 2.5)
             for point in islice(probes(model, spread), 12)
         ]
+        if len(model.variables) > 1:  # small shapes make singular edges, which doubles cannot follow
+            shapes = [s for s in model.parameter_symbols if s.is_positive]
+            self.points[:12] = sorted(
+                self.points[:12], key=lambda point: sum(bool(point[s] < 1) for s in shapes)
+            )
 
     @cached_property
     def plain(self) -> Exact:
         return Exact(self.model, self.points[0], self.integrands, self.table, search=False)
 
-    def formula(self, derive: Derive, measure: Measure, what: str) -> Formula:
-        results: list[tuple[Exact, np.ndarray, set[sp.Expr]]] = []
+    def _cases(self, derive: Derive) -> list[_Case]:
+        found: list[tuple[Exact, np.ndarray, set[sp.Expr]]] = []
         for point in self.points:
-            if len(results) <= MAX_SIGN_PATTERNS and not any(engine.covers(point) for engine, *_ in results):
+            if len(found) <= MAX_SIGN_PATTERNS and not any(engine.covers(point) for engine, *_ in found):
                 if (engine := next((known for known in self.engines if known.covers(point)), None)) is None:
                     self.engines.append(engine := Exact(self.model, point, self.integrands, self.table))
-                results.append((engine, *derive(engine)))
-        varying = [e for engine, *_ in results for e in engine.trusted() if not self._always(e)]
-        cases = [needs | {e for e in engine.trusted() if e in varying} for engine, _, needs in results]
-        holds = condition(self.model, cases)
-        if holds is sp.false:
+                found.append((engine, *derive(engine)))
+
+        def varies(positive: sp.Expr) -> bool:
+            return not all(evaluate([positive], balls(point))[0] > 0 for point in self.points)
+
+        return [
+            _Case(engine, value, needs, set(filter(varies, engine.trusted())))
+            for engine, value, needs in found
+        ]
+
+    def formula(self, derive: Derive, measure: Measure, what: str) -> Formula:
+        every = self._cases(derive)
+        cases = [case for case in every if condition(self.model, [case.needs | case.signs]) is not sp.false]
+        if not cases:
             raise IrregularModelError(
                 f"{what} does not exist: its expectation diverges for all parameter values."
             )
-        live = [
-            result
-            for result, case in zip(results, cases, strict=True)
-            if condition(self.model, [case]) is not sp.false
-        ]
-        engine, value, _ = live[0]
-        if len(results) > MAX_SIGN_PATTERNS or not self._confirmed(live, measure):
-            engine, holds = self.plain, sp.true
-            value = derive(engine)[0]
-        return Formula(replaced(value, engine.leftovers.integrals), holds, tuple(engine.methods))
+        first, holds = cases[0].engine, condition(self.model, [case.needs | case.signs for case in cases])
+        if len(every) <= MAX_SIGN_PATTERNS:
+            for value in self._candidates(cases):
+                if self._confirmed(cases, value, measure):
+                    return Formula(replaced(value, first.leftovers.integrals), holds, tuple(first.methods))
+        value = replaced(derive(self.plain)[0], self.plain.leftovers.integrals)
+        return Formula(value, sp.true, tuple(self.plain.methods))
 
-    def _always(self, positive: sp.Expr) -> bool:
-        return all(evaluate([positive], balls(point))[0] > 0 for point in self.points)
-
-    def _confirmed(self, results: list[tuple[Exact, np.ndarray, set[sp.Expr]]], measure: Measure) -> bool:
-        """Return whether the first result agrees with quadrature under every pattern of signs."""
-        if self.dimensions > MAX_QUADRATURE_DIMENSIONS:
-            return len(results) == 1
-        first, value, _ = results[0]
-        verdicts, errors = [], []
-        for engine, _, needs in results:
-            safe = (
-                p
-                for p in self.points
-                if all(n > _MARGIN for n in evaluate(needs, balls(p))) and engine.covers(p)
+    def _candidates(self, cases: list[_Case]) -> Iterator[np.ndarray]:
+        """Yield the first case's result, made free of its signs; then all the cases' results, side by side."""
+        first = cases[0]
+        signed = (
+            n for n in parts(first.value) if isinstance(n, sp.log) or (n.is_Pow and not n.exp.is_Integer)
+        )
+        unsigned = {n: n.func(sp.Abs(n.args[0]), *n.args[1:]) for n in signed if n.args[0] in first.signs}
+        yield replaced(first.value, unsigned)
+        if len(cases) > 1 and not any(case.engine.leftovers.integrals for case in cases):
+            where = [*(condition(self.model, [case.signs]) for case in cases[:-1]), sp.true]
+            joined = np.vectorize(
+                lambda *values: sp.Piecewise(*zip(values, where, strict=True)), otypes=[object]
             )
-            for point in islice(safe, 10 if engine.leftovers.integrals else 2):
+            yield joined(*(case.value for case in cases))
+
+    def _confirmed(self, cases: list[_Case], value: np.ndarray, measure: Measure) -> bool:
+        """Return whether the value agrees with quadrature under every pattern of signs."""
+        if self.dimensions > MAX_QUADRATURE_DIMENSIONS:
+            return len(cases) == 1
+        verdicts, errors = [], []
+        for case in cases:
+            safe = (p for p in self.points if all(need > _MARGIN for need in evaluate(case.needs, balls(p))))
+            for point in islice(
+                filter(case.engine.covers, safe), 10 if case.engine.leftovers.integrals else 3
+            ):
                 try:
-                    verdicts.append(self._agrees(first, value, point, measure))
+                    verdicts.append(self._agrees(cases[0].engine, value, point, measure))
                     break
                 except (PrecisionError, UnsupportedError, IrregularModelError) as error:
                     errors.append(error)
@@ -142,7 +172,7 @@ class Checked:
             quadrature = Quadrature(
                 self.model,
                 point,
-                self.digits + (8 if self.dimensions < 2 and not self.table else 0),
+                self.digits + (8 if len(self.model.variables) == 1 and not self.table else 0),
                 self.table,
             )
             if names:
@@ -167,7 +197,7 @@ def parts(array: np.ndarray) -> set[sp.Basic]:
     return seen
 
 
-def expect_formula(model: Model, integrands: Sequence[sp.Expr]) -> Formula:
+def expect_formula(model: Model, integrands: Sequence[sp.Expr], table: Table | None = None) -> Formula:
     """Return E[f] for each integrand, with the condition under which they all converge.
 
     A symbol that the model does not declare is taken to lie between 0 and 1 while its signs are read.
@@ -176,7 +206,7 @@ def expect_formula(model: Model, integrands: Sequence[sp.Expr]) -> Formula:
     foreign = sorted(
         sp.Tuple(*expressions).free_symbols - set(model.symbols.values()), key=sp.default_sort_key
     )
-    checked = Checked(model, expressions)
+    checked = Checked(model, expressions, table)
     extra = {symbol: sp.Rational(37, 211 + 10 * place) for place, symbol in enumerate(foreign)}
     checked.points = [point | extra for point in checked.points]
 
@@ -188,7 +218,7 @@ def expect_formula(model: Model, integrands: Sequence[sp.Expr]) -> Formula:
         def integrand(at: Any) -> tuple[np.ndarray, np.ndarray]:
             return at(expressions), at(sp.S.One)
 
-        quadrature = Quadrature(model, point, digits)
+        quadrature = Quadrature(model, point, digits, table)
         return quadrature.mean(integrand, "an expectation"), doubles(quadrature.last_size)
 
     return checked.formula(derive, measure, "an expectation")

@@ -108,7 +108,9 @@ class Exact:
                 self.field.budget = BUDGET
                 values = np.array([found[index].value for index in np.ndindex(shape)], dtype=object)
                 return values.reshape(shape), {
-                    need.expr() for mean in found.values() for need in set(mean.needs)
+                    need.expr()
+                    for need in {need for mean in found.values() for need in mean.needs}
+                    if not need.expr().is_positive
                 }
         raise LimitError("the formulas are too large to write out. Use .at() for their values.")
 

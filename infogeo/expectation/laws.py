@@ -17,6 +17,7 @@ from infogeo.expectation.field import Field, Scope
 from infogeo.expectation.rational import BUDGET, Element, Generator, NoClosedFormError
 from infogeo.expectation.region import axes
 from infogeo.expectation.search import Task, pieces, search
+from infogeo.expectation.tidy import length
 from infogeo.model import Model
 
 
@@ -138,13 +139,15 @@ class MasterLaw:
         if any(self.field.guess_sign(need) < 1 for need in moving):
             raise NoClosedFormError
         value, left, needs = found.value, found.left, tuple(set(found.needs) - set(moving))
-        if left and not all(
-            need.expr().is_positive for need in needs
-        ):  # parts may diverge where the whole does not
-            value, left, needs = self.field(0), self.weights[0] * random[0] * branch.jacobian, ()
+        if left:
+            left /= self.weights[0] * branch.jacobian
+            # The whole is left if it is no longer, or if the parts may diverge where it does not.
+            if length(random[0]) <= length(left) or not all(need.expr().is_positive for need in needs):
+                value, left, needs = self.field(0), random[0], ()
+        value /= self.mass
         if left:
             value += self.leftovers.name(left, {branch.symbol}, self._write)
-        return Mean(value / self.mass, needs)
+        return Mean(value, needs)
 
     def _write(self, integrand: Element) -> tuple[sp.Expr, sp.Expr]:
         (x,), (branch,) = self.model.variable_symbols, self.tree.branches
@@ -155,11 +158,10 @@ class MasterLaw:
             else next(n for n in ("u", "v", "w", "t", x.name) if n == x.name or n not in self.model.symbols)
         )
         u = sp.Symbol(name, **branch.symbol.assumptions0)
-        body = sp.powsimp(integrand.expr().xreplace({branch.symbol: u}), combine="exp")
+        density = self.weights[0] * branch.jacobian / self.mass
+        body = sp.powsimp((integrand * density).expr().xreplace({branch.symbol: u}), combine="exp")
         integral = (sp.Sum if branch.whole else sp.Integral)(body, (u, route.low, route.high))
-        return integral, (integrand / self.weights[0] / branch.jacobian).expr().xreplace(
-            {branch.symbol: route.forward(x)}
-        )
+        return integral, integrand.expr().xreplace({branch.symbol: route.forward(x)})
 
 
 class MirroredLaw:

@@ -12,7 +12,6 @@ from flint import arb
 from infogeo.model import Model
 from infogeo.model.balls import elementwise, evaluate
 from infogeo.numeric.compile import Compiled, compile_expressions
-from infogeo.numeric.density import log_density
 
 Values = Mapping[sp.Symbol, Any]
 
@@ -37,12 +36,11 @@ class Numbers:
             results = _compiled(tuple(values), tuple(expressions))(*values.values())
         return np.array([np.broadcast_to(np.asarray(result), shape) for result in results], dtype=self.dtype)
 
-    def log_density(self, values: Values) -> np.ndarray:
-        model = self.model
-        if self.balls:
-            return self.evaluate([model.log_density], values)[0]
-        columns = {symbol.name: value for symbol, value in values.items()}
-        return log_density(model)(columns, [values[symbol] for symbol in model.parameter_symbols])
+    def log_density(self, values: Values, rough: bool = False) -> np.ndarray:
+        """Return the formula's value, with no regard for the support, so between the integers as well."""
+        if self.balls or not rough:
+            return self.evaluate([self.model.log_density], values)[0]
+        return _compiled(tuple(values), (self.model.log_density,)).fast(*values.values())[0]
 
     @property
     def dtype(self) -> type:

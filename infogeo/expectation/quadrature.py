@@ -68,8 +68,10 @@ class Quadrature:
         self.rows, self.counts = np.unique(rows, axis=0, return_counts=True) if table else (rows, np.ones(1))
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         depth = 4.6 * digits + 24
-        fast = digits <= DOUBLE_DIGITS and (self.dimensions > 1 or len(self.rows) > 20)
-        level = max(0, round(math.log2(digits / 3)))
+        fast = digits <= DOUBLE_DIGITS and (
+            len(model.variables) > 1 and self.dimensions > 0 or len(self.rows) > 20
+        )
+        level = round(math.log2(max(digits, 3) / 3)) + (len(model.variables) == 1 and not table)
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
         self.last_size: Any = None  # what the last mean's accuracy is relative to
         self._laid: tuple[Effort, list[_Block]] | None = None
@@ -101,7 +103,7 @@ class Quadrature:
             rule = lay(numbers, first, self.effort, axes(self.model))
             levels = doubles(rule.log_weights[:, 0])
             weights = np.exp(rule.log_weights[:, 0]) / int(self.counts.sum())
-            fringe = levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2
+            fringe = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)
             for part in (slice(i, i + size) for i in range(0, max(1, len(levels)), size)):
                 values = {symbol: v[part, 0] if np.ndim(v) else v for symbol, v in rule.values.items()}
                 yield (
@@ -131,7 +133,7 @@ class Quadrature:
             mass, blurred = mass + block.weights.sum(), blurred or block.blurred
         return np.asarray(sums), mass, blurred
 
-    def mean(self, integrand: Integrand, what: str, floor: float = 0, normalised: bool = True) -> Any:
+    def mean(self, integrand: Integrand, what: str, floor: Any = 0, normalised: bool = True) -> Any:
         """Return E[left ⊗ right], for the two arrays that `integrand` gives at the nodes.
 
         Each entry is accurate relative to E|left ⊗ right| + floor. The last axis of each array is the nodes'.
@@ -141,7 +143,7 @@ class Quadrature:
                 (total, coarse, size, fringe), mass, blurred = self._sums(integrand)
                 blurred = blurred or not np.all(np.isfinite(doubles(size * 0)))
                 if not blurred:
-                    size = size + floor
+                    size = size + np.asarray(floor)[..., None]
                     if self.effort.bits:  # an integrand that is zero but for rounding has no digits to check
                         noise = (radii(size) * 1000 >= size).astype(bool) | ~(size > 0).astype(bool)
                         size = np.where(
@@ -164,7 +166,9 @@ class Quadrature:
                 self.effort = Effort(
                     effort.level, depth, None if fast else max(effort.bits or 0, self._bits(depth))
                 )
-            elif step < 0.7 * self.digits or (normalised and lost < self.digits - 1):
+            elif step < (0.9 if effort.bits and len(self.model.variables) == 1 else 0.7) * self.digits or (
+                normalised and lost < self.digits - 1
+            ):
                 self.effort = replace(effort, level=effort.level + 1)
                 if effort.bits is None and effort.level > 3:  # doubles cannot come close to a singular edge
                     self.effort = Effort(2, effort.depth, self._bits(effort.depth))

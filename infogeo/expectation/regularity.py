@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 
 import flint
+import numpy as np
 import sympy as sp
 from flint import arb
 
@@ -16,6 +17,8 @@ from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
+from infogeo.numeric.envelope import envelope
+from infogeo.numeric.mixture import Mixture
 
 MAX_QUADRATURE_DIMENSIONS = 3
 
@@ -55,25 +58,35 @@ def check_density(model: Model) -> None:
             raise ModelError(
                 f"the density has no real value at {spelled(point)}. Narrow the domains, or declare a support."
             )
+    for point in islice(varied_probes(model), 5 if len(model.variables) == 1 else 2):
+        _check_mass(model, outside_variables(model, point))
+
+
+def _check_mass(model: Model, point: Point) -> None:
+    where = f" at {spelled(point)}" if point else ""
+    advice = "it must be 1 for all parameter values. Check its normalising constant and the domains."
     dimensions = sum(not domain.integer for domain in model.variables.values())
-    if dimensions > MAX_QUADRATURE_DIMENSIONS:
-        return
-    for point in islice(varied_probes(model), (5, 5, 3, 1)[dimensions]):
-        given = outside_variables(model, point)
-        where = f" at {spelled(given)}" if given else ""
-        digits = 8 if dimensions < 3 else 5
+    if dimensions >= MAX_QUADRATURE_DIMENSIONS:  # importance sampling, good to a few per cent
+        member = np.array([[float(point[symbol]) for symbol in model.parameter_symbols]])
+        given = {s.name: float(value) for s, value in point.items() if s.name not in model.parameters}
         try:
-            quadrature = Quadrature(model, given, digits)
+            envelope(Mixture(model, member, np.ones(1)), given)
+            return
+        except PrecisionError:
+            if dimensions > MAX_QUADRATURE_DIMENSIONS:
+                raise ModelError(f"the density's mass could not be shown to be 1{where}; {advice}") from None
+    first = 8 if dimensions < MAX_QUADRATURE_DIMENSIONS else 4
+    for digits in (first, first + 2):  # a refusal is confirmed first
+        try:
+            quadrature = Quadrature(model, point, digits)
             mass = float(quadrature.mean(lambda at: (at(sp.S.One),) * 2, "the mass", normalised=False))
         except IrregularModelError:
-            raise ModelError(f"the density's mass is infinite{where}; it must be 1.") from None
+            raise ModelError(f"the density's mass is infinite{where}, but {advice}") from None
         except PrecisionError:
-            continue
-        if abs(mass - 1) > 10 ** (2 - digits):
-            raise ModelError(
-                f"the density's mass is {mass:.7g}{where}, but it must be 1 for all parameter values. "
-                "Check its normalising constant and the domains."
-            )
+            return
+        if abs(mass - 1) < 10 ** (2 - first):
+            return
+    raise ModelError(f"the density's mass is {mass:.7g}{where}, but {advice}")
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.errors import PrecisionError
+from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numbers import Numbers, Values, doubles, radii
 from infogeo.expectation.region import Axis, axes
 
 MAX_NODES, MAX_BALL_NODES = 6_000_000, 200_000
 _FEW_TERMS, _MANY_TERMS = 64, 3000
+_HOPELESS = 5000  # a row whose peak is this far below the highest needs no sharp search
+_DIVERGES = "the density's mass diverges, or converges too slowly to be computed."
 _FAR = np.array([0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 70, 100, 200, 400, 690])
 _START = np.concatenate([-_FAR[::-1], [0], _FAR])
 _Z = sp.Dummy("z", real=True)
@@ -35,12 +37,14 @@ class Effort:
 
 @dataclass(frozen=True)
 class Rule:
-    """`coarse` reweights the nodes for a rule of twice the step. `blurred` means that more bits are needed."""
+    """`coarse` reweights the nodes for a rule of twice the step. `blurred` means that more bits are needed,
+    and `last` marks the nodes beyond which rounding has lost the density."""
 
     values: Values
     log_weights: np.ndarray
     coarse: np.ndarray
     blurred: bool = False
+    last: Any = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,9 @@ def _locate(numbers: Numbers, height: Height, piece: _Piece) -> tuple[np.ndarray
         t, heights = np.take_along_axis(t, near, 1), np.take_along_axis(heights, near, 1)
         centre, peak = t[:, [1]], heights[:, [1]]
         resolved = doubles(t[:, [2]] - t[:, [0]]) > 1e-14 * np.abs(doubles(centre)) * (not numbers.balls)
-        if not np.any((peak - heights.min(axis=1, keepdims=True) > 1) & resolved & np.isfinite(peak)):
+        drop = peak - heights.min(axis=1, keepdims=True)
+        matters = (peak + 8 * drop > peak.max() - _HOPELESS) & (peak > 1e12 * min(peak.max(), -_HOPELESS))
+        if not np.any((drop > 1) & resolved & matters):
             break
         shares = numbers.lift([0.25, 0.5, 0.75, 1])
         t = np.hstack(
@@ -138,7 +144,7 @@ def _height(
         x, jacobian = piece.place(t)
         here = {**values, rest[0].symbol: x}
         if len(rest) == 1:
-            found = numbers.log_density(here)
+            found = numbers.log_density(here, rough=True)
         else:
             here = _flattened(here, x.shape)
             masses = [np.full((x.size, 1), -np.inf)]
@@ -160,19 +166,29 @@ def _flattened(values: Values, shape: tuple[int, ...], keep: Any = slice(None)) 
 
 def _trapezoid(numbers: Numbers, height: Height, piece: _Piece, effort: Effort) -> Rule:
     centre, width, peak = _locate(numbers, height, piece)
+    line = piece.low is None and piece.high is None
+    if np.isfinite(peak.max()) and abs(doubles(centre)[peak.argmax(), 0]) >= (np.sinh if line else abs)(
+        _FAR[-1]
+    ):
+        raise IrregularModelError(_DIVERGES)
 
     def stretched(tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         third = numbers.lift(tau) / 3
         t, slope = 3 * np.sinh(third), np.cosh(third)
-        if piece.low is None and piece.high is None:
+        if line:
             t, slope = 8 * np.sinh(t / 8), slope * np.cosh(t / 8)
         return centre + width * t, width * slope
 
     step = 2.0**-effort.level
     scan = 1.0 if effort.level < 5 else 2 * step  # a hard case is searched closely for further peaks
-    tau = np.arange(-30, 30 + scan, scan)
-    t, slope = stretched(tau)
-    seen = tau[np.any(_levels(height(t) + np.log(slope / width)) > peak - effort.depth, axis=0)]
+    for reach in (30, 30 + 4 * round(effort.depth)):  # the second is for tails that are heavy even in log x
+        tau = np.arange(-reach, reach + scan, scan)
+        t, slope = stretched(tau)
+        seen = tau[np.any(_levels(height(t) + np.log(slope / width)) > peak - effort.depth, axis=0)]
+        if not np.any(np.abs(seen) >= reach):
+            break
+    else:
+        raise IrregularModelError(_DIVERGES)
     first, last = (seen[0] - scan, seen[-1] + scan) if seen.size else (0, 0)
     index = np.arange(round(first / step), round(last / step) + 1)
     _require_few(numbers, index.size * len(peak))
@@ -231,6 +247,7 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
             here = {**rule.values, rest[0].symbol: own.values[_Z]}
             log_weights = rule.log_weights + own.log_weights
             keep = piece.present & (doubles(log_weights) > -np.inf)
+            last = np.zeros(keep.shape, dtype=bool)
             if len(rest) == 1:
                 log_weights = log_weights + numbers.log_density(here)
                 levels = _levels(log_weights)
@@ -243,9 +260,12 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
                     np.any(unknown[:, 1:] & keep[:, :-1]) or np.any(unknown[:, :-1] & keep[:, 1:])
                 )
                 blurred |= bool(np.any(unknown) and not np.any(keep))
+                if not rest[0].domain.integer:
+                    last[:, :-1] |= np.isinf(levels[:, 1:])
+                    last[:, 1:] |= np.isinf(levels[:, :-1])
             chosen = keep.ravel()
             weights = (array.reshape(-1, 1)[chosen] for array in (log_weights, rule.coarse * own.coarse))
-            parts.append(Rule(_flattened(here, keep.shape, chosen), *weights))
+            parts.append(Rule(_flattened(here, keep.shape, chosen), *weights, last=last.ravel()[chosen]))
     if not parts:
         raise PrecisionError("quadrature found no point at which the density is positive.")
     joined = Rule(
@@ -256,5 +276,6 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
         np.vstack([part.log_weights for part in parts]),
         np.vstack([part.coarse for part in parts]),
         blurred and numbers.balls,
+        np.concatenate([part.last for part in parts]),
     )
     return joined if len(rest) == 1 else lay(numbers, joined, effort, rest[1:])

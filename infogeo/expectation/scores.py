@@ -21,7 +21,7 @@ def _with_plain_derivative(function: type) -> type:
 lowergamma, uppergamma = map(_with_plain_derivative, (sp.lowergamma, sp.uppergamma))
 
 
-def _smooth(expression: sp.Expr) -> sp.Expr:
+def smooth(expression: sp.Expr) -> sp.Expr:
     """Write |z| and its kin piece by piece: sympy differentiates them as functions of a complex z."""
     return (
         expression.replace(sp.Abs, lambda z: sp.Piecewise((z, z >= 0), (-z, True)))
@@ -36,8 +36,8 @@ def _smooth(expression: sp.Expr) -> sp.Expr:
 def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return l_a and l_ab as arrays of expressions."""
     symbols = model.parameter_symbols
-    smooth = _smooth(model.log_density)
-    score = np.array([smooth.diff(symbol) for symbol in symbols], dtype=object)
+    log_density = smooth(model.log_density)
+    score = np.array([log_density.diff(symbol) for symbol in symbols], dtype=object)
     hessian = np.empty((len(symbols),) * 2, dtype=object)
     for a, b in combinations_with_replacement(range(len(symbols)), 2):
         hessian[a, b] = hessian[b, a] = score[a].diff(symbols[b])

@@ -31,8 +31,7 @@ def _generating_function(span: Span, a: Element | None, b: Element | None) -> sp
     if a is None and b is None:
         return (1 if span.high is None else 1 - _Z ** (_LAST + 1)) / (1 - _Z)
     start = None if b is None else b.rational
-    ends = span.high is None or (a is not None and a + span.high == 0)
-    if start is None or start.denominator != 1 or not 0 < start <= _LONGEST_HEAD or not ends:
+    if start is None or start.denominator != 1 or not 0 < start <= _LONGEST_HEAD:
         raise NoClosedFormError
     skipped = int(start) - 1
     if a is not None and a == skipped:
@@ -44,22 +43,38 @@ def _generating_function(span: Span, a: Element | None, b: Element | None) -> sp
     return (whole - sp.Add(*terms[:-1])) / terms[-1]
 
 
+def _beyond(span: Span, a: Element | None, b: Element | None) -> list[Element]:
+    """Return the integers past the span's end that the generating function counts. It stops at -a."""
+    if span.high is None or (a is None and b is None):
+        return []
+    count = None if a is None else (-a - span.high).rational
+    if count is None or count.denominator != 1 or count > _LONGEST_HEAD:
+        raise NoClosedFormError
+    return [span.high + j for j in range(1, int(count) + 1)]
+
+
 def _sum(span: Span, term: Monomial) -> Element:
     field, u = span.field, span.symbol
     kernel = math.prod(
         (factor**power for factor, power in term.rest), start=field.exp(term.rates[0] * field(u))
     )
 
-    def recognise() -> tuple[list[sp.Expr], dict[sp.Symbol, Element], Element]:
+    def recognise() -> tuple[list[sp.Expr], dict[sp.Symbol, Element], Element, list[Element]]:
         z, a, b = _ratio(span, kernel)
         scope = {name: value for name, value in ((_Z, z), (_A, a), (_LAST, span.high)) if value is not None}
-        return [_generating_function(span, a, b)], scope, field.substitute(kernel, {u: field(0)})
+        return (
+            [_generating_function(span, a, b)],
+            scope,
+            field.substitute(kernel, {u: field(0)}),
+            _beyond(span, a, b),
+        )
 
-    moments, scope, first = field.remember(("sum", u, kernel), recognise)
+    moments, scope, first, beyond = field.remember(("sum", u, kernel), recognise)
     while len(moments) <= term.powers[0]:
         moments.append(sp.factor_terms(_Z * moments[-1].diff(_Z)))
     try:
-        return first * field(moments[term.powers[0]], scope)
+        extra = field.total(field.substitute(kernel, {u: at}) * at ** term.powers[0] for at in beyond)
+        return first * field(moments[term.powers[0]], scope) - extra
     except ZeroDivisionError:
         raise NoClosedFormError from None
 

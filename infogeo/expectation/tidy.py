@@ -58,33 +58,45 @@ def length(element: Element) -> int:
     return sum(len(_in_differences(factor)[0]) for factor, _ in element.factors()[1])
 
 
-def tidy(element: Element, sign: Sign, spellings: Spellings | None = None) -> sp.Expr:
-    """Return the factored expression, with factors that are always negative turned: 1 - p, not p - 1."""
-    if not element:
-        return sp.S.Zero
-    ring, parts = element.ring, []
-    if len(element.num) > _LONG_SUM and any(ring.generators[place].expr.is_Dummy for place in element.places):
-        return _gathered(ring.polynomial(element.num), sign, None, ring.polynomial(element.den))
-    coefficient, factors = element.factors()
-    for factor, power in factors:
-        if not spellings and 1 < len(factor.num) <= 3 * _SHORT_SUM and sign(plain(factor)) < 0:
-            factor, coefficient = -factor, coefficient * (-1 if power % 2 else 1)
-        parts.append(_gathered(factor, sign, spellings) ** power)
-    return sp.Mul(sp.Rational(coefficient), *parts)
-
-
-def _gathered(factor: Element, sign: Sign, spellings: Spellings | None, below: Element | int = 1) -> sp.Expr:
-    ring = factor.ring
-    polynomial, spellings = (factor.num, spellings) if spellings else _in_differences(factor)
-    used = places(polynomial)
-    special = [place for place in used if not ring.generators[place].expr.is_Symbol]
-    named = [place for place in used if ring.generators[place].expr.is_Dummy]
-    groups = collect(polynomial, named if 0 < len(named) < len(used) else special)
-    if len(polynomial) <= _SHORT_SUM or len(groups) in (1, len(polynomial)):
-        return _expanded(ring, polynomial, spellings) / tidy(ring(below), sign)
+def tidy(element: Element, sign: Sign) -> sp.Expr:
+    """Return the factored expression; or, where it holds named quantities, a sum over their products."""
+    ring = element.ring
+    named = [p for p in places(element.num) if (e := ring.generators[p].expr).is_Dummy and e.name != "u"]
+    if not named or set(named) & set(places(element.den)) and len(element.num) <= _LONG_SUM:
+        return sp.Mul(*_factored(element, sign, {}))
+    below = ring.polynomial(element.den)
+    groups = collect(element.num, named).items()
     return sp.Add(
         *(
-            sp.Mul(tidy(ring.polynomial(part) / below, sign, spellings), *_monomial(ring, key, spellings))
+            sp.Mul(*_factored(ring.polynomial(part) / below, sign, {}), *_monomial(ring, key, {}))
+            for key, part in groups
+        )
+    )
+
+
+def _factored(element: Element, sign: Sign, spellings: Spellings) -> list[sp.Expr]:
+    """Return the factors, with those that are always negative turned: 1 - p, not p - 1."""
+    if not element:
+        return [sp.S.Zero]
+    coefficient, factors = element.factors()
+    parts = []
+    for factor, power in factors:
+        mixed = len(factor.num) <= 3 * _SHORT_SUM and min(factor.num.coeffs()) < 0
+        if mixed and not spellings and sign(plain(factor)) < 0:
+            factor, coefficient = -factor, coefficient * (-1 if power % 2 else 1)
+        parts.append(_gathered(factor, sign, spellings) ** power)
+    return [sp.Rational(coefficient), *parts]
+
+
+def _gathered(factor: Element, sign: Sign, spellings: Spellings) -> sp.Expr:
+    ring = factor.ring
+    polynomial, spellings = (factor.num, spellings) if spellings else _in_differences(factor)
+    groups = collect(polynomial, [p for p in places(polynomial) if not ring.generators[p].expr.is_Symbol])
+    if len(polynomial) <= _SHORT_SUM or len(groups) in (1, len(polynomial)):
+        return _expanded(ring, polynomial, spellings)
+    return sp.Add(
+        *(
+            sp.Mul(*_factored(ring.polynomial(part), sign, spellings), *_monomial(ring, key, spellings))
             for key, part in groups.items()
         )
     )
