@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.numeric.compile import Compiled
 from infogeo.numeric.operations import extend
 from infogeo.numeric.staging import Entry, Staged
 
@@ -93,6 +94,10 @@ def tabulate(
         rows = slice(first, min(first + _LONGEST_RUN, size))
         inputs = [*[column[..., rows] for column in columns], *middles]
         values = staged.tables.run(map(extend, inputs) if extended else inputs, extended)
+        if not extended and all(column.ndim == 1 for column in columns):
+            for index in range(staged.spans[0].stop):
+                if not np.isfinite(values[index]).all():  # such as log(1 - x - y), where x + y rounds to 1
+                    values[index] = Compiled(staged.tables)(*inputs, where=~np.isfinite(values[index]))[index]
         ones = np.ones(rows.stop - first)
         statistics = [
             np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in staged.spans

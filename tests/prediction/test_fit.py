@@ -191,11 +191,12 @@ def test_a_dose_of_zero_may_stand_under_a_power(curve, rng):
     assert fit.estimate[:3] == pytest.approx(expected, rel=1e-5)
 
 
-def test_collinear_covariates_are_named(rng):
+@pytest.mark.parametrize(("offset", "names"), [(0, "b, c"), (1, "a, b, c"), (0.1, "a, b, c")])
+def test_collinear_covariates_are_named(offset, names, rng):
     model = regression("a + b*u + c*v", dict.fromkeys("abc", "real"), {"u": "real", "v": "real"})
-    u = rng.normal(size=30)
-    with pytest.raises(ig.FitError, match="do not identify b, c:"):
-        ig.fit(model, {"y": rng.normal(size=30), "u": u, "v": 2 * u})
+    u = np.arange(1990.0, 2020)
+    with pytest.raises(ig.FitError, match=f"do not identify {names}:"):
+        ig.fit(model, {"y": rng.normal(size=30), "u": u, "v": 2 * u + offset})
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,14 @@ from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
 from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend, graininess
-from infogeo.numeric.search.refusals import explain
+from infogeo.numeric.search.refusals import explain, tangled
 from infogeo.numeric.search.sample import Sample, read_only
 from infogeo.numeric.search.starts import starts
 from infogeo.numeric.threads import one_thread
 
 _SNUG = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
-_DECISIVE = 5.0  # a local maximum this far below a limit, in log-likelihood, is no answer
+_DECISIVE = 1.5  # further below a limit than this, a local maximum often fits worse than the truth would
 _ROWS_FOR_STARTS = 200
 _ROWS_FOR_SEARCH = 2000
 _MOST_EXTENDED_ROWS = 5000
@@ -91,7 +91,7 @@ def _misfit(likelihood: Likelihood, point: np.ndarray) -> float:
     """Return the relative gap between the likelihood's fall on all sides and what its Hessian foretells."""
     jet = likelihood.jet(point[:, None])
     basis = likelihood.frame.basis
-    drop = max(5e-7, 1e4 * jet.noise[0], 1e7 * graininess(jet, point[:, None], basis)[0])
+    drop = max(1e-8, 1e4 * jet.noise[0], 1e7 * graininess(jet, point[:, None], basis)[0])
     moves = np.sqrt(2 * min(drop, 0.1)) * np.hstack([basis, -basis])
     trials = point[:, None] + moves
     steps = np.linalg.solve(basis, trials - point[:, None])  # as they were rounded
@@ -161,17 +161,24 @@ def _verified(sample: Sample, point: np.ndarray, verdict: int) -> Maximum | None
 def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
     """Return the highest verified maximum, unless the likelihood levels off decisively higher."""
     plateau = ascent.values[ascent.verdicts == Verdict.LEVELS_OFF].max(initial=-np.inf)
-    maxima = [
-        place
-        for place in _distinct(sample.model, ascent, Verdict.MAXIMUM)
-        if ascent.values[place] > plateau - _DECISIVE
-    ]
-    doubtful = [
-        *_distinct(sample.model, ascent, Verdict.LEVELS_OFF)[:1],
-        *_distinct(sample.model, ascent, Verdict.IMPRECISE)[:1],
-    ]
-    for place in (*maxima[:3], *(doubtful if is_smooth(sample.model) else ())):
+    maxima, limits, imprecise = (
+        [
+            place
+            for place in _distinct(sample.model, ascent, verdict)
+            if ascent.values[place] > plateau - _DECISIVE
+        ]
+        for verdict in (Verdict.MAXIMUM, Verdict.LEVELS_OFF, Verdict.IMPRECISE)
+    )
+    # A very flat maximum passes for a limit until it is polished.
+    highest = np.flatnonzero(ascent.values == plateau)[:1] if limits else []
+    doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(sample.model) else []
+    for place in (*maxima[:3], *doubtful):
         if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
+            # Along a direction that changes nothing, rounding error can pass for curvature.
+            correlated = np.linalg.cond(found.basis / np.abs(found.basis).max(axis=1, keepdims=True)) > 1e4
+            points = np.column_stack([found.point, ascent.points[:, np.isfinite(ascent.values)]])
+            if correlated and tangled(sample, points, found.point, levelled=False):
+                return None
             return replace(found, shortfall=max(0.0, plateau - ascent.values[place]))
     return None
 

@@ -14,7 +14,7 @@ _NULL = 1e-12
 _FAR = 4.0  # in a logarithmic coordinate
 
 
-def _tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
+def tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
     """Return the parameters that can change together without changing the likelihood of any row."""
     likelihood, rows = sample.likelihood(starts[:, 0]).framed(softness=SOFTEST), sample.distinct[0].size
     if rows <= len(end):  # so few rows always leave a way free at first order
@@ -27,7 +27,7 @@ def _tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool
         scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)
         vectors, values, _ = np.linalg.svd(np.pad(scores, [(0, 0), (0, len(end))]), full_matrices=False)
         involved &= np.abs(vectors[:, values <= _NULL * values[0]]).sum(axis=1) > 1e-6
-    return [name for name, tangled in zip(sample.model.parameters, involved, strict=True) if tangled]
+    return [name for name, free in zip(sample.model.parameters, involved, strict=True) if free]
 
 
 def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
@@ -67,9 +67,9 @@ def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
     values = coordinates(model).to_parameters(end)
     last = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.parameters, values, strict=True))
     runaways = " and ".join(_runaways(sample, start, end, levelled))
-    if tangled := _tangled(sample, starts, end, levelled):
+    if names := tangled(sample, starts, end, levelled):
         return FitError(
-            f"these data do not identify {', '.join(tangled)}: many values give the same likelihood. "
+            f"these data do not identify {', '.join(names)}: many values give the same likelihood. "
             "Remove a redundant parameter or covariate, set one with Model.fix, or use more varied data."
         )
     if levelled:
