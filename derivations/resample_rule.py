@@ -20,7 +20,7 @@ SIZE = 20
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repetitions", type=int, default=20_000)
+    parser.add_argument("--repetitions", type=int, default=5000)
     repetitions = parser.parse_args(arguments).repetitions
     model = ig.load("poisson")
     c = ig.derive(model).risk_improvement

@@ -2,16 +2,18 @@
 
     python derivations/third_order_term.py
 
-Let the log-likelihood be linear in statistics y, so that the fitted log-density λ(u) of a new observation depends
-on the sample only through their mean u. A resample's mean is u + v, where v has the cumulants C₂/N, C₃/N², ...,
-and the bootstrap predictive is the plug-in times E exp(λ(u + v) - λ(u)). Expanding that in the cumulants,
+Let the log-likelihood be linear in statistics y, so that the fitted log-density λ(u) of a new observation
+depends on the sample only through their mean u. A resample's mean is u + v, where v has the cumulants C₂/N,
+C₃/N², ..., and the bootstrap predictive is the plug-in times E exp(λ(u + v) - λ(u)). Expanding that in the
+cumulants,
 
     log(bootstrap/plug-in) = A₁/N + A₂/N² + A₃/N³,        A₁ = C₂(λ″ + λ′²)/2,
 
-and the gain is its mean over the new observation and over u. The parametric bootstrap's C are the model's at the
-estimate. The nonparametric bootstrap's are the sample's own: C₂ is the same on average, given u, but carries
-noise of order N^-1/2 that says nothing about the new observation. In a full exponential family that noise costs
-‖R‖²/(8N³), where R is the covariance left in the products of the scores after regression on the scores.
+and the gain is its mean over the new observation and over u. The parametric bootstrap's C are the model's
+at the estimate. The nonparametric bootstrap's are the sample's own: C₂ is the same on average, given u, but
+carries noise of order N^-1/2 that says nothing about the new observation. In a full exponential family that
+noise costs ‖R‖²/(8N³), where R is the covariance left in the products of the scores after regression on the
+scores.
 
 Below, the expansion is carried out step by step for the exponential distribution, and compared with
 `third_order`, which does the same for any number of statistics and for curved families.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -118,10 +118,12 @@ class Misspecified:
 
     def _solutions(self, holds: sp.Basic) -> list[Point]:
         """Return values of the truth's symbols with their ω₀, on all sides of 0 and ±1."""
-        problem, found, failures = self._problem, [], []
+        problem, failures = self._problem, []
+        found: list[Point] = []
         if not self._symbols:
             return [dict(zip(problem.unknowns, map(exact, self.at().closest.values()), strict=True))]
-        for point in chain(varied_probes(problem.law), varied_probes(problem.law, 1.5)):
+        far = (point for point in islice(probes(problem.law, 1.5), 12) if len(found) < 2)
+        for point in chain(varied_probes(problem.law), far):
             if evaluate([holds], balls(point))[0]:
                 given = {symbol: point[symbol] for symbol in self._symbols}
                 try:
