@@ -96,7 +96,7 @@ class Derivation:
 
     @cached_property
     def expansion(self) -> sp.Expr:
-        """The parametric bootstrap predictive through 1/N, with the parameters standing for their estimates."""
+        """The parametric bootstrap predictive through 1/N, at the estimated parameters."""
         inverse, bias = (self.engine.formula(name).value for name in ("inverse_metric", "bias"))
         return self._public(expansions.expansion(self.model, inverse, bias))
 

@@ -64,7 +64,7 @@ class ExactMoments:
                     metric[index] = other[index]
         return metric
 
-    def _length(self, entry: Element) -> int:
+    def _length(self, entry: Any) -> int:
         return sum(sp.count_ops(self.engine.leftovers.means_of[name]) + 1 for name in self._left(entry))
 
     @cached_property
@@ -123,7 +123,8 @@ class ExactMoments:
         names = {entry: sp.Dummy("g", real=True) for entry in array.flat if entry != 0}
         self.engine.leftovers.apart |= set(names.values())
         symbols = [self.field(names.get(entry, 0)) for entry in array.flat]
-        return np.reshape(symbols, array.shape), {name: entry for entry, name in names.items()}
+        meanings = {name: entry for entry, name in names.items()}
+        return np.array(symbols, dtype=object).reshape(array.shape), meanings
 
     @cached_property
     def composed(self) -> "Composed":

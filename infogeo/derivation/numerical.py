@@ -38,7 +38,7 @@ def unidentified(model: Model, null: np.ndarray, where: str) -> IrregularModelEr
 
 
 def _cholesky(matrix: Tensor) -> Tensor | None:
-    """Return L with L·Lᵀ = matrix, for balls as for doubles, or None if it is not clearly positive definite."""
+    """Return L with L·Lᵀ = matrix, in balls or doubles, or None if it is not clearly positive definite."""
     lower = matrix * 0
     for j in range(len(matrix)):
         column = matrix[j:, j] - (lower[j:] * lower[j]).sum(axis=1)

@@ -31,7 +31,7 @@ def _quantity(name: str) -> Any:
 class Geometry:
     """Floats and arrays, or with `digits` mpmath numbers. Each is worked out when it is first asked for.
 
-    A closed form is right to the last digit. Quadrature is right to about ten digits of an entry's natural size.
+    A closed form is right to the last digit. Quadrature gives 8 to 10 digits of an entry's natural size.
     """
 
     derivation: "Derivation"

@@ -84,7 +84,8 @@ def advance(field: Field, route: Route, steps: Chain) -> list[Route]:
     rising = field.sign(field.diff(field(step.forward, {W: w}), u)) > 0
     ends = [_limit(field, step, route.low, not rising), _limit(field, step, route.high, rising)]
     taken = (*route.steps, (step, side if step.even else 1))
-    return advance(field, Route(*(ends if rising else ends[::-1]), taken, rising == route.rising), steps[1:])
+    low, high = ends if rising else ends[::-1]
+    return advance(field, Route(low, high, taken, rising == route.rising), steps[1:])
 
 
 @dataclass(frozen=True)

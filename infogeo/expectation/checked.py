@@ -88,11 +88,6 @@ class Checked:
             for spread in (0.5, 1, 1.5, 2.5)
             for point in islice(probes(model, spread), 12)
         ]
-        if len(model.variables) > 1:  # small shapes make singular edges, which doubles cannot follow
-            shapes = [s for s in model.parameter_symbols if s.is_positive]
-            self.points[:12] = sorted(
-                self.points[:12], key=lambda point: sum(bool(point[s] < 1) for s in shapes)
-            )
 
     @cached_property
     def plain(self) -> Exact:
@@ -130,7 +125,7 @@ class Checked:
         return Formula(value, sp.true, tuple(self.plain.methods))
 
     def _candidates(self, cases: list[_Case]) -> Iterator[np.ndarray]:
-        """Yield the first case's result, made free of its signs; then all the cases' results, side by side."""
+        """Yield the first case's result, made free of its signs; then all the results, side by side."""
         first = cases[0]
         signed = (
             n for n in parts(first.value) if isinstance(n, sp.log) or (n.is_Pow and not n.exp.is_Integer)

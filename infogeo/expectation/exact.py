@@ -1,7 +1,7 @@
 """Exact expectations near one reference point, from the first law that can give each."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -27,7 +27,7 @@ Random = Callable[[Convert], np.ndarray]
 
 
 class Exact:
-    """`reference` gives the parameters and constants; `integrands` are what the change of variable should suit.
+    """`reference` gives the parameters and constants; the change of variable is to suit `integrands`.
 
     With `search` off, every integral is left in place. A table's rows are averaged over.
     """
@@ -92,12 +92,12 @@ class Exact:
         return all(value > 0 for value in evaluate(self.trusted(), balls(point)))
 
     def means(self, random: Random) -> tuple[np.ndarray, set[sp.Expr]]:
-        """Return the means of an array of random variables, whose last axis is the law's, and what they need."""
+        """Return the means of an array of random variables, and what they need to converge."""
         found: dict[tuple[int, ...], Mean] = {}
         for law in self._laws():
             self.field.budget = BUDGET
             try:
-                array = random(lambda expressions, law=law: _converted(law, expressions))  # type: ignore[misc]
+                array = random(partial(_converted, law))
             except FAILURES:
                 continue
             shape = array.shape[:-1]
@@ -150,7 +150,7 @@ class Exact:
             return field(name)
 
         terms = ((part, field.monomial(key) / below) for key, part in parts.items())
-        value = field.total(part * field.remember(("rows", t), lambda t=t: average(t)) for part, t in terms)
+        value = field.total(part * field.remember(("rows", t), partial(average, t)) for part, t in terms)
         return Mean(value, tuple(need for need in mean.needs if not need.free_symbols & set(columns)))
 
 

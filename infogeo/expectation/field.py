@@ -163,7 +163,7 @@ class Field(Ring):
         return math.prod((self._exp_of_term(*term) for term in self.terms(element)), start=self(1))
 
     def _exp_of_term(self, multiple: Fraction, unit: Element) -> Element:
-        """Return exp(multiple·unit) as a power or a root of an earlier exponential of the unit, if one serves."""
+        """Return exp(multiple·unit) as a power or a root of an earlier exponential, if one serves."""
         lone = self.lone(unit)
         known = self.remember(
             ("exp", unit), lambda: [(Fraction(1), lone.argument)] if lone and lone.argument else []

@@ -20,7 +20,6 @@ from infogeo.expectation.search import Task, pieces, search
 from infogeo.expectation.tidy import length
 from infogeo.model import Model
 
-
 _LONGEST_INTEGRAND = 20_000  # terms
 
 
@@ -54,7 +53,7 @@ class Leftovers:
         variables: set[sp.Symbol],
         write: Callable[[Element], tuple[sp.Expr, sp.Expr]],
     ) -> Element:
-        """Return the integral as a sum of named ones, with the factors that are free of the variables outside."""
+        """Return the integral as a sum of named ones, with the constant factors outside."""
         field, total = self.field, []
         if integrand.size > _LONGEST_INTEGRAND:
             raise NoClosedFormError
@@ -75,7 +74,7 @@ class Leftovers:
 
 
 class _Tree:
-    """The branches of the first variable, each with the tree of the later ones. Values are kept leaf by leaf."""
+    """The first variable's branches, each with the tree of the later ones. Values are kept leaf by leaf."""
 
     def __init__(self, field: Field, stages: Sequence[tuple[sp.Symbol, list[Branch]]], scope: Scope) -> None:
         (x, planned), later = stages[0], stages[1:]
@@ -165,7 +164,7 @@ class MasterLaw:
 
 
 class MirroredLaw:
-    """A density on a half-line that is even about its end: for even functions, it is half of one on the line."""
+    """A density on a half-line, even about its end: for even functions, it is half of one on the line."""
 
     def __init__(
         self, model: Model, field: Field, new_field: Callable[[], Field], integrands: Sequence[sp.Expr]

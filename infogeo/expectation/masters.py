@@ -44,7 +44,7 @@ Terms = Sequence[tuple[Element, Monomial]]
 @dataclass(frozen=True)
 class Master:
     """`standardise` gives the maps of a range (low, high) onto the master's own, and `needs` says what must
-    be positive for a sum of terms to converge. Only a master that says so is given monomials with a `rest`."""
+    be positive for a sum of terms to converge. Monomials with a `rest` go only to one that takes them."""
 
     name: str
     standardise: Callable[[sp.Expr, sp.Expr], list[Chain]]

@@ -65,11 +65,13 @@ class Quadrature:
         self.model, self.point, self.digits = model, dict(point), digits
         self.columns = list(table or {})
         rows = np.column_stack([table[symbol] for symbol in self.columns]) if table else np.empty((1, 0))
+        self.rows: np.ndarray
+        self.counts: np.ndarray
         self.rows, self.counts = np.unique(rows, axis=0, return_counts=True) if table else (rows, np.ones(1))
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         depth = 4.6 * digits + 24
         fast = digits <= DOUBLE_DIGITS and (
-            len(model.variables) > 1 and self.dimensions > 0 or len(self.rows) > 20
+            (len(model.variables) > 1 and self.dimensions > 0) or len(self.rows) > 20
         )
         level = round(math.log2(max(digits, 3) / 3)) + (len(model.variables) == 1 and not table)
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
@@ -115,7 +117,7 @@ class Quadrature:
         self._laid = (self.effort, kept) if kept else None
 
     def _sums(self, integrand: Integrand) -> tuple[np.ndarray, Any, bool]:
-        """Return the integral, its coarse version, that of the absolute value, and the fringe's part of that."""
+        """Return the integral, its coarse version, that of the absolute value, and the fringe's share."""
         sums, mass, blurred = 0, 0, False
         for block in self._blocks():
             if not len(block.weights):

@@ -25,7 +25,7 @@ class NoClosedFormError(Exception):
 
 @dataclass(frozen=True)
 class Generator:
-    """`logarithm` is set for an exponential, `argument` for a logarithm, and `root` = (q, b) if its q-th power is b."""
+    """An exponential has a `logarithm`, a logarithm an `argument`, and a q-th root of b has `root` (q, b)."""
 
     expr: sp.Expr
     logarithm: "Element | None" = None
@@ -106,7 +106,7 @@ def places(polynomial: fmpq_mpoly) -> list[int]:
 
 
 def collect(polynomial: fmpq_mpoly, chosen: Iterable[int]) -> dict[tuple[tuple[int, int], ...], fmpq_mpoly]:
-    """Return the coefficient of each monomial, given as (generator, power) pairs, in the chosen generators."""
+    """Return the coefficient of each monomial in the chosen generators, by (generator, power) pairs."""
     chosen = sorted(set(chosen) & set(places(polynomial)))
     if not chosen:
         return {(): polynomial} if polynomial else {}
@@ -197,7 +197,7 @@ class Element:
         return Element(self.ring, num, den)._reduced()
 
     def _reduced(self) -> "Element":
-        """Bring each root's powers below its order, and clear it from the denominator where it is a factor."""
+        """Bring each root's powers below its order, and clear it from a denominator that it divides."""
         ring = self.ring
         if not ring.roots:
             return self

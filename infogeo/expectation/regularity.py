@@ -56,7 +56,7 @@ def check_density(model: Model) -> None:
             )
         if value.is_nan() and point in points[:24] and not model.discrete:
             raise ModelError(
-                f"the density has no real value at {spelled(point)}. Narrow the domains, or declare a support."
+                f"the density has no real value at {spelled(point)}. Narrow the domains, or give a support."
             )
     for point in islice(varied_probes(model), 5 if len(model.variables) == 1 else 2):
         _check_mass(model, outside_variables(model, point))

@@ -8,6 +8,7 @@ get a rule of their own at every node of the outer ones, all at once.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator
     inner = np.take_along_axis(inner, np.argsort(doubles(inner), axis=1), axis=1)
     ends = [low, *(inner[:, [i]] for i in range(inner.shape[1])), high]
     support = numbers.model.support
-    for start, stop in zip(ends, ends[1:], strict=False):
+    for start, stop in pairwise(ends):
         present = np.ones((rows, 1), bool) if start is None or stop is None else (stop > start).astype(bool)
         piece = _Piece(start, stop, present)
         if support is not sp.true and axis is axes(numbers.model)[-1]:
@@ -203,7 +204,8 @@ def _terms(
     """Return the rules for a run of integers."""
     first = np.full(piece.present.shape, -np.inf) if piece.low is None else np.round(doubles(piece.low))
     stop = np.full(piece.present.shape, np.inf) if piece.high is None else np.round(doubles(piece.high))
-    lean, rules = None, []
+    lean: Any = None
+    rules = []
     if np.max(stop - first) > _FEW_TERMS:
         closed = replace(piece, high=None if piece.high is None else piece.high - 1)
         reach = doubles(
@@ -215,10 +217,11 @@ def _terms(
             # Terms faded in by erfc over a width w sum to their integral, to within exp(-π²w²).
             middle = math.ceil(min(effort.depth, 600) / 3)
 
-            def lean(x: np.ndarray, side: int = 1) -> np.ndarray:
+            def fade(x: np.ndarray, side: int = 1) -> np.ndarray:
                 z = (middle - x + piece.low) * side / math.ceil(math.sqrt(middle / 2))
                 return numbers.evaluate([sp.log(sp.erfc(_Z) / 2)], {_Z: z})[0]
 
+            lean = fade
             tail = _trapezoid(numbers, _height(numbers, rest, values, piece, lean), piece, effort)
             rules.append(replace(tail, log_weights=tail.log_weights + lean(tail.values[_Z])))
             start, end = first, first + 2 * middle
@@ -226,7 +229,9 @@ def _terms(
     _require_few(numbers, np.max(stop - first) * len(first))
     counted = first + np.arange(np.max(stop - first))
     x = numbers.lift(counted)
-    log_weights = np.where(counted < stop, lean(x, -1) if lean else numbers.lift(0), numbers.lift(-np.inf))
+    log_weights = np.where(
+        counted < stop, lean(x, -1) if lean is not None else numbers.lift(0), numbers.lift(-np.inf)
+    )
     return [*rules, Rule({_Z: x}, log_weights, np.ones(x.shape))]
 
 
@@ -264,8 +269,10 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
                     last[:, :-1] |= np.isinf(levels[:, 1:])
                     last[:, 1:] |= np.isinf(levels[:, :-1])
             chosen = keep.ravel()
-            weights = (array.reshape(-1, 1)[chosen] for array in (log_weights, rule.coarse * own.coarse))
-            parts.append(Rule(_flattened(here, keep.shape, chosen), *weights, last=last.ravel()[chosen]))
+            weights, coarse = (a.reshape(-1, 1)[chosen] for a in (log_weights, rule.coarse * own.coarse))
+            parts.append(
+                Rule(_flattened(here, keep.shape, chosen), weights, coarse, last=last.ravel()[chosen])
+            )
     if not parts:
         raise PrecisionError("quadrature found no point at which the density is positive.")
     joined = Rule(

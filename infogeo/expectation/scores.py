@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -9,11 +10,11 @@ import sympy as sp
 from infogeo.model import Model
 
 
-def _with_plain_derivative(function: type) -> type:
-    """Return the incomplete gamma function with its derivative in the order left as one, not as Meijer's G."""
+def _with_plain_derivative(function: Any) -> type:
+    """Return the incomplete gamma function with its derivative in the order kept, not made Meijer's G."""
 
     def fdiff(self: sp.Function, argindex: int = 2) -> sp.Expr:
-        return (sp.Function if argindex == 1 else function).fdiff(self, argindex)  # type: ignore[attr-defined]
+        return (sp.Function if argindex == 1 else function).fdiff(self, argindex)
 
     return type(function.__name__, (function,), {"fdiff": fdiff, "__module__": __name__})
 

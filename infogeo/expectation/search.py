@@ -126,7 +126,7 @@ def _discrete_plans(route: Route) -> Iterator[Plan]:
 
 
 def _closed(task: Task, plan: Plan) -> int:
-    """Return how many of the integrands the plan closes, or -1 if it does not close the density's own mass."""
+    """Return how many of the integrands the plan closes, or -1 if it leaves the density's own mass."""
     field = task.new_field()
     try:
         weighted = [(b, field(task.density, {task.axis.symbol: b.x}) * b.jacobian) for b in plan(field)]

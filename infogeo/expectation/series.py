@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 
 from infogeo.expectation.field import Field
 from infogeo.expectation.rational import Element
@@ -49,6 +50,10 @@ def far_end_coefficient(field: Field, exponent: Element, logs: int, n: int) -> E
 End = tuple[Element, int, Element, Callable[[int], Element]]
 
 
+def _whole_part(field: Field, exponent: Element) -> int:
+    return math.floor(field.constant_term(exponent))
+
+
 def convergence(field: Field, terms: Iterable[End]) -> list[Element]:
     """Return what must be positive for a sum of terms to be integrable at ε = 0.
 
@@ -57,7 +62,7 @@ def convergence(field: Field, terms: Iterable[End]) -> list[Element]:
     """
     families: dict[Element, list[tuple[int, End]]] = defaultdict(list)
     for term in terms:
-        whole = field.remember(("whole", term[0]), lambda a=term[0]: math.floor(field.constant_term(a)))
+        whole = field.remember(("whole", term[0]), partial(_whole_part, field, term[0]))
         families[term[0] - whole].append((whole, term))
     needed = []
     for base, family in families.items():

@@ -6,7 +6,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cmp_to_key
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -43,7 +43,7 @@ def _anchor(field: "Field", z: Element) -> tuple[Element, list[Element], int]:
 
 def gamma(field: "Field", z: Element) -> Element:
     anchor, between, direction = _anchor(field, z)
-    if abs(z.rational or 0) > _MAX_SHIFT + 1:
+    if abs(z.rational or Fraction(0)) > _MAX_SHIFT + 1:
         return field.adjoin(Generator(sp.gamma(z.expr(), evaluate=False)))
     return math.prod(between, start=field(1)) ** direction * _value(field, sp.gamma, anchor)
 
@@ -121,8 +121,8 @@ RULES: dict[Any, Callable[..., Element]] = {
     sp.log: lambda field, z: field.log(z),
     sp.Abs: lambda field, z: z * field.sign(z),
     sp.sign: lambda field, z: field(field.sign(z)),
-    sp.Max: lambda field, *zs: max(zs, key=cmp_to_key(lambda a, b: field.sign(a - b))),
-    sp.Min: lambda field, *zs: min(zs, key=cmp_to_key(lambda a, b: field.sign(a - b))),
+    sp.Max: lambda field, *zs: reduce(lambda a, b: a if field.sign(a - b) > 0 else b, zs),
+    sp.Min: lambda field, *zs: reduce(lambda a, b: a if field.sign(a - b) < 0 else b, zs),
     sp.gamma: gamma,
     sp.polygamma: polygamma,
     sp.loggamma: lambda field, z: field.log(gamma(field, z)),

@@ -43,7 +43,8 @@ def _in_differences(factor: Element) -> tuple[fmpq_mpoly, Spellings]:
         expr = factor.ring.generators[place].expr
         if expr is sp.EulerGamma or expr.func is sp.polygamma:
             orders[expr.args[0] if expr.args else sp.S.Zero][place] = expr if expr.args else -expr
-    polynomial, spellings = factor.num, {}
+    polynomial = factor.num
+    spellings: dict[int, sp.Expr] = {}
     for values in orders.values():
         slopes = (polynomial.derivative(place) * (-1 if v.is_Mul else 1) for place, v in values.items())
         if len(values) > 1 and not sum(slopes):
@@ -62,7 +63,7 @@ def tidy(element: Element, sign: Sign) -> sp.Expr:
     """Return the factored expression; or, where it holds named quantities, a sum over their products."""
     ring = element.ring
     named = [p for p in places(element.num) if (e := ring.generators[p].expr).is_Dummy and e.name != "u"]
-    if not named or set(named) & set(places(element.den)) and len(element.num) <= _LONG_SUM:
+    if not named or (set(named) & set(places(element.den)) and len(element.num) <= _LONG_SUM):
         return sp.Mul(*_factored(element, sign, {}))
     below = ring.polynomial(element.den)
     groups = collect(element.num, named).items()

@@ -189,7 +189,7 @@ def require_model(model: Any) -> Model:
 
 def _restore(density: sp.Expr, roles: Any, support: Any, name: Any, description: Any, own: Any) -> Model:
     declared = {role: dict(domains) for role, domains in dict(roles).items()}
-    model = Model(density, **declared, support=support, name=name, description=description)  # type: ignore[arg-type]
+    model = Model(density, **declared, support=support, name=name, description=description)
     renamed = {model.symbols[s.name]: s for s in dict(own).values() if s.name in model.symbols}
     model.__dict__["own_symbols"] = MappingProxyType(renamed)
     return model

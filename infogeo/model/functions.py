@@ -24,7 +24,7 @@ class Function:
 
 
 def _polygamma(order: arb, z: arb) -> arb:
-    n = int(order.unique_fmpz())
+    n = round(float(order))
     return z.digamma() if n == 0 else (-1) ** (n + 1) * arb.fac_ui(n) * arb(n + 1).zeta(z)
 
 

@@ -118,7 +118,8 @@ class Parser:
     def chain(
         self, read: Callable[[], Any], *signs: str, truth: bool = False
     ) -> tuple[list[Token], list[Any]]:
-        first, operators, operands = self.token, [], [read()]
+        first, operands = self.token, [read()]
+        operators: list[Token] = []
         while operator := self.take(*signs):
             if not operators and isinstance(operands[0], sp.Expr) == truth:
                 self.fail(f"{operator.text} cannot follow this.", first)

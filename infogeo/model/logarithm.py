@@ -63,9 +63,7 @@ def logarithm(expression: sp.Expr, sign: Sign) -> sp.Expr:
     terms, together = [], sp.S.One
     for factor in sp.Mul.make_args(expression):
         base, exponent = (factor.base, factor.exp) if factor.is_Pow else (factor, sp.S.One)
-        if not exponent.is_Integer:
-            terms.append(exponent * logarithm(base, sign))
-        elif isinstance(base, sp.Piecewise) and sign(base) > 0:
+        if not exponent.is_Integer or (isinstance(base, sp.Piecewise) and sign(base) > 0):
             terms.append(exponent * logarithm(base, sign))
         elif not (side := sign(base)):
             together *= factor

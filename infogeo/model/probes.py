@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 Point = dict[sp.Symbol, sp.Expr]
 
 
-def _inside(domain: Domain, point: Point, spread: float, chance: random.Random) -> sp.Expr | None:
+def _inside(
+    domain: Domain, point: Point, spread: float, chance: random.Random, lift: int = 0
+) -> sp.Expr | None:
     ends = [float(end) for end in evaluate([domain.low, domain.high], balls(point))]
     low, high = (sp.Rational(end).limit_denominator(10**9) if abs(end) < 1e300 else None for end in ends)
     if not ends[0] <= ends[1]:
@@ -31,7 +33,7 @@ def _inside(domain: Domain, point: Point, spread: float, chance: random.Random) 
         return low + (high - low) * size / (1 + size)
     if low is None and high is None:
         return size * chance.choice([-1, 1])
-    return low + size if low is not None else high - size
+    return low + size + lift if low is not None else high - size
 
 
 def probes(
@@ -39,11 +41,13 @@ def probes(
 ) -> Iterator[Point]:
     """Yield points of all the symbols, inside the support, with sizes within 10^±spread of 1."""
     chance = random.Random(0)
+    # A small shape makes a singular edge, which in several variables is slow to integrate.
+    lifted = model.parameters if len(model.variables) > 1 and spread <= 0.5 else {}
     for _ in range(400):
         point: Point = dict(given or {})
         for name, domain in model.domains.items():
             if model.symbols[name] not in point:
-                if (value := _inside(domain, point, spread, chance)) is None:
+                if (value := _inside(domain, point, spread, chance, 2 * (name in lifted))) is None:
                     break
                 point[model.symbols[name]] = value
         else:

@@ -25,7 +25,7 @@ def contract(subscripts: str, *tensors: Tensor) -> Tensor:
 
 
 def eliminate(matrix: Tensor) -> tuple[Tensor, Any]:
-    """Return the inverse and the determinant of a matrix of objects. A singular one raises ZeroDivisionError."""
+    """Return the inverse and determinant of a matrix of objects, or raise ZeroDivisionError if singular."""
     size = len(matrix)
     one = matrix[0, 0] * 0 + 1
     rows = np.hstack([matrix, np.eye(size, dtype=int).astype(object) * one])

@@ -33,12 +33,6 @@ def seeded_point(name):
         for p in points
         if evaluate([condition], balls({s: v - sp.Rational(1, 10) for s, v in p.items()}))[0]
     ]
-    if len(model.variables) > 1:  # singular edges in several variables take seconds
-        points = [
-            p
-            for p in points
-            if all(p[s] > 1 for s in model.parameter_symbols if model.parameters[s.name].high is sp.oo)
-        ] or points
     return random.Random(name).choice(points)
 
 
