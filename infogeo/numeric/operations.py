@@ -63,9 +63,10 @@ def _polygamma(order: Any, x: Any) -> Any:
     if np.ndim(order) or order != 1 or np.size(x) < 200 or not np.all(x > 0):
         return special.polygamma(np.asarray(order, dtype=int), x)
     # The recurrence and then Stirling's series: several times as fast as Hurwitz's zeta.
-    inverse = 1 / (x + 12)
+    shift = 10 - int(min(np.min(x), 10))
+    inverse = 1 / (x + shift)
     series = np.polyval([-691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6], inverse**2)
-    return inverse * (1 + inverse * (0.5 + inverse * series)) + sum(1 / (x + k) ** 2 for k in range(12))
+    return inverse * (1 + inverse * (0.5 + inverse * series)) + sum(1 / (x + k) ** 2 for k in range(shift))
 
 
 def _rising(order: int, a: Any, b: Any) -> Any:

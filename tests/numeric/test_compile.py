@@ -2,6 +2,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import special
 
 import infogeo as ig
 from infogeo.model.functions import BY_CLASS
@@ -105,6 +106,12 @@ def test_a_difference_of_log_gammas_keeps_its_digits(at):
     apart = sp.loggamma(x + y) - sp.loggamma(x)
     expected = [float(apart.diff(x, k).evalf(40, subs={x: at, y: 3.5})) for k in orders]
     assert found == pytest.approx(expected, rel=1e-11, abs=0)
+
+
+def test_the_trigamma_of_a_long_array_matches_scipy():
+    for values in (np.geomspace(1e-6, 1e6, 500), np.linspace(7.5, 30, 500)):
+        (found,) = compile_expressions([x], [sp.polygamma(1, x)]).fast(values)
+        assert found == pytest.approx(special.polygamma(1, values), rel=1e-13, abs=0)
 
 
 def test_results_broadcast_to_one_shape():

@@ -170,7 +170,7 @@ def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
         for verdict in (Verdict.MAXIMUM, Verdict.LEVELS_OFF, Verdict.IMPRECISE)
     )
     # A very flat maximum passes for a limit until it is polished.
-    highest = np.flatnonzero(ascent.values == plateau)[:1] if limits else []
+    highest = np.flatnonzero(ascent.values == plateau)[: min(len(limits), 1)]
     doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(sample.model) else []
     for place in (*maxima[:3], *doubtful):
         if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
