@@ -164,10 +164,14 @@ class Model:
         return _restore, self._state
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Model) and self._state == other._state
+        return self is other or (isinstance(other, Model) and self._state == other._state)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._state)
 
     def __hash__(self) -> int:
-        return hash(self._state)
+        return self._hash
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("a Model cannot be changed. Use fix(), or declare another.")
