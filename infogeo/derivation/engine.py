@@ -24,6 +24,7 @@ from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
 
 QUADRATURE = "quadrature"
+MAX_FORMULA_PARAMETERS = 20
 
 
 def _admit(found: Flaw | None, name: str) -> None:
@@ -46,6 +47,10 @@ class Engine:
         return Checked(self.model, list(dict.fromkeys([*score, *hessian.flat])), self.table)
 
     def formula(self, name: str) -> Formula:
+        if len(self.model.parameters) > MAX_FORMULA_PARAMETERS:
+            raise LimitError(
+                f"formulas are derived for at most {MAX_FORMULA_PARAMETERS} parameters. Use .at()."
+            )
         if name not in self._formulas:
             check_density(self.model)
             _admit(flaw(self.model), name)

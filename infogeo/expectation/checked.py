@@ -18,6 +18,7 @@ import sympy as sp
 from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
 from infogeo.expectation.conditions import condition
 from infogeo.expectation.exact import Exact
+from infogeo.expectation.laws import PlainLaw
 from infogeo.expectation.numbers import doubles
 from infogeo.expectation.quadrature import Quadrature, Table
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
@@ -154,12 +155,16 @@ class Checked:
                     break
                 except (PrecisionError, UnsupportedError, IrregularModelError) as error:
                     errors.append(error)
+                    if sum(not isinstance(past, IrregularModelError) for past in errors) > 2:
+                        break
         if not verdicts and errors and all(isinstance(error, IrregularModelError) for error in errors):
             raise errors[0]
         return bool(verdicts) and all(verdicts)
 
     def _agrees(self, engine: Exact, value: np.ndarray, point: Point, measure: Measure) -> bool:
         measured, size = measure(point, self.digits)
+        if list(engine.methods) == [PlainLaw.method]:  # integrals as they were written need only exist
+            return True
         with flint.ctx.workprec(512):
             known = balls(point)
         if left := engine.leftovers.means_of:

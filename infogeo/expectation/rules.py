@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+import flint
 import numpy as np
 import sympy as sp
 
@@ -236,7 +237,8 @@ def _terms(
 
 
 def _require_few(numbers: Numbers, nodes: float) -> None:
-    if not nodes <= (most := MAX_BALL_NODES if numbers.balls else MAX_NODES):
+    most = int(MAX_BALL_NODES / max(1, flint.ctx.prec / 400) ** 1.5) if numbers.balls else MAX_NODES
+    if not nodes <= most:
         raise PrecisionError(f"quadrature to these digits would need more than {most:,} nodes.")
 
 

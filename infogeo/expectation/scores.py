@@ -33,6 +33,20 @@ def smooth(expression: sp.Expr) -> sp.Expr:
     )
 
 
+def _finite_at_zero(term: sp.Expr, counts: list[sp.Symbol]) -> sp.Expr:
+    """Return a product in which x^b·log x is 0 at x = 0, where a count has mass."""
+    powers = [factor.as_base_exp() for factor in term.args]
+    for base, exponent in powers:
+        if (
+            base.has(*counts)
+            and not base.is_positive
+            and not exponent.is_number
+            and any(b == sp.log(base) for b, _ in powers)
+        ):
+            return sp.Piecewise((0, sp.Eq(base, 0)), (term, True))
+    return term
+
+
 @lru_cache(maxsize=256)
 def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return l_a and l_ab as arrays of expressions."""
@@ -42,4 +56,10 @@ def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
     hessian = np.empty((len(symbols),) * 2, dtype=object)
     for a, b in combinations_with_replacement(range(len(symbols)), 2):
         hessian[a, b] = hessian[b, a] = score[a].diff(symbols[b])
+    if counts := [model.symbols[name] for name, domain in model.variables.items() if domain.integer]:
+        mended = np.vectorize(
+            lambda entry: entry.replace(lambda node: node.is_Mul, lambda node: _finite_at_zero(node, counts)),
+            [object],
+        )
+        return mended(score), mended(hessian)
     return score, hessian

@@ -117,8 +117,11 @@ def _continuous_plans(task: Task, route: Route) -> Iterator[Plan]:
 
 def _discrete_plans(route: Route) -> Iterator[Plan]:
     count = route.high - route.low + 1
-    shifted = replace(route, low=sp.S.Zero, high=count - 1, steps=((mobius(sp.S.One, -route.low), 1),))
-    if not route.low.is_infinite and not (count.is_Integer and count <= _FEW_POINTS):
+    step = mobius(-sp.S.One, route.high) if route.low.is_infinite else mobius(sp.S.One, -route.low)
+    shifted = replace(route, low=sp.S.Zero, high=count - 1, steps=((step, 1),))
+    if not (route.low.is_infinite and route.high.is_infinite) and not (
+        count.is_Integer and count <= _FEW_POINTS
+    ):
         yield lambda field: [Branch(field, shifted, GENERATING_FUNCTION, whole=True)]
     if count.is_Integer and count <= MAX_POINTS:
         points = [route.low + j for j in range(count)]

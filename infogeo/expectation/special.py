@@ -36,22 +36,38 @@ def _anchor(field: "Field", z: Element) -> tuple[Element, list[Element], int]:
     if is_pole(z):
         raise NoClosedFormError
     shift = math.floor(field.constant_term(z))
-    shift -= not (z - shift).expr().is_positive
+    lowest = (z - shift).expr()
+    shift -= not (lowest.is_positive or (not lowest.atoms(sp.Dummy) and field.lasting_sign(-lowest) < 0))
     shift *= abs(shift) <= _MAX_SHIFT
     return z - shift, [z - shift + j for j in range(min(shift, 0), max(shift, 0))], 1 if shift > 0 else -1
+
+
+def _halves(field: "Field", anchor: Element) -> list[Element]:
+    """Return z/2 and (z + 1)/2 if Γ of both is in use already, so that Legendre's duplication formula shortens."""
+    halves = [anchor / 2, (anchor + 1) / 2] if anchor.rational is None else []
+    known = {generator.expr for generator in field.generators}
+    return halves if all(sp.gamma(_anchor(field, half)[0].expr()) in known for half in halves) else []
 
 
 def gamma(field: "Field", z: Element) -> Element:
     anchor, between, direction = _anchor(field, z)
     if abs(z.rational or Fraction(0)) > _MAX_SHIFT + 1:
         return field.adjoin(Generator(sp.gamma(z.expr(), evaluate=False)))
-    return math.prod(between, start=field(1)) ** direction * _value(field, sp.gamma, anchor)
+    if halves := _halves(field, anchor):
+        scale = field.power(field(2), anchor - 1) / field.power(field(sp.pi), HALF)
+        value = math.prod((gamma(field, half) for half in halves), start=scale)
+    else:
+        value = _value(field, sp.gamma, anchor)
+    return math.prod(between, start=field(1)) ** direction * value
 
 
 def polygamma(field: "Field", order: Any, z: Element) -> Element:
     n = int(field(order).rational or 0)
     anchor, between, direction = _anchor(field, z)
     steps = field.total(value ** (-n - 1) for value in between) * ((-1) ** n * math.factorial(n) * direction)
+    if halves := _halves(field, anchor):
+        steps += field.total(polygamma(field, n, half) for half in halves) / 2 ** (n + 1)
+        return steps if n else steps + field.log(field(2))
     return _value(field, sp.polygamma, field(n), anchor) + steps
 
 

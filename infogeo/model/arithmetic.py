@@ -59,6 +59,8 @@ def _check_exponent(exponent: sp.Expr) -> float:
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if base is sp.E:
         return apply(BY_NAME["exp"], [exponent])
+    if base == 0 and exponent.free_symbols:  # 0^x is how an indicator of x = 0 is often written
+        return sp.Piecewise((1, sp.Eq(exponent, 0)), (0, True))
     size = _check_exponent(exponent)
     constant = sp.Mul(*(factor for factor in sp.Mul.make_args(base) if factor.is_number))
     if size * _digits(constant) > MAX_DIGITS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
-from flint import arb
+from flint import arb, ctx
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,22 @@ class Function:
 def _polygamma(order: arb, z: arb) -> arb:
     n = round(float(order))
     return z.digamma() if n == 0 else (-1) ** (n + 1) * arb.fac_ui(n) * arb(n + 1).zeta(z)
+
+
+def _bessel_k(order: arb, z: arb) -> arb:
+    """Arb's series cancels on an inexact z, so it is summed at the midpoint, where more bits cure that."""
+    if not z > 0 or z.rel_accuracy_bits() < 20:
+        return arb.nan()
+    wanted = bits = ctx.prec
+    while bits < 8 * wanted:
+        with ctx.workprec(bits):
+            value = z.mid().bessel_k(order.mid())
+        if value.rel_accuracy_bits() > wanted - 40:
+            break
+        bits = 3 * bits // 2 + 3 * round(min(float(z), wanted))
+    # log K changes by at most 1 + (|ν| + 1)/z with z, and by at most log(2 + 2(|ν| + 1)/z) with ν.
+    slope = 1 + (abs(order) + 1) / z
+    return value * arb(0, (slope * z.rad() + (2 * slope).log() * order.rad()).abs_upper()).exp()
 
 
 def _binomial(n: arb, k: arb) -> arb:
@@ -65,7 +81,7 @@ FUNCTIONS = (
     Function(("erfc",), sp.erfc, arb.erfc),
     Function(("Phi", "Φ"), lambda z: sp.erfc(-z / sp.sqrt(2)) / 2),
     Function(("besseli",), sp.besseli, lambda order, z: z.bessel_i(order), (2,)),
-    Function(("besselk",), sp.besselk, lambda order, z: z.bessel_k(order), (2,)),
+    Function(("besselk",), sp.besselk, _bessel_k, (2,)),
     Function(("zeta",), sp.zeta, arb.zeta, (1, 2), 200),
     Function(("lowergamma",), sp.lowergamma, lambda a, z: z.gamma_lower(a), (2,), 100),
     Function(("uppergamma",), sp.uppergamma, lambda a, z: z.gamma_upper(a), (2,), 100),

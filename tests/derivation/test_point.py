@@ -113,3 +113,11 @@ def test_a_conditional_model_needs_its_design():
         derived("linear_regression")
     with pytest.raises(ig.DataError, match="row 1"):
         derived("linear_regression", design={"z": [1, np.nan]})
+
+
+def test_a_power_of_a_count_has_its_derivative_at_zero():
+    model = ig.Model("q^(x^b) - q^((x + 1)^b)", {"x": "0..oo"}, {"q": "(0, 1)", "b": "positive"})
+    x, step = np.arange(30), 1e-6
+    lower, mass, upper = (0.5 ** (x**b) - 0.5 ** ((x + 1) ** b) for b in (1.5 - step, 1.5, 1.5 + step))
+    information = np.sum(((upper - lower) / (2 * step)) ** 2 / mass)
+    assert ig.derive(model).at({"q": 0.5, "b": 1.5}).metric[1, 1] == pytest.approx(information, rel=1e-8)
