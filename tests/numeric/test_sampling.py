@@ -108,3 +108,16 @@ def test_three_variables_get_three_digits_or_a_refusal():
     np.testing.assert_allclose(law.means(), 5, atol=5e-3)
     with pytest.raises(ig.PrecisionError, match="does not settle"):
         law.tail(np.full(3, 15.0), upper=True)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-4])
+def test_draws_follow_a_narrow_curved_ridge(noise):
+    model = ig.Model(
+        "exp(-x)*exp(-((y - b*x**2)**2 + (w - sqrt(x))**2)/(2*s**2))/(2*pi*s**2)",
+        {"x": "positive", "y": "real", "w": "real"},
+        {"b": "real", "s": "positive"},
+    )
+    x, y, w = sampler(model, [3.0, noise])((5000,), 0).values()
+    assert follows(x, stats.expon)
+    assert follows((y - 3 * x**2) / noise, stats.norm)
+    assert follows((w - np.sqrt(x)) / noise, stats.norm)
