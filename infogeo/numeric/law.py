@@ -24,6 +24,10 @@ NO_MEAN = (
     "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is enough. "
     "A median always exists."
 )
+NO_VARIANCE = (
+    "the variance is infinite: a tail decays no faster than 1/x³. One such member of a mixture is enough. "
+    "An interval always exists."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,13 @@ class Law:
         """Return each row's mean, as its centre plus the difference of the two sides' absolute moments."""
         with np.errstate(all="ignore"):
             return np.concatenate([self._block_means(block) for block in self._blocks()])
+
+    def squares(self, about: np.ndarray) -> np.ndarray:
+        """Return each row's mean squared distance from a point of its own."""
+        with np.errstate(all="ignore"):
+            return np.concatenate(
+                [self._block_squares(b, about[b * _ROWS :][:_ROWS]) for b in self._blocks()]
+            )
 
     def log_totals(self) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -132,27 +143,43 @@ class Law:
                 result[failed[places]] = blended(*self.members(row), floor, values[failed[places]], upper)
         return result
 
-    def _block_means(self, block: int) -> np.ndarray:
+    def _moment(self, block: int, about: np.ndarray, power: int) -> tuple[Table, np.ndarray, np.ndarray]:
+        """Return the table weighted by |x - about|^power, that power's mean, and the rows that are sound."""
         lines, (table, sound) = self._block(block), self._table(block, FLOORS[0])
-        centre, everyone = table.chart.centre, np.arange(len(sound))
-        weighted = replace(
-            lines,
-            log_density=lambda rows, x: lines.log_density(rows, x) + np.log(np.abs(x - centre[rows, None])),
-        )
+
+        def weighted(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+            return lines.log_density(rows, x) + power * np.log(np.abs(x - about[rows, None]))
+
         crowded = self.members is None and len(table.row) > 40 * len(sound)
-        moment = tabulate(weighted, 0.1, table.chart, thorough=crowded, patient=True)
+        moment = tabulate(
+            replace(lines, log_density=weighted), 0.1, table.chart, thorough=crowded, patient=True
+        )
         if np.any(moment.log_total == np.inf):
-            raise IrregularModelError(NO_MEAN)
+            raise IrregularModelError(NO_MEAN if power == 1 else NO_VARIANCE)
         size = np.exp(moment.log_total - table.log_total)
-        means = centre + size * (1 - 2 * moment.tail(everyone, centre, False))
         sound = sound & ((moment.error < 1e-3) | (size == 0))
         if self.members is None:
             _require(moment, sound)
-        else:
-            for row in np.flatnonzero(~sound):
-                law, weights = self.members(block * _ROWS + int(row))
-                means[row] = weights @ law.means()
+        return moment, size, sound
+
+    def _by_members(self, block: int, sound: np.ndarray) -> Iterator[tuple[int, "Law", np.ndarray]]:
+        if self.members:
+            for row in np.flatnonzero(~sound).tolist():
+                yield row, *self.members(block * _ROWS + row)
+
+    def _block_means(self, block: int) -> np.ndarray:
+        centre = self._table(block, FLOORS[0])[0].chart.centre
+        moment, size, sound = self._moment(block, centre, 1)
+        means = centre + size * (1 - 2 * moment.tail(np.arange(len(sound)), centre, False))
+        for row, law, weights in self._by_members(block, sound):
+            means[row] = weights @ law.means()
         return means
+
+    def _block_squares(self, block: int, about: np.ndarray) -> np.ndarray:
+        _, squares, sound = self._moment(block, about, 2)
+        for row, law, weights in self._by_members(block, sound):
+            squares[row] = weights @ law.squares(np.full(len(weights), about[row]))
+        return squares
 
 
 def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

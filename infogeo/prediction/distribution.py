@@ -159,6 +159,16 @@ class Predictive:
             return _plain((self._law.means() if means is None else means)[rows])
         return np.array([self._joint(row).means() for row in range(self._count)])[rows]
 
+    def var(self) -> Any:
+        """Return the variance of the one variable, or raise IrregularModelError if it is infinite."""
+        if len(self.model.variables) > 1:
+            raise UnsupportedError("for several variables, take the covariances from the draws of rvs().")
+        rows = self._rows[1]
+        return _plain(self._law.squares(self._law.means())[rows]) if rows.size else np.empty(rows.shape)
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
     def rvs(self, size: Any = None, rng: Any = None) -> Any:
         """Return `size` draws. Many rows of covariates add an axis, and several variables a last one."""
         (columns, rows), rng, dimension = self._rows, points.generator(rng), len(self.model.variables)

@@ -198,3 +198,18 @@ def test_the_plot_shows_both_densities_and_their_tails(bearings, line):
     assert line.plot(ax) is ax
     assert ax.get_xlabel() == "z"
     plt.close("all")
+
+
+def test_the_variance_adds_the_spread_of_the_members_means(bearings, line):
+    members = stats.weibull_min(bearings.estimates[:, 0], scale=bearings.estimates[:, 1])
+    assert bearings.var() == pytest.approx(members.var().mean() + members.mean().var(), rel=1e-7)
+    intercept, slope, noise = line.estimates.T
+    expected = [np.sqrt(np.mean(noise**2) + np.var(intercept + slope * z)) for z in (0, 50)]
+    assert line.given({"z": [0, 50]}).std() == pytest.approx(expected, rel=1e-7)
+    assert ig.predictive(ig.load("poisson"), [1, 2, 6], "plugin").var() == pytest.approx(3)
+
+
+def test_an_infinite_variance_is_refused():
+    p = ig.predictive(ig.load("student_t").fix({"nu": 2}), BEARINGS, "plugin")
+    with pytest.raises(ig.InfogeoError, match="variance is infinite"):
+        p.var()
