@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import whole_number
 from infogeo.derivation import expansions
 from infogeo.derivation.design import joint, table
 from infogeo.derivation.engine import Engine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import QUANTITIES
-from infogeo.errors import ArgumentError, IrregularModelError, LimitError
+from infogeo.errors import ArgumentError, IrregularModelError
 from infogeo.expectation.checked import parts, replaced
 from infogeo.model import Model, require_model
 from infogeo.model.arithmetic import exact
@@ -156,11 +157,8 @@ class Derivation:
 
     def at(self, values: Mapping[str, Any], digits: int | None = None) -> Geometry:
         """Return the same quantities as numbers, at these values of the parameters and constants."""
-        if digits is not None and (not isinstance(digits, int | np.integer) or digits < 1):
-            raise ArgumentError(f"digits must be a positive whole number, not {digits!r}.")
-        if digits is not None and digits > MAX_DIGITS:
-            raise LimitError(f"digits may be at most {MAX_DIGITS}.")
-        found = Geometry(self, self.engine.model.point(values), digits and int(digits))
+        digits = None if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
+        found = Geometry(self, self.engine.model.point(values), digits)
         found.metric  # noqa: B018 (a model with no metric at this point is refused here, not later)
         return found
 

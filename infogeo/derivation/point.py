@@ -9,6 +9,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import read_only
 from infogeo.derivation.engine import QUADRATURE
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.errors import IrregularModelError
@@ -73,8 +74,7 @@ class Geometry:
             if digits is None
             else np.vectorize(lambda v: to_mpf(v, digits), otypes=[object])(value)
         )
-        array.flags.writeable = False
-        return array if array.ndim else array.item()
+        return read_only(array) if array.ndim else array.item()
 
     @cached_property
     def jeffreys_prior(self) -> Any:

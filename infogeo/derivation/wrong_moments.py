@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import read_only
 from infogeo.derivation.report import declaration
 from infogeo.latex import Formula, Section, components
 from infogeo.latex.formulas import index_labels
 from infogeo.model import Model
-from infogeo.numeric.search.sample import read_only
 from infogeo.theory import misspecification
 from infogeo.theory.jets import Indices
 from infogeo.theory.tensors import Tensor, contract

@@ -43,7 +43,7 @@ def _anchor(field: "Field", z: Element) -> tuple[Element, list[Element], int]:
 
 
 def _halves(field: "Field", anchor: Element) -> list[Element]:
-    """Return z/2 and (z + 1)/2 if Γ of both is in use already, so that Legendre's duplication formula shortens."""
+    """Return z/2 and (z + 1)/2 if Γ of both is in use already, for Legendre's duplication formula."""
     halves = [anchor / 2, (anchor + 1) / 2] if anchor.rational is None else []
     known = {generator.expr for generator in field.generators}
     return halves if all(sp.gamma(_anchor(field, half)[0].expr()) in known for half in halves) else []

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo import conventions
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.model import Model
 from infogeo.numeric.interpolation import log_density_along
@@ -171,7 +172,7 @@ class Predictive:
 
     def rvs(self, size: Any = None, rng: Any = None) -> Any:
         """Return `size` draws. Many rows of covariates add an axis, and several variables a last one."""
-        (columns, rows), rng, dimension = self._rows, points.generator(rng), len(self.model.variables)
+        (columns, rows), rng, dimension = self._rows, conventions.generator(rng), len(self.model.variables)
         rows = np.broadcast_to(rows, points.draws_shape(size, rows))
         if dimension > 1:
             drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import read_only
 from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
 from infogeo.expectation import check_density
 from infogeo.model import Model, require_model
@@ -17,7 +18,7 @@ from infogeo.numeric.density import log_density
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
 from infogeo.numeric.search.maximum import Maximum, NoStartError, maximise
-from infogeo.numeric.search.sample import Sample, read_only
+from infogeo.numeric.search.sample import Sample
 from infogeo.prediction.data import check, refuse_impossible_rows
 from infogeo.theory import misspecification
 

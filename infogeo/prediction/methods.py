@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.conventions import generator
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
 from infogeo.model.grammar import suggestion
 from infogeo.prediction import expansion, resampling
 from infogeo.prediction.distribution import Predictive
 from infogeo.prediction.fitting import Fit, fit
-from infogeo.prediction.points import generator
 
 DEFAULT_RESAMPLES = 2000
 _MOST_BY_DEFAULT, _MOST_DRAWS_BY_DEFAULT = 50_000, 20_000_000

@@ -15,13 +15,6 @@ from infogeo.prediction.data import check_domains, numbers
 MAX_DRAWS = 1_000_000_000
 
 
-def generator(rng: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise ArgumentError(f"rng must be a seed of at least 0, a Generator or None, not {rng!r}.") from None
-
-
 def floats(values: Any, name: str) -> np.ndarray:
     try:
         if values is None or np.asarray(values).dtype.kind in "cmMV":

@@ -7,18 +7,18 @@ the limit that the ascent reaches is kept. A resample with no maximum of either 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from infogeo.errors import ArgumentError, FitError, LimitError, PrecisionError, UnsupportedError
+from infogeo.conventions import read_only, whole_number
+from infogeo.errors import ArgumentError, FitError, PrecisionError, UnsupportedError
 from infogeo.numeric.climbing import SOFTEST
 from infogeo.numeric.density import log_density
 from infogeo.numeric.likelihood import Frame, Likelihood
 from infogeo.numeric.sampling import sampler
 from infogeo.numeric.search.maximum import doubles_suffice
-from infogeo.numeric.search.sample import Sample, read_only
+from infogeo.numeric.search.sample import Sample
 from infogeo.numeric.threads import one_thread
 from infogeo.prediction import counts
 from infogeo.prediction.batches import fit_batch, separate_likelihood
@@ -97,12 +97,7 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
 def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
     if sampling not in ("balanced", "plain"):
         raise ArgumentError(f"sampling must be 'balanced' or 'plain', not {sampling!r}.")
-    whole = isinstance(resamples, Integral) or (isinstance(resamples, float) and resamples.is_integer())
-    if not whole or isinstance(resamples, bool) or resamples < 1:
-        raise ArgumentError(f"resamples must be a whole number of at least 1, not {resamples!r}.")
-    if resamples > (most := min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate))):
-        raise LimitError(f"this model may have at most {most:,} resamples, not {resamples:,}.")
-    return int(resamples)
+    return whole_number(resamples, "resamples", 1, min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate)))
 
 
 def _extended(fit: Fit, values: int) -> bool:

@@ -1,24 +1,20 @@
-"""The arguments that every kind of subsampling takes: a level, a number of resamples, a size, a seed."""
+"""The arguments that every kind of subsampling takes: a level, a number of resamples, a size."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from infogeo.errors import ArgumentError, LimitError
+from infogeo.conventions import whole_number
+from infogeo.errors import ArgumentError
 
 MAX_RESAMPLES = 1_000_000
 
 
 def checked_resamples(resamples: Any) -> int:
     """Return the number of resamples."""
-    count = _whole("resamples", resamples)
-    if count < 2:
-        raise ArgumentError(f"resamples must be at least 2, not {count}. The default is 2000.")
-    if count > MAX_RESAMPLES:
-        raise LimitError(f"resamples is {count:,}, and the limit is {MAX_RESAMPLES:,}.")
-    return count
+    return whole_number(resamples, "resamples", 2, MAX_RESAMPLES)
 
 
 def checked_level(level: Any, resamples: int, tails: int = 2) -> float:
@@ -39,8 +35,8 @@ def checked_size(size: Any, n: int, replace: bool) -> int:
     largest = n if replace else n - 1
     if size is None:
         return min(round(n ** (2 / 3)), largest)
-    m = _whole("size", size)
-    if not 1 <= m <= largest:
+    m = whole_number(size, "size", 1)
+    if m > largest:
         raise ArgumentError(f"size must be between 1 and {largest} for {n} observations, not {m}.")
     return m
 
@@ -50,20 +46,3 @@ def checked_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ArgumentError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
-
-
-def generator(rng: Any) -> np.random.Generator:
-    """Return the generator for a seed, a generator or None."""
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
-        raise ArgumentError(
-            f"rng must be None, a non-negative integer or a numpy.random.Generator, not {rng!r}."
-        ) from error
-
-
-def _whole(name: str, value: Any) -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if not whole or isinstance(value, bool):
-        raise ArgumentError(f"{name} must be a whole number, not {value!r}.")
-    return int(value)

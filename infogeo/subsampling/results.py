@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.conventions import read_only
+
 
 def freeze(result: Any, fields: dict[str, Any]) -> None:
     """Set a frozen dataclass's fields, with every array read-only. It also serves as `__setstate__`."""
     for name, value in fields.items():
-        if isinstance(value, np.ndarray):
-            value.flags.writeable = False
-        object.__setattr__(result, name, value)
+        object.__setattr__(result, name, read_only(value) if isinstance(value, np.ndarray) else value)
 
 
 def summary(lines: Iterable[str], notes: Iterable[str]) -> str:

@@ -76,8 +76,8 @@ def compare():
         zip(*_in_children(_peer, continuous), strict=True),
     )
     remark = (
-        f"Over {len(ours)} continuous models, ours has a median of {np.median(ours):.2f} s and a longest time of "
-        f"{max(ours):.1f} s. sympy.integrate gave the right metric for {sum(right)}."
+        f"Over {len(ours)} continuous models, ours has a median of {np.median(ours):.2f} s "
+        f"and a longest time of {max(ours):.1f} s. sympy.integrate gave the right metric for {sum(right)}."
     )
     return *(float(np.exp(np.log(times).mean())) for times in (ours, theirs)), remark
 

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from infogeo.conventions import read_only
 from infogeo.errors import FitError, PrecisionError
 from infogeo.model import Model
 from infogeo.numeric.climbing import SOFTEST, climb, has_one_summit, is_smooth, whitened
@@ -12,7 +13,7 @@ from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
 from infogeo.numeric.newton import NOISE_PER_ROW, Ascent, Rules, Verdict, ascend, graininess
 from infogeo.numeric.search.refusals import explain, tangled
-from infogeo.numeric.search.sample import Sample, read_only
+from infogeo.numeric.search.sample import Sample
 from infogeo.numeric.search.starts import starts
 from infogeo.numeric.threads import one_thread
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.conventions import read_only
 from infogeo.errors import UnsupportedError
 from infogeo.model import Model
 from infogeo.numeric.coordinates import coordinates
@@ -17,12 +18,6 @@ from infogeo.numeric.likelihood import Frame, Likelihood, Part, formula
 from infogeo.numeric.staging import stage
 from infogeo.numeric.survival import log_survival
 from infogeo.numeric.tails import tails
-
-
-def read_only(array: Any) -> np.ndarray:
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,31 @@
+"""What holds for every public call: counts are whole, `rng` is as in SciPy, results are read-only."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from infogeo.errors import ArgumentError, LimitError
+
+
+def whole_number(value: Any, name: str, least: int, most: float = np.inf) -> int:
+    """Return a count, which may be written 1e5."""
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= number < np.inf or number % 1:
+        raise ArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if number > most:
+        raise LimitError(f"{name} may be at most {most:,}; {int(number):,} is past that limit.")
+    return int(number)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"rng must be a seed of at least 0, a Generator or None, not {rng!r}.") from None
+
+
+def read_only(array: Any) -> np.ndarray:
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
