@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -149,8 +150,9 @@ def _index(times: Any, zone: Any) -> tuple[Any, tuple[str, ...]]:
 
     notes: tuple[str, ...] = ()
     try:
-        stamps = pd.DatetimeIndex(pd.to_datetime(times, format="ISO8601"))
-    except (TypeError, ValueError):
+        with warnings.catch_warnings(action="error", category=FutureWarning):  # where pandas 3 raises
+            stamps = pd.DatetimeIndex(pd.to_datetime(times, format="ISO8601"))
+    except (TypeError, ValueError, FutureWarning):
         # Offsets that change with daylight saving do not fit into one index.
         try:
             each = [_stamp(time) for time in times]
