@@ -110,9 +110,10 @@ class Misspecified:
         found: Any = None
         with suppress(LimitError, NoClosedFormError):
             found = _formulas(problem, self._solutions, numbers is not None)
-        if not (found or numbers):
+        found = found or (numbers and (numbers, (), sp.true))
+        if not found:
             raise LimitError("the formulas are too large to write out. Use .at() for their values.")
-        values, equations, condition = found or (numbers, (), sp.true)
+        values, equations, condition = found
         public = values.converted(lambda array, name: _public(array, numbers and getattr(numbers, name), own))
         return public, () if numbers else tuple(e.xreplace(own) for e in equations), condition.xreplace(own)
 

@@ -1,6 +1,7 @@
 """The theory beside a study: each method's gain as a series in 1/N, less what its finite resamples cost."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from infogeo.derivation import derive, derive_misspecified
 from infogeo.errors import IrregularModelError, LimitError, PrecisionError, UnsupportedError
+from infogeo.numeric.statistics import separate
 from infogeo.risk.study import BOOTSTRAPS, Study
+
+_QUICK_STATISTICS = 6  # with more, deriving c₃ would hold up the study
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,10 @@ def _plain_share(study: Study, method: str) -> float:
 
 def _of_right_model(study: Study) -> Series:
     c, m = float(_geometry(study).risk_improvement), len(study.model.parameters)
-    try:
-        third = _geometry(study).third_order
-    except (UnsupportedError, LimitError, IrregularModelError, PrecisionError):
-        third = {}
+    third, parts = {}, separate(study.model)
+    if parts is None or len(parts.statistics) <= _QUICK_STATISTICS:
+        with suppress(UnsupportedError, LimitError, IrregularModelError, PrecisionError):
+            third = _geometry(study).third_order
     terms = {
         method: (-m * _plain_share(study, method) / 2, c, third.get(method, 0.0))
         for method in study.methods
