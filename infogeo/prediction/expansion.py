@@ -5,37 +5,58 @@ positive, and grows only as δ does, so its integral is finite wherever the Fish
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
+import mpmath
 import numpy as np
+import sympy as sp
 
 from infogeo.errors import UnsupportedError
 from infogeo.model import Model
-from infogeo.numeric.density import Columns, derivatives
+from infogeo.numeric.compile import Compiled
+from infogeo.numeric.density import Columns, column_symbols, stable_log_density
 from infogeo.numeric.line import support_moves
+from infogeo.numeric.program import assemble
 from infogeo.prediction.fitting import Fit
-from infogeo.theory.expansion import correction
 
-_ENTRIES = 2**18
+_ENTRIES = 2**16
+_SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
+
+
+@lru_cache(maxsize=128)
+def _along(model: Model) -> Compiled:
+    """Return the log-density's first and second derivatives along a direction, which is given last.
+
+    The chain rule then forms r₀ + r₁z before squaring it. A Hessian's 1, z and z² would cancel at large z.
+    """
+    t, rows, parameters = sp.Dummy(real=True), column_symbols(model), model.parameter_symbols
+    way = [sp.Dummy(real=True) for _ in parameters]
+    moved = {symbol: symbol + t * r for symbol, r in zip(parameters, way, strict=True)}
+    slope = stable_log_density(model).xreplace(moved).diff(t)
+    found = [each.xreplace({t: sp.S.Zero}) for each in (slope, slope.diff(t))]
+    return Compiled(assemble((*rows, *parameters, *way), found, rows))
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """An estimate, with the covariance s/N and the bias k₂/N of its resampled values."""
+    """An estimate, with the covariance s/N = root·rootᵀ and the bias k₂/N of its resampled values."""
 
     model: Model
     estimate: np.ndarray
-    covariance: np.ndarray
+    root: np.ndarray
     bias: np.ndarray
 
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> np.ndarray:
         """Return the logarithm of the factor, before normalising, for columns of one length."""
-        count, size = len(next(iter(columns.values()))), _ENTRIES // self.covariance.size
+        ways = np.column_stack([self.bias, self.root])[..., None]
+        count, size = len(next(iter(columns.values()))), _ENTRIES // ways.shape[1]
         delta = np.empty(count)
         for first in range(0, count, size):
-            block = {name: column[first : first + size] for name, column in columns.items()}
-            score, hessian = derivatives(self.model, 2)(block, list(self.estimate))
-            delta[first : first + size] = correction(score, hessian, self.covariance, self.bias)
+            block = [columns[symbol.name][first : first + size] for symbol in column_symbols(self.model)]
+            slopes, bends = _along(self.model)(*block, *self.estimate, *ways)
+            # Along the root's columns, the contraction with s in Theorem 1 is a plain sum.
+            delta[first : first + size] = slopes[0] + (bends[1:] + slopes[1:] ** 2).sum(axis=0) / 2
         logs = np.arcsinh(np.nan_to_num(delta, nan=np.finfo(float).max))  # NaN comes from overflow alone
         # At an end that moves, δ has a pole that may not be integrable, but its logarithm is.
         # The constant keeps the total mass above one, as it is otherwise: a search that finds less goes on.
@@ -44,7 +65,20 @@ class Expansion:
 
 def nonparametric(fit: Fit) -> Expansion:
     """Return Theorem 1 with the sample's s̄ and k̄₂."""
-    return Expansion(fit.model, fit.estimate, fit.robust_covariance, fit.sample_bias / fit.size)
+    bias, (rows, counts) = fit.sample_bias / fit.size, fit.sample.distinct
+    scores = fit.likelihood.scores(fit.maximum.point, rows.size) * np.sqrt(counts)
+    return Expansion(fit.model, fit.estimate, fit.root @ np.linalg.qr(scores.T, mode="r").T, bias)
+
+
+def _white_metric(fit: Fit) -> np.ndarray:
+    """Return N times the metric in the fit's whitened coordinates."""
+    metric, root = np.asarray(fit.geometry.metric, dtype=float), fit.root
+    cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * fit.size)
+    if cancelled < _SPARE_DIGITS:
+        return fit.size * root.T @ metric @ root
+    with mpmath.workdps(digits := int(cancelled) + 10):
+        metric = fit.geometry.derivation.at(fit.parameters, digits=digits).metric
+        return fit.size * (root.T @ metric @ root).astype(float)
 
 
 def parametric(fit: Fit) -> Expansion:
@@ -54,8 +88,6 @@ def parametric(fit: Fit) -> Expansion:
             "the parametric expansion depends on how the censoring came about, which the data do not say. "
             "Use method='nonparametric' or 'nonparametric-expansion'."
         )
-    geometry = fit.geometry
-    covariance, bias = (
-        np.asarray(a, dtype=float) / fit.size for a in (geometry.inverse_metric, geometry.bias)
-    )
-    return Expansion(fit.model, fit.estimate, covariance, bias.ravel())
+    bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
+    root = fit.root @ np.linalg.inv(np.linalg.cholesky(_white_metric(fit))).T
+    return Expansion(fit.model, fit.estimate, root, bias)

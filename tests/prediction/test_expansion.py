@@ -37,7 +37,7 @@ def test_an_expansion_is_ten_times_nearer_to_its_bagging_than_the_plugin_and_nee
 
     allowed = hellinger(p.plugin) / 10
     assert hellinger(p) < allowed
-    assert hellinger(without("covariance")) > allowed
+    assert hellinger(without("root")) > allowed
     if biased:
         assert hellinger(without("bias")) > allowed
 
@@ -68,3 +68,15 @@ def test_a_conditional_expansion_is_normalised_at_each_row():
 def test_an_expansion_is_refused_at_a_kink():
     with pytest.raises(ig.IrregularModelError, match="kink"):
         ig.predictive(ig.load("laplace"), [1, 2, 4, 7, 8], "nonparametric-expansion")
+
+
+@pytest.mark.parametrize("method", ["nonparametric-expansion", "parametric-expansion"])
+def test_an_expansion_does_not_depend_on_the_offset_of_a_covariate(method):
+    rng, model = np.random.default_rng(0), ig.load("poisson_regression")
+    z = rng.integers(-8, 9, 30) / 4
+    y = rng.poisson(np.exp(1 + z))
+    near, far = (
+        ig.predictive(model, {"y": y, "z": z + offset}, method).given(z=offset + 1).pmf([2, 7, 15])
+        for offset in (0, 1e8)
+    )
+    np.testing.assert_allclose(far, near, rtol=1e-4)
