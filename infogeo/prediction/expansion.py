@@ -67,16 +67,17 @@ def nonparametric(fit: Fit) -> Expansion:
     """Return Theorem 1 with the sample's s̄ and k̄₂."""
     bias, (rows, counts) = fit.sample_bias / fit.size, fit.sample.distinct
     scores = fit.likelihood.scores(fit.maximum.point, rows.size) * np.sqrt(counts)
-    return Expansion(fit.model, fit.estimate, fit.root @ np.linalg.qr(scores.T, mode="r").T, bias)
+    return Expansion(fit.model, fit.estimate, fit.root @ np.linalg.qr(scores.T).R.T, bias)
 
 
+@np.errstate(all="ignore")
 def _white_metric(fit: Fit) -> np.ndarray:
     """Return N times the metric in the fit's whitened coordinates."""
     metric, root = np.asarray(fit.geometry.metric, dtype=float), fit.root
     cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * fit.size)
-    if cancelled < _SPARE_DIGITS:
+    if cancelled < _SPARE_DIGITS and metric.diagonal().min() > np.finfo(float).tiny:
         return fit.size * root.T @ metric @ root
-    with mpmath.workdps(digits := int(cancelled) + 10):
+    with mpmath.workdps(digits := int(np.clip(np.nan_to_num(cancelled), 0, 40)) + 12):
         metric = fit.geometry.derivation.at(fit.parameters, digits=digits).metric
         return fit.size * (root.T @ metric @ root).astype(float)
 

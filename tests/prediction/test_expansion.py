@@ -80,3 +80,10 @@ def test_an_expansion_does_not_depend_on_the_offset_of_a_covariate(method):
         for offset in (0, 1e8)
     )
     np.testing.assert_allclose(far, near, rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_an_expansion_needs_no_metric_within_the_range_of_doubles(unit):
+    x = np.array([0.3, 0.8, 1.1, 1.2, 2.0, 2.4])
+    usual, scaled = (ig.predictive(ig.load("exponential"), x * u, "parametric-expansion") for u in (1, unit))
+    assert scaled.ppf(0.9) / unit == pytest.approx(usual.ppf(0.9), rel=1e-6)
