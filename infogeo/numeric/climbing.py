@@ -44,6 +44,11 @@ def whitened(likelihood: Likelihood, point: np.ndarray, samples: np.ndarray | No
     return likelihood
 
 
+def correlation(basis: np.ndarray) -> float:
+    """Return how many times longer than wide the likelihood's summit is, in no particular unit."""
+    return float(np.linalg.cond(basis / np.abs(basis).max(axis=1, keepdims=True)))
+
+
 @np.errstate(all="ignore")
 def against_edge(model: Model, likelihood: Likelihood, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Tell where a move of one standard error, along one coordinate, puts a row outside the support."""

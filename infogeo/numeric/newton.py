@@ -45,6 +45,7 @@ class Rules:
     radius: float = np.inf  # the longest step, in standard errors
     farthest: float = np.inf  # the longest way from the start, in longest steps
     whitened: bool = False  # whether the frame makes the curvature about 1, so that rank can be read off
+    corrections: int = 0  # moves back onto a curved ridge, which a straight step leaves
 
 
 class Ascent(NamedTuple):
@@ -96,6 +97,18 @@ def _place(point: np.ndarray, jet: Jet, wanted: np.ndarray, basis: np.ndarray) -
     return _Place(point, jet.value, jet.noise, basis @ step, *rest)
 
 
+def _onto_ridge(
+    likelihood: Likelihood, points: np.ndarray, samples: np.ndarray, longest: np.ndarray
+) -> np.ndarray:
+    """Return the points after Newton's step in the one coordinate that gains most, which crosses a ridge."""
+    jet, basis = likelihood.jet(points, samples), likelihood.frame.basis
+    slope = np.linalg.solve(basis.T, jet.gradient)
+    way = slope / curvatures(jet, basis)
+    best = np.arange(len(points))[:, None] == np.nan_to_num(slope * way).argmax(axis=0)
+    moved = points + np.where(best, np.clip(way, -longest, longest), 0)
+    return np.where(likelihood.jet(moved, samples, False).value > jet.value - 4 * jet.noise, moved, points)
+
+
 def _learn(habits: _Habits, old: _Place, new: _Place, taken: np.ndarray, rules: Rules) -> _Habits:
     """Return the habits after a trial."""
     rejections = (habits.rejections + 1) * ~taken
@@ -145,6 +158,8 @@ def ascend(
         if rules.radius < np.inf:
             length = np.fmin(length, rules.radius / np.sqrt(here.gain))
         trial = here.point + length * here.step
+        for _ in range(rules.corrections):
+            trial = _onto_ridge(likelihood, trial, samples[walks], longest)
         jet = likelihood.jet(trial, samples[walks])
         if iteration > _ROUTINE or not rules.whitened:
             jet = jet._replace(noise=jet.noise + graininess(jet, trial, basis))

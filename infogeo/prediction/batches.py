@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.model import Model
-from infogeo.numeric.climbing import climb, has_one_summit, whitened
+from infogeo.numeric.climbing import climb, correlation, has_one_summit, is_smooth, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Frame, Likelihood, formula
 from infogeo.numeric.newton import Ascent, Rules, Verdict
 
 _CLOSE_BY = 30  # standard errors
+_NARROW = 30  # times as long as wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,12 @@ def _retries(
 
     def errors_away(samples: np.ndarray) -> np.ndarray:
         return np.linalg.norm(np.linalg.solve(basis, points[:, samples] - origin), axis=0)
+
+    # Straight steps only crawl along a narrow ridge that is curved, as that of a Weibull's rate and shape is.
+    if is_smooth(model) and correlation(basis) > _NARROW:
+        longest = np.maximum(rules.longest_steps, np.linalg.norm(basis, axis=1))
+        along = replace(rules, longest_steps=longest, corrections=4, iterations=60, whitened=False)
+        yield _Retry(likelihood, origin, np.flatnonzero(verdicts), along, Verdict.MAXIMUM)
 
     if not has_one_summit(model):
         # A long step can pass over a local maximum, and the start itself may be a removable singularity.

@@ -94,12 +94,15 @@ class Fit:
         scores = self._scores(point)
         weighted = scores * self.sample.distinct[1]
         connection, third, bends = [], [], []
-        for move in _DIFFERENCE * basis.T:
+        # A logarithm bends a narrow ridge, which a step must not leave.
+        bend = (basis**2).sum(axis=1) * np.linalg.norm(np.linalg.inv(basis), axis=0) / chart.longest_steps
+        step = _DIFFERENCE / np.clip(bend.max(), 1, 200)
+        for move in step * basis.T:
             up, down = point + move, point - move
             connection.append((self._scores(up) - self._scores(down)) @ weighted.T)
             third.append(self.likelihood.jet(np.column_stack([up, down])).hessian @ [1.0, -1.0])
             bends.append((chart.jacobian(up) - chart.jacobian(down)) @ basis)
-        spread, width = scores @ weighted.T, 2 * _DIFFERENCE
+        spread, width = scores @ weighted.T, 2 * step
         # Sums in place of means give k̄₂/N, here in the whitened coordinates.
         shift = misspecification.bias(
             spread, np.eye(len(point)), np.array(third) / width, np.array(connection) / width

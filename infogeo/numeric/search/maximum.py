@@ -7,7 +7,7 @@ import numpy as np
 from infogeo.conventions import read_only
 from infogeo.errors import FitError, PrecisionError
 from infogeo.model import Model
-from infogeo.numeric.climbing import SOFTEST, climb, has_one_summit, is_smooth, whitened
+from infogeo.numeric.climbing import SOFTEST, climb, correlation, has_one_summit, is_smooth, whitened
 from infogeo.numeric.coordinates import coordinates
 from infogeo.numeric.kinks import soften
 from infogeo.numeric.likelihood import Likelihood
@@ -66,7 +66,8 @@ def _climb_all(sample: Sample, points: np.ndarray, radius: float = np.inf) -> As
         if sample.needs_quadrature:
             likelihood = sample.likelihood(lead)
         frame = whitened(likelihood, lead) if reframe else likelihood
-        more = climb(model, frame, found.points[:, ahead], 0 * ahead, replace(rules, iterations=150))
+        longer = replace(rules, iterations=150, corrections=4 * reframe)
+        more = climb(model, frame, found.points[:, ahead], 0 * ahead, longer)
         # A second ascent from where the likelihood has already levelled off learns nothing new.
         new = (more.values > found.values[ahead] + 1e-4) | (found.verdicts[ahead] != Verdict.LEVELS_OFF)
         new &= np.isfinite(more.values)
@@ -176,7 +177,7 @@ def _choose(sample: Sample, ascent: Ascent) -> Maximum | None:
     for place in (*maxima[:3], *doubtful):
         if found := _verified(sample, ascent.points[:, place], ascent.verdicts[place]):
             # Along a direction that changes nothing, rounding error can pass for curvature.
-            correlated = np.linalg.cond(found.basis / np.abs(found.basis).max(axis=1, keepdims=True)) > 1e4
+            correlated = correlation(found.basis) > 1e4
             points = np.column_stack([found.point, ascent.points[:, np.isfinite(ascent.values)]])
             if correlated and tangled(sample, points, found.point, levelled=False):
                 return None
