@@ -15,8 +15,9 @@ from infogeo.derivation.design import joint, table
 from infogeo.derivation.engine import Engine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import QUANTITIES
+from infogeo.derivation.symbols import published
 from infogeo.errors import ArgumentError, IrregularModelError
-from infogeo.expectation.checked import parts, replaced
+from infogeo.expectation.checked import parts
 from infogeo.model import Model, require_model
 from infogeo.model.arithmetic import exact
 from infogeo.model.grammar import parse
@@ -30,7 +31,7 @@ _SOURCES = {"jeffreys_prior": "determinant", "expansion": "bias", "nonparametric
 
 def _quantity(name: str, doc: str) -> Any:
     def value(self: "Derivation") -> Any:
-        return self._public(self.engine.formula(name).value)
+        return published(self.model, self.engine.formula(name).value)
 
     value.__doc__ = doc
     return cached_property(value)
@@ -64,17 +65,6 @@ class Derivation:
             return Engine(joint(self.model, self.design), None)
         return Engine(self.model, None if self.design is None else table(self.model, self.design))
 
-    def _public(self, value: Any) -> Any:
-        """Return an array of expressions as sympy's own type, in the symbols that the user declared."""
-        array = replaced(np.asarray(value, dtype=object), dict(self.model.own_symbols))
-        if array.ndim == 0:
-            return array.item()
-        return (
-            sp.ImmutableMatrix(array.tolist())
-            if array.ndim < 3
-            else sp.ImmutableDenseNDimArray(array.tolist())
-        )
-
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
         alpha = (
@@ -89,7 +79,7 @@ class Derivation:
     @cached_property
     def jeffreys_prior(self) -> sp.Expr:
         """√det g, not normalised."""
-        return self._public(sp.sqrt(self.engine.formula("determinant").value.item()))
+        return published(self.model, sp.sqrt(self.engine.formula("determinant").value.item()))
 
     @property
     def sample_size(self) -> sp.Symbol:
@@ -99,35 +89,35 @@ class Derivation:
     def expansion(self) -> sp.Expr:
         """The parametric bootstrap predictive through 1/N, at the estimated parameters."""
         inverse, bias = (self.engine.formula(name).value for name in ("inverse_metric", "bias"))
-        return self._public(expansions.expansion(self.model, inverse, bias))
+        return published(self.model, expansions.expansion(self.model, inverse, bias))
 
     @cached_property
     def nonparametric_expansion(self) -> sp.Expr:
         """The nonparametric one, in the symbols `sample_covariance` (s̄) and `sample_bias` (k̄₂)."""
         self.engine.formula("bias")
-        return self._public(expansions.expansion(self.model, *expansions.sample_moments(self.model)))
+        return published(self.model, expansions.expansion(self.model, *expansions.sample_moments(self.model)))
 
     @property
     def sample_covariance(self) -> sp.ImmutableMatrix:
-        return self._public(expansions.sample_moments(self.model)[0])
+        return published(self.model, expansions.sample_moments(self.model)[0])
 
     @property
     def sample_bias(self) -> sp.ImmutableMatrix:
-        return self._public(expansions.sample_moments(self.model)[1])
+        return published(self.model, expansions.sample_moments(self.model)[1])
 
     def expansion_at(self, point: Point, inverse: np.ndarray, bias: np.ndarray, digits: int) -> sp.Expr:
         floats = np.vectorize(lambda value: sp.Float(value, digits), otypes=[object])
         formula = expansions.expansion(self.model, floats(inverse), floats(bias))
-        return self._public(
-            formula.xreplace({symbol: value.evalf(digits) for symbol, value in point.items()})
+        return published(
+            self.model, formula.xreplace({symbol: value.evalf(digits) for symbol, value in point.items()})
         )
 
-    @cached_property
-    def third_order(self) -> Mapping[str, sp.Expr]:
+    @property
+    def third_order(self) -> dict[str, sp.Expr]:
         """The N⁻³ terms of the improvement, for the parametric and the nonparametric bootstrap."""
         from infogeo.derivation.third_order import third_order
 
-        return {method: self._public(term) for method, term in third_order(self.model, self.design).items()}
+        return {method: published(self.model, term) for method, term in third_order(self).items()}
 
     def has(self, name: str) -> bool:
         """Return whether the quantity exists for some parameter values."""
@@ -198,7 +188,9 @@ class _Conditions(Mapping[str, sp.Basic]):
     def __getitem__(self, name: str) -> sp.Basic:
         if _SOURCES.get(name, name) not in QUANTITIES or not self.derivation.has(name):
             raise KeyError(name)
-        return self.derivation._public(self.derivation.engine.formula(_SOURCES.get(name, name)).condition)
+        return published(
+            self.derivation.model, self.derivation.engine.formula(_SOURCES.get(name, name)).condition
+        )
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in (*QUANTITIES, *_SOURCES) if name != "determinant" and name in self)

@@ -97,7 +97,9 @@ class ExactMoments:
             null = np.abs(np.linalg.eigh(at)[1][:, 0]) > 1e-8
             raise unidentified(self.engine.model, null, "") from None
         return (
-            (inverse, determinant) if _longest(inverse) <= _SHORT_INVERSE and not self._left(metric) else None
+            (inverse, determinant)
+            if _longest(inverse) <= _SHORT_INVERSE // (3 if self._left(metric) else 1)
+            else None
         )
 
     @property
@@ -113,7 +115,8 @@ class ExactMoments:
         return self.short_inverse[1]
 
     def mean(self, scalar: Scalar, inverse: Tensor = None) -> Any:
-        inverse = self.inverse_metric if inverse is None else inverse
+        if inverse is None and self._left(inverse := self.inverse_metric):  # no integral goes inside another
+            raise NoClosedFormError
         return self._means(
             "mean", lambda convert: scalar(convert(self.score), convert(self.hessian), inverse)
         )[()]
@@ -144,7 +147,9 @@ class ExactMoments:
             self.short_inverse  # noqa: B018 (a singular metric is refused for every quantity)
             self.field.budget = BUDGET
             value = quantity.formula(self)
-            if quantity.indices[:1] != (1,) and (_longest(value) > _SHORT_RESULT or self._left(value)):
+            if quantity.indices[:1] != (1,) and _longest(value) > (
+                _SHORT_INVERSE if self._left(value) else _SHORT_RESULT
+            ):
                 raise NoClosedFormError
         except (NoClosedFormError, LimitError):
             value = quantity.formula(self.composed)

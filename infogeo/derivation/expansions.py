@@ -1,24 +1,17 @@
 """Both expansions of the bootstrap predictive, as expressions."""
 
-from collections.abc import Iterator
-from itertools import count
-
 import numpy as np
 import sympy as sp
 
+from infogeo.derivation.symbols import unused
 from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
 from infogeo.theory.expansion import correction
 
 
-def _free(model: Model, name: str) -> str:
-    spellings: Iterator[str] = (name + "_" * n for n in count())
-    return next(spelling for spelling in spellings if spelling not in model.symbols)
-
-
 def sample_size(model: Model) -> sp.Symbol:
     """Return N, or N_ where the model has an N of its own."""
-    return sp.Symbol(_free(model, "N"), positive=True)
+    return sp.Symbol(unused(model, "N"), positive=True)
 
 
 def sample_moments(model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +19,7 @@ def sample_moments(model: Model) -> tuple[np.ndarray, np.ndarray]:
     names = list(model.parameters)
 
     def symbol(stem: str, *index: int) -> sp.Symbol:
-        return sp.Symbol(_free(model, "_".join([stem, *(names[i] for i in sorted(index))])), real=True)
+        return sp.Symbol(unused(model, "_".join([stem, *(names[i] for i in sorted(index))])), real=True)
 
     size = range(len(names))
     return np.array([[symbol("sbar", a, b) for b in size] for a in size]), np.array(

@@ -13,6 +13,7 @@ import sympy as sp
 
 from infogeo import expectation
 from infogeo.derivation.report import declaration
+from infogeo.derivation.symbols import unused
 from infogeo.errors import ArgumentError, InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.region import axes
@@ -173,9 +174,7 @@ class KernelError:
         return _merged(found.value[0]), found.condition
 
     def _unused(self, name: str) -> sp.Symbol:
-        while name in self.model.symbols:
-            name += "_h"
-        return sp.Symbol(name, positive=True)
+        return sp.Symbol(unused(self.model, name, "_h"), positive=True)
 
     def _sections(self) -> list[Section]:
         d, n, c = self._dimension, self.sample_size, self.constant

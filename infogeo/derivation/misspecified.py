@@ -17,6 +17,7 @@ from infogeo.derivation.closest import Problem, closest_at, pose
 from infogeo.derivation.derivation import derive
 from infogeo.derivation.products import by_quadrature, exactly
 from infogeo.derivation.stationary import solve
+from infogeo.derivation.symbols import published
 from infogeo.derivation.truth import checked_design, checked_truth, moving_edge
 from infogeo.derivation.wrong_moments import Moments, moments, sections, tensors
 from infogeo.errors import ArgumentError, FitError, IrregularModelError, LimitError, PrecisionError
@@ -114,7 +115,9 @@ class Misspecified:
         if not found:
             raise LimitError("the formulas are too large to write out. Use .at() for their values.")
         values, equations, condition = found
-        public = values.converted(lambda array, name: _public(array, numbers and getattr(numbers, name), own))
+        public = values.converted(
+            lambda array, name: _public(array, numbers and getattr(numbers, name), self.truth)
+        )
         return public, () if numbers else tuple(e.xreplace(own) for e in equations), condition.xreplace(own)
 
     def _solutions(self, holds: sp.Basic) -> list[Point]:
@@ -154,7 +157,7 @@ class Misspecified:
         return f"{self._title}\n{self._formulas[0]!r}"
 
 
-def _public(array: np.ndarray, numbers: Any, own: dict[sp.Symbol, sp.Symbol]) -> Any:
+def _public(array: np.ndarray, numbers: Any, truth: Model) -> Any:
     """Return sympy's own types. Where there are numbers, they stand in for all that has no closed form."""
     array = np.array(array, dtype=object)
     for index in np.ndindex(array.shape if numbers is not None else (0,)):
@@ -166,12 +169,7 @@ def _public(array: np.ndarray, numbers: Any, own: dict[sp.Symbol, sp.Symbol]) ->
         ):
             values = list(numbers.values()) if isinstance(numbers, dict) else numbers
             array[index] = sp.Float(np.asarray(values)[index], _DIGITS)
-    array = replaced(array, own)
-    if array.ndim == 0:
-        return array.item()
-    return (
-        sp.ImmutableMatrix(array.tolist()) if array.ndim < 3 else sp.ImmutableDenseNDimArray(array.tolist())
-    )
+    return published(truth, array)
 
 
 def _inverse_metric(problem: Problem, closest: Sequence[sp.Expr]) -> np.ndarray:

@@ -8,12 +8,12 @@ series sparse. The parametric bootstrap of a conditional model holds the covaria
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.derivation import Derivation, derive
+from infogeo.derivation.derivation import Derivation
 from infogeo.derivation.exact import written
 from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
@@ -45,13 +45,9 @@ Generating = Callable[
 ]  # random variables' moment generating function, to an order
 
 
-def third_order(model: Model, design: Any = None) -> dict[str, sp.Expr]:
-    """Return c₃ for each bootstrap, where plug-in risk - bootstrap risk = c/N² + c₃/N³ + O(N⁻⁴)."""
-    return dict(_terms(derive(model, design)))
-
-
 @lru_cache(maxsize=64)
-def _terms(derivation: Derivation) -> dict[str, sp.Expr]:
+def third_order(derivation: Derivation) -> dict[str, sp.Expr]:
+    """Return c₃ for each bootstrap, where plug-in risk - bootstrap risk = c/N² + c₃/N³ + O(N⁻⁴)."""
     model, engine = derivation.model, derivation.engine
     field = Field([point for spread in (0.5, 1.5) for point in islice(probes(engine.model, spread), 4)])
     conditions = []

@@ -21,6 +21,7 @@ from infogeo.model.logarithm import signs
 from infogeo.model.probes import Point, probes
 
 MAX_FORMULA_ROWS = 2000
+_FEW_ROWS = 3  # a mean over more is kept whole, since its common denominator would be long
 
 Convert = Callable[[object], np.ndarray]
 Random = Callable[[Convert], np.ndarray]
@@ -140,7 +141,7 @@ class Exact:
             total = sp.Add(*(int(n) * value for n, value in zip(counts, values, strict=True))) / int(
                 counts.sum()
             )
-            if total.is_Rational:
+            if total.is_Rational or (len(rows) <= _FEW_ROWS and not total.has(sp.Integral, sp.Sum)):
                 return field(total)
             name = sp.Dummy("S", real=True)
             leftovers.integrals[name], leftovers.means_of[name] = (
