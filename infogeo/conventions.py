@@ -1,5 +1,7 @@
-"""What holds for every public call: counts are whole, `rng` is as in SciPy, results are read-only."""
+"""What holds for every public call: how counts, choices and `rng` are read, and read-only results."""
 
+import difflib
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -16,6 +18,20 @@ def whole_number(value: Any, name: str, least: int, most: float = np.inf) -> int
     if number > most:
         raise LimitError(f"{name} may be at most {most:,}; {int(number):,} is past that limit.")
     return int(number)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean …?" for the known word nearest to this one, if any is near."""
+    lowered = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower()[:100], lowered, n=1)
+    return f" Did you mean {lowered[near[0]]!r}?" if near else ""
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        hint = suggestion(str(value), choices)
+        raise ArgumentError(f"{name} cannot be {value!r}.{hint} Choose from: {', '.join(choices)}.")
+    return str(value)
 
 
 def generator(rng: Any) -> np.random.Generator:

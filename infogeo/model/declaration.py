@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 
 import sympy as sp
 
+from infogeo.conventions import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.arithmetic import exact, substitute
 from infogeo.model.domains import Domain, parse_domain
-from infogeo.model.grammar import NAME, parse, suggestion
+from infogeo.model.grammar import NAME, parse
 from infogeo.model.logarithm import logarithm, signs
 
 MAX_PARAMETERS = 100

@@ -6,9 +6,10 @@ from typing import Any
 
 import sympy as sp
 
+from infogeo.conventions import suggestion
 from infogeo.errors import ModelError, ParseError
 from infogeo.model.arithmetic import substitute
-from infogeo.model.grammar import Parser, suggestion
+from infogeo.model.grammar import Parser
 
 
 @dataclass(frozen=True)

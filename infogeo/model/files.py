@@ -6,9 +6,9 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
+from infogeo.conventions import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.declaration import ROLES, Model
-from infogeo.model.grammar import suggestion
 
 MAX_FILE_BYTES = 1_000_000
 _CATALOGUE = Path(__file__).parents[1] / "catalogue"

@@ -11,16 +11,16 @@
 A name before a bracket is a function, and anywhere else a declared symbol, so `gamma(gamma)` has one meaning.
 """
 
-import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
 
 import sympy as sp
 
+from infogeo.conventions import suggestion
 from infogeo.errors import InfogeoError, LimitError, ParseError
 from infogeo.model import arithmetic
 from infogeo.model.functions import BY_NAME
@@ -38,13 +38,6 @@ _CONSTANTS = {"pi": sp.pi, "π": sp.pi, "E": sp.E, "e": sp.E, "True": sp.true, "
 _CONSTANTS |= dict.fromkeys(["oo", "inf", "∞"], sp.oo)
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 _NAMED_RELATIONS = {"Eq": sp.Eq, "Ne": sp.Ne}
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return " Did you mean …?" for the known word nearest to this one, if any is near."""
-    lowered = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(word.lower()[:100], lowered, n=1)
-    return f" Did you mean {lowered[near[0]]!r}?" if near else ""
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from infogeo.model import Model
 from infogeo.numeric.density import Columns, column_symbols
 from infogeo.numeric.kinks import Softened
 from infogeo.numeric.operations import extend
+from infogeo.numeric.row_sums import Tables, centres, kernel_sums, linear_sums, tabulate
 from infogeo.numeric.staging import Staged, stage
-from infogeo.numeric.tables import Tables, centres, kernel_sums, linear_sums, tabulate
 
 _ROUNDING = np.finfo(float).eps
 

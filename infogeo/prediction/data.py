@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import suggestion
 from infogeo.errors import DataError, UnsupportedError
 from infogeo.model import Model
-from infogeo.model.grammar import suggestion
 from infogeo.numeric.compile import Compiled
 from infogeo.numeric.density import column_symbols, compile_for
 from infogeo.numeric.search.sample import Sample

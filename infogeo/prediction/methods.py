@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import generator
-from infogeo.errors import ArgumentError
+from infogeo.conventions import generator, one_of
 from infogeo.model import Model
-from infogeo.model.grammar import suggestion
 from infogeo.prediction import expansion, resampling
 from infogeo.prediction.distribution import Predictive
 from infogeo.prediction.fitting import Fit, fit
@@ -65,9 +63,7 @@ def predictive(
     mean through 1/N). `sampling` is "balanced", which has far less Monte Carlo noise, or "plain".
     `data`, `start` and `censored` are as for `fit`.
     """
-    for name, value, choices in (("method", method, METHODS), ("sampling", sampling, ("balanced", "plain"))):
-        if not isinstance(value, str) or value not in choices:
-            hint = suggestion(str(value), choices)
-            raise ArgumentError(f"{name} cannot be {value!r}.{hint} Choose from: {', '.join(choices)}.")
+    one_of(method, "method", METHODS)
+    one_of(sampling, "sampling", ("balanced", "plain"))
     rng = generator(rng)
     return predict_from(fit(model, data, start, censored), method, resamples, sampling, rng)

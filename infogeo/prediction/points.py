@@ -1,14 +1,13 @@
 """What a user passes to a predictive distribution, checked: values, probabilities, covariates and sizes."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from infogeo.conventions import suggestion, whole_number
 from infogeo.errors import ArgumentError, LimitError
 from infogeo.model import Model
-from infogeo.model.grammar import suggestion
 from infogeo.numeric.density import column_symbols
 from infogeo.prediction.data import check_domains, numbers
 
@@ -103,9 +102,7 @@ def broadcast(rows: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
 def draws_shape(size: Any, rows: np.ndarray) -> tuple[int, ...]:
     """Return the shape of `size` draws at each row."""
     sizes = () if size is None else tuple(size) if isinstance(size, tuple | list) else (size,)
-    whole = [isinstance(n, Integral) or (isinstance(n, float) and n.is_integer()) for n in sizes]
-    if not all(whole) or any(n < 0 or isinstance(n, bool) for n in sizes):
-        raise ArgumentError(f"the number of draws must be a whole number of at least 0, not {size!r}.")
+    sizes = tuple(whole_number(n, "the number of draws", 0) for n in sizes)
     if np.prod([*map(float, sizes), rows.size]) > MAX_DRAWS:
         raise LimitError(f"one call can draw at most {MAX_DRAWS:,} values.")
-    return (*map(int, sizes), *rows.shape)
+    return (*sizes, *rows.shape)

@@ -1,7 +1,7 @@
 """The fits of the two bootstraps.
 
-Where the likelihood levels off toward an edge of the parameter space,
-the limit that the ascent reaches is kept. A resample with no maximum of either kind is drawn again.
+Where the likelihood levels off toward an edge of the parameter space, the limit that the ascent reaches is
+kept. A resample with no maximum of either kind is drawn again.
 """
 
 from collections.abc import Callable

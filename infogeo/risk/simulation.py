@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.conventions import generator
 from infogeo.errors import ArgumentError, FitError, UnsupportedError
 from infogeo.model import Model
 from infogeo.risk.checkpoint import Progress, resume, save
@@ -105,12 +106,7 @@ def _run(
 def _seed(rng: Any) -> int:
     if isinstance(rng, Integral) and int(rng) >= 0:
         return int(rng)
-    try:
-        return int.from_bytes(np.random.default_rng(rng).bytes(16))
-    except (TypeError, ValueError):
-        raise ArgumentError(
-            f"rng must be a whole number from 0, or a NumPy Generator, not {rng!r}."
-        ) from None
+    return int.from_bytes(generator(rng).bytes(16))
 
 
 def _check_workers(n_jobs: Any, scheduler: Any) -> None:

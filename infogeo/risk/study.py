@@ -4,18 +4,17 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from infogeo.conventions import one_of, whole_number
 from infogeo.derivation.truth import Truth, checked_design, checked_truth, roughly_closest
 from infogeo.errors import ArgumentError, LimitError
 from infogeo.expectation import check_density
 from infogeo.model import Model, require_model
 from infogeo.model.declaration import ROLES
-from infogeo.model.grammar import suggestion
 from infogeo.prediction.methods import DEFAULT_RESAMPLES, METHODS
 from infogeo.prediction.resampling import MAX_RESAMPLES
 
@@ -55,15 +54,13 @@ def declare(
         )
     listed = _several(sizes, "sizes", MAX_SIZES)
     settings = (
-        tuple(dict.fromkeys(_whole(size, "a size", 1, MAX_SIZE) for size in listed)),
+        tuple(dict.fromkeys(whole_number(size, "a size", 1, MAX_SIZE) for size in listed)),
         tuple(
-            dict.fromkeys(
-                _choice(method, "a method", METHODS) for method in _several(methods, "methods", 100)
-            )
+            dict.fromkeys(one_of(method, "a method", METHODS) for method in _several(methods, "methods", 100))
         ),
-        _whole(repetitions, "repetitions", 2, MAX_REPETITIONS),
-        DEFAULT_RESAMPLES if resamples is None else _whole(resamples, "resamples", 1, MAX_RESAMPLES),
-        _choice(sampling, "sampling", ("balanced", "plain")),
+        whole_number(repetitions, "repetitions", 2, MAX_REPETITIONS),
+        DEFAULT_RESAMPLES if resamples is None else whole_number(resamples, "resamples", 1, MAX_RESAMPLES),
+        one_of(sampling, "sampling", ("balanced", "plain")),
     )
     point = {} if at is None else {symbol.name: value for symbol, value in model.point(at).items()}
     if point and model.constants:
@@ -123,19 +120,3 @@ def _several(given: Any, name: str, most: int) -> list[Any]:
     if len(listed) > most:
         raise LimitError(f"a study may have at most {most:,} {name}.")
     return listed
-
-
-def _whole(value: Any, name: str, least: int, most: int) -> int:
-    number: Any = value
-    if isinstance(value, bool) or not isinstance(value, Real) or not number >= least or number % 1 != 0:
-        raise ArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    if number > most:
-        raise LimitError(f"{name} may be at most {most:,}.")
-    return int(number)
-
-
-def _choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        hint = suggestion(str(value), choices)
-        raise ArgumentError(f"{name} cannot be {value!r}.{hint} Choose from: {', '.join(choices)}.")
-    return str(value)
