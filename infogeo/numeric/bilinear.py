@@ -12,7 +12,9 @@ import numpy as np
 import sympy as sp
 
 from infogeo.model import Model
+from infogeo.numeric.climbing import is_smooth
 from infogeo.numeric.density import column_symbols, stable_log_density
+from infogeo.numeric.kinks import soften, unenforced
 from infogeo.numeric.line import support_moves
 from infogeo.numeric.program import Program, assemble
 from infogeo.numeric.stable import call, can_underflow
@@ -30,6 +32,7 @@ class Plan:
     spans: tuple[slice, ...]
     rest: Program | None
     moving: bool  # whether the support depends on the parameters
+    guarded: bool  # whether a logarithm has no value wherever the parameters put a point outside the support
     fragile: bool  # whether -inf can come from underflow
 
 
@@ -89,6 +92,7 @@ def plan(model: Model, multiply_out: bool) -> Plan:
         if rest in names and not moving
         else assemble([*names, *columns, *model.parameter_symbols], [rest], columns),
         moving,
+        moving and is_smooth(model) and unenforced(soften(model)) is sp.true,
         can_underflow(stable_log_density(model)),
     )
 

@@ -17,7 +17,7 @@ from infogeo.numeric.law import Law
 from infogeo.numeric.line import Lines, at_rows, landmarks, member_lines, support_moves
 from infogeo.numeric.threads import one_thread
 
-_TERMS = 2**15
+_TERMS = 2**16
 _MEMBERS = 2**13
 _POINTS = 2**16
 _FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
@@ -65,11 +65,16 @@ def _by_products(
         products = [parts.statistics[block, span] @ parts.coefficients[span] for span in way.spans]
         columns = points[:, block, None]
         (value,) = way.rest.run([*products, *columns, *members])
-        if way.moving:
+        if value.shape != (shape := (len(columns[0]), len(weights))):
+            value = value + np.zeros(shape)
+        if not way.moving:
+            return value
+        if not (way.guarded and np.isfinite(first[block]).all()):
             return np.where(in_support(model)(_named(model, columns), list(members)), value, -np.inf)
-        return (
-            value if value.shape[1:] == weights.shape else value + np.zeros((len(columns[0]), len(weights)))
-        )
+        if len(doubtful := np.flatnonzero(~np.isfinite(value.sum(axis=0)))):
+            inside = in_support(model)(_named(model, columns), list(members[:, doubtful]))
+            value[:, doubtful] = np.where(inside, value[:, doubtful], -np.inf)
+        return value
 
     result = _log_mean(logs, points.shape[1], weights) + (0 if way.rest else first)
     true_zero = (result == -np.inf) & (way.rest is not None and not way.fragile)

@@ -55,6 +55,21 @@ def test_each_member_is_zero_outside_its_own_support(rng):
     np.testing.assert_allclose(found, stats.uniform.pdf(x[:, None], 0, ends).mean(axis=1))
 
 
+@pytest.mark.parametrize(
+    ("density", "support", "law"),
+    [
+        ("(1 + c*x/s)^(-1/c - 1)/s", "1 + c*x/s > 0", lambda c, s: stats.genpareto(c, scale=s)),
+        ("3*(s - x)^2/s^3", "x < s", lambda c, s: stats.beta(1, 3, scale=s)),
+    ],
+)
+def test_a_formula_that_has_values_past_its_support_is_zero_there(density, support, law, rng):
+    members, x = rng.uniform([-0.6, 1], [0.3, 2], (300, 2)), np.linspace(-1, 9, 700)
+    used = {"c": "real", "s": "positive"} if "c" in support else {"s": "positive"}
+    model = ig.Model(density, {"x": "positive"}, used, support=support)
+    found = np.exp(log_mixture(model, members[:, -len(used) :], {"x": x}))
+    np.testing.assert_allclose(found, law(*members.T).pdf(x[:, None]).mean(axis=1), rtol=1e-9)
+
+
 def test_covariates_broadcast_against_the_values(rng):
     members, y, z = (
         rng.normal([1, 1e4, 1], 0.1, (100, 3)),
