@@ -9,7 +9,7 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks import bagging, band, commands, derivation, mixture, parallel
+from tests.benchmarks import bagging, band, commands, derivation, mixture, parallel, r_peers
 
 HEADER = "| Job | Peer | Ours | Peer's | Ratio | Goal |\n|---|---|--:|--:|--:|--:|"
 
@@ -45,6 +45,8 @@ def peers():
     print(HEADER)
     for job in bagging.jobs():
         ratio(job.name, job.peer_name, job.target, *bagging.compare(job))
+    for job, peer, *times in r_peers.compare() if r_peers.installed() else ():
+        ratio(job, peer, 10, *times)
     for name in mixture.PEERS:
         job = f"a 5000-member predictive on 1000 points ({name})"
         ratio(job, "scipy.stats pdf", mixture.TARGET, *mixture.compare(name))

@@ -1,7 +1,7 @@
 """The speed of bagging against a loop over each peer's fit, and how its time and memory grow.
 
-Run it with `python -m tests.benchmarks.bagging`. Ours is the whole public call: the check of the data, the
-first fit, the draws and every resample's fit. The peer's loop has its draws made beforehand.
+Ours is the whole public call: the check of the data, the first fit, the draws and every resample's fit.
+The peer's loop has its draws made beforehand.
 """
 
 import tracemalloc
@@ -102,12 +102,15 @@ def jobs():
     ]
 
 
-def compare(job, peer_resamples=60):
-    """Return our CPU seconds for each resample and the peer's, having checked both on the same resamples."""
+def compare(job, peer_resamples=60, timed_loop=None):
+    """Return our CPU seconds for each resample and the peer's, having checked both on the same resamples.
+
+    `timed_loop` takes the place of the job's own peer. From the draws, it gives its seconds and estimates.
+    """
     ours, _ = cpu_time(lambda: ig.predictive(job.model, job.data, resamples=RESAMPLES, rng=0), 5)
     fit = ig.fit(job.model, job.data)
     draws = np.random.default_rng(1).integers(fit.size, size=(peer_resamples, fit.size))
-    loop, theirs = cpu_time(lambda: [job.peer(rows) for rows in draws], 2)
+    loop, theirs = timed_loop(draws) if timed_loop else cpu_time(lambda: list(map(job.peer, draws)), 2)
 
     counts = np.array([np.bincount(rows, minlength=fit.size) for rows in draws], dtype=float)
     batch = fit_batch(job.model, fit.likelihood.weighted(counts), fit.maximum.point, peer_resamples)
@@ -154,12 +157,3 @@ def scaling():
     yield "bagging a censored gamma (quadrature), N = 100", *bag(gamma, times, censored=censored)
     wide = logistic_regression(19), logistic_data(rng, 1000, 19)
     yield "bagging a logistic regression, N = 1000, 20 coefficients", *bag(*wide)
-
-
-if __name__ == "__main__":
-    for job in jobs():
-        ours, theirs = compare(job)
-        times = f"{ours * 1e6:.2f} µs against {theirs * 1e6:.0f} µs"
-        print(f"{job.name}: {times}, {theirs / ours:.0f}x (at least {job.target}x)")
-    for name, seconds, memory in scaling():
-        print(f"{name}: {seconds:.3f} s, {memory:.0f} MiB")

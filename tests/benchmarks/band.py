@@ -1,7 +1,4 @@
-"""The speed of a band against a loop over KDEpy's FFTKDE, and how its time and memory grow.
-
-Run it with `python -m tests.benchmarks.band`.
-"""
+"""The speed of a band against a loop over KDEpy's FFTKDE, and how its time and memory grow."""
 
 import time
 import tracemalloc
@@ -105,7 +102,3 @@ def main():
     print(f"memory for 1e7 points: {peak_memory() / 2**20:.0f} MiB")
     for name, seconds in other_jobs().items():
         print(f"{name}: {seconds:.3f} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,4 @@
-"""The speed of a bagged density against a broadcast scipy.stats pdf, and of the predictive's other methods.
-
-Run it with `python -m tests.benchmarks.mixture`.
-"""
+"""The speed of a bagged density against a broadcast scipy.stats pdf, and of its other methods."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,6 +17,9 @@ PEERS = {
     "weibull": (lambda k, s: stats.weibull_min(k, scale=s), (1.75, 1.5)),
     "gamma": (lambda a, s: stats.gamma(a, scale=s), (2, 3)),
     "generalized_extreme_value": (lambda mu, sigma, xi: stats.genextreme(-xi, mu, sigma), (3.87, 0.2, -0.05)),
+    "logistic": (stats.logistic, (0, 1)),
+    "cauchy": (stats.cauchy, (0, 1)),
+    "laplace": (stats.laplace, (0, 1)),
 }
 
 
@@ -59,12 +59,3 @@ def other_jobs():
         p = bag().given({"z": rng.normal(size=10_000)})
         for call in (("pdf", 1), ("mean",), ("interval", 0.95)):
             yield f"{kind} regression: {call[0]} given 10,000 rows", first_call(p, *call)
-
-
-if __name__ == "__main__":
-    for name in PEERS:
-        ours, theirs = compare(name)
-        times = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms"
-        print(f"{name}: {times}, {theirs / ours:.0f}x (at least {TARGET}x)")
-    for name, seconds in other_jobs():
-        print(f"{name}: {seconds:.3f} s")

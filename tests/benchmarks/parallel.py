@@ -20,7 +20,3 @@ def speedup(repetitions=1000):
     if not found.equals(expected):
         raise AssertionError("two cores gave other numbers than one")
     return one / two
-
-
-if __name__ == "__main__":
-    print(f"Two cores are {speedup():.2f} times as fast as one.")
