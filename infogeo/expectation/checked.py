@@ -24,7 +24,7 @@ from infogeo.expectation.quadrature import Quadrature, Table
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
-from infogeo.model.probes import Point, probes
+from infogeo.model.probes import NEAR_ONE, Point, probes
 
 MAX_SIGN_PATTERNS = 6
 _MARGIN = 0.3  # nearer than this to divergence, quadrature is slow
@@ -84,10 +84,12 @@ class Checked:
         self.engines: list[Exact] = []
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         self.digits = 9 if self.dimensions < MAX_QUADRATURE_DIMENSIONS else 5
+        points = [point for spread in (0.5, 1, 1.5, 2.5) for point in islice(probes(model, spread), 12)]
+        if self.dimensions > 1:  # in case the first lies on a singular edge
+            points[1:1] = islice(probes(model, NEAR_ONE), 1)
         self.points = [
             {s: value for s, value in outside_variables(model, point).items() if s not in (table or {})}
-            for spread in (0.5, 1, 1.5, 2.5)
-            for point in islice(probes(model, spread), 12)
+            for point in points
         ]
 
     @cached_property

@@ -16,7 +16,7 @@ from infogeo.expectation.region import axes
 from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
-from infogeo.model.probes import Point, probes
+from infogeo.model.probes import NEAR_ONE, Point, probes
 from infogeo.numeric.envelope import envelope
 from infogeo.numeric.mixture import Mixture
 
@@ -58,11 +58,18 @@ def check_density(model: Model) -> None:
             raise ModelError(
                 f"the density has no real value at {spelled(point)}. Narrow the domains, or give a support."
             )
-    for point in islice(varied_probes(model), 5 if len(model.variables) == 1 else 2):
-        _check_mass(model, outside_variables(model, point))
+    usual = islice(varied_probes(model), 5 if len(model.variables) == 1 else 2)
+    shown = [_check_mass(model, outside_variables(model, point), 8) for point in usual]
+    easier = ((point, digits) for digits in (8, 4) for point in islice(probes(model, NEAR_ONE), 2))
+    if not any(shown) and not any(_check_mass(model, outside_variables(model, p), d) for p, d in easier):
+        raise PrecisionError(
+            "quadrature could not show that the density's mass is 1 at any parameter values. "
+            "Declare it in variables in which it is smoother."
+        )
 
 
-def _check_mass(model: Model, point: Point) -> None:
+def _check_mass(model: Model, point: Point, digits: int) -> bool:
+    """Refuse a mass other than 1. Return whether the mass could be computed at all."""
     where = f" at {spelled(point)}" if point else ""
     advice = "it must be 1 for all parameter values. Check its normalising constant and the domains."
     dimensions = sum(not domain.integer for domain in model.variables.values())
@@ -71,21 +78,21 @@ def _check_mass(model: Model, point: Point) -> None:
         given = {s.name: float(value) for s, value in point.items() if s.name not in model.parameters}
         try:
             envelope(Mixture(model, member, np.ones(1)), given)
-            return
+            return True
         except PrecisionError:
             if dimensions > MAX_QUADRATURE_DIMENSIONS:
                 raise ModelError(f"the density's mass could not be shown to be 1{where}; {advice}") from None
-    first = 8 if dimensions < MAX_QUADRATURE_DIMENSIONS else 4
-    for digits in (first, first + 2):  # a refusal is confirmed first
+    first = digits if dimensions < MAX_QUADRATURE_DIMENSIONS else 4
+    for more in (0, 2):  # a refusal is confirmed first
         try:
-            quadrature = Quadrature(model, point, digits)
+            quadrature = Quadrature(model, point, first + more)
             mass = float(quadrature.mean(lambda at: (at(sp.S.One),) * 2, "the mass", normalised=False))
         except IrregularModelError:
             raise ModelError(f"the density's mass is infinite{where}, but {advice}") from None
         except PrecisionError:
-            return
+            return False
         if abs(mass - 1) < 10 ** (2 - first):
-            return
+            return True
     raise ModelError(f"the density's mass is {mass:.7g}{where}, but {advice}")
 
 

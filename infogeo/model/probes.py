@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from infogeo.model.declaration import Model
 
 Point = dict[sp.Symbol, sp.Expr]
+NEAR_ONE = 0.1  # a spread at which neither a shape nor its reciprocal is small
 
 
 def _inside(
@@ -42,7 +43,7 @@ def probes(
     """Yield points of all the symbols, inside the support, with sizes within 10^±spread of 1."""
     chance = random.Random(0)
     # A small shape makes a singular edge, which in several variables is slow to integrate.
-    lifted = model.parameters if len(model.variables) > 1 and spread <= 0.5 else {}
+    lifted = model.parameters if len(model.variables) > 1 and NEAR_ONE < spread <= 0.5 else {}
     for _ in range(400):
         point: Point = dict(given or {})
         for name, domain in model.domains.items():

@@ -50,3 +50,11 @@ def test_a_moving_edge_is_allowed_as_far_as_the_density_vanishes_there():
     assert d.metric[0, 0] == 1
     with pytest.raises(ig.IrregularModelError, match="diverges"):
         _ = d.bias
+
+
+@pytest.mark.slow
+def test_a_wrong_mass_is_found_where_the_usual_points_defeat_quadrature():
+    density = "1.01*(x*y*(1 - x - y))^(1/c - 1)*gamma(3/c)/gamma(1/c)^3"
+    model = ig.Model(density, {"x": "(0, 1)", "y": "(0, 1 - x)"}, {"c": "positive"})
+    with pytest.raises(ig.ModelError, match=r"mass is 1\.01"):
+        ig.derive(model).metric  # noqa: B018
