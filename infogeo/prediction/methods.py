@@ -64,6 +64,6 @@ def predictive(
     `data`, `start` and `censored` are as for `fit`.
     """
     one_of(method, "method", METHODS)
-    one_of(sampling, "sampling", ("balanced", "plain"))
+    one_of(sampling, "sampling", resampling.SAMPLINGS)
     rng = generator(rng)
     return predict_from(fit(model, data, start, censored), method, resamples, sampling, rng)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import read_only, whole_number
-from infogeo.errors import ArgumentError, FitError, PrecisionError, UnsupportedError
+from infogeo.conventions import one_of, read_only, whole_number
+from infogeo.errors import FitError, PrecisionError, UnsupportedError
 from infogeo.numeric.climbing import SOFTEST
 from infogeo.numeric.density import log_density
 from infogeo.numeric.likelihood import Frame, Likelihood
@@ -24,6 +24,7 @@ from infogeo.prediction import counts
 from infogeo.prediction.batches import fit_batch, separate_likelihood
 from infogeo.prediction.fitting import Fit
 
+SAMPLINGS = ("balanced", "plain")
 MAX_RESAMPLES = 10_000_000
 _MOST_ESTIMATES = 100_000_000
 _SIMULATED_VALUES = 1_000_000  # in one block
@@ -95,8 +96,7 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Like
 
 
 def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
-    if sampling not in ("balanced", "plain"):
-        raise ArgumentError(f"sampling must be 'balanced' or 'plain', not {sampling!r}.")
+    one_of(sampling, "sampling", SAMPLINGS)
     return whole_number(resamples, "resamples", 1, min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate)))
 
 

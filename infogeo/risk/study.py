@@ -16,7 +16,7 @@ from infogeo.expectation import check_density
 from infogeo.model import Model, require_model
 from infogeo.model.declaration import ROLES
 from infogeo.prediction.methods import DEFAULT_RESAMPLES, METHODS
-from infogeo.prediction.resampling import MAX_RESAMPLES
+from infogeo.prediction.resampling import MAX_RESAMPLES, SAMPLINGS
 
 MAX_SIZE, MAX_SIZES, MAX_REPETITIONS = 10**6, 1000, 10**9
 BOOTSTRAPS = ("nonparametric", "parametric")
@@ -60,7 +60,7 @@ def declare(
         ),
         whole_number(repetitions, "repetitions", 2, MAX_REPETITIONS),
         DEFAULT_RESAMPLES if resamples is None else whole_number(resamples, "resamples", 1, MAX_RESAMPLES),
-        one_of(sampling, "sampling", ("balanced", "plain")),
+        one_of(sampling, "sampling", SAMPLINGS),
     )
     point = {} if at is None else {symbol.name: value for symbol, value in model.point(at).items()}
     if point and model.constants:
