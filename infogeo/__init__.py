@@ -20,9 +20,11 @@ from infogeo.errors import (
 )
 
 if TYPE_CHECKING:
-    from infogeo.derivation import derive, derive_kernel_error, derive_misspecified
+    from infogeo.derivation import derive, derive_kernel_error
+    from infogeo.estimation.fit import fit
+    from infogeo.misspecification.result import derive_misspecified
     from infogeo.model import Model, catalogue_names, load
-    from infogeo.prediction import fit, predictive
+    from infogeo.prediction.methods import predictive
     from infogeo.risk import simulate_risk
     from infogeo.smoothing import density, intensity
     from infogeo.subsampling import subsample
@@ -33,9 +35,9 @@ _HOMES = {
     "load": "model",
     "derive": "derivation",
     "derive_kernel_error": "derivation",
-    "derive_misspecified": "derivation",
-    "fit": "prediction",
-    "predictive": "prediction",
+    "derive_misspecified": "misspecification.result",
+    "fit": "estimation.fit",
+    "predictive": "prediction.methods",
     "simulate_risk": "risk",
     "subsample": "subsampling",
     "density": "smoothing",

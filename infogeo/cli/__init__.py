@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from infogeo.cli import derivation, prediction, risk, smoothing
+from infogeo.cli.commands import derive, fit, predict, risk, smooth
 from infogeo.errors import InfogeoError
 
 
@@ -35,13 +35,13 @@ class Commands(click.Group):
 @click.group(
     cls=Commands,
     commands=[
-        derivation.models,
-        derivation.derive,
-        prediction.fit,
-        prediction.predict,
+        derive.models,
+        derive.derive,
+        fit.fit,
+        predict.predict,
         risk.risk,
-        smoothing.density,
-        smoothing.intensity,
+        smooth.density,
+        smooth.intensity,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

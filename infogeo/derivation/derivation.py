@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.conventions import whole_number
+from infogeo.arguments.scalars import whole_number
 from infogeo.derivation import expansions
 from infogeo.derivation.design import joint, table
 from infogeo.derivation.engine import Engine

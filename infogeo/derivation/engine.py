@@ -15,12 +15,12 @@ from infogeo.errors import IrregularModelError, LimitError, PrecisionError, Unsu
 from infogeo.expectation import check_density
 from infogeo.expectation.checked import Checked, Formula
 from infogeo.expectation.limits import nudged, value_at
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import DOUBLE_DIGITS, Table
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Table
+from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import Flaw, flaw, flaw_at, spelled
-from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point, probes
 
 QUADRATURE = "quadrature"

@@ -14,13 +14,13 @@ import sympy as sp
 from infogeo.derivation.numerical import unidentified
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import LimitError
+from infogeo.expectation.algebra.rational import BUDGET, Element, NoClosedFormError
+from infogeo.expectation.algebra.tidy import length
 from infogeo.expectation.checked import replaced
-from infogeo.expectation.exact import Exact, Random
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.rational import BUDGET, Element, NoClosedFormError
+from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import flaw
-from infogeo.expectation.scores import derivatives
-from infogeo.expectation.tidy import length
+from infogeo.expectation.symbolic.exact import Exact, Random
+from infogeo.model.derivatives import derivatives
 from infogeo.theory.geometry import Scalar
 from infogeo.theory.tensors import Tensor, eliminate
 

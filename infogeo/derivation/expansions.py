@@ -4,8 +4,8 @@ import numpy as np
 import sympy as sp
 
 from infogeo.derivation.symbols import unused
-from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
+from infogeo.model.derivatives import derivatives
 from infogeo.theory.expansion import correction
 
 

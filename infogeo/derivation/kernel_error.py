@@ -16,13 +16,13 @@ from infogeo.derivation.report import declaration
 from infogeo.derivation.symbols import unused
 from infogeo.errors import ArgumentError, InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.expectation.limits import value_at
-from infogeo.expectation.region import axes
-from infogeo.expectation.scores import smooth
 from infogeo.kernels import kernel_named
 from infogeo.latex import Formula, Section, document, notebook
 from infogeo.model import Model, require_model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.derivatives import smooth
+from infogeo.model.structure import axes
 from infogeo.theory import kernel_error as theory
 
 

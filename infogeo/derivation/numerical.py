@@ -13,11 +13,11 @@ import sympy as sp
 
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import IrregularModelError, PrecisionError
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import DOUBLE_DIGITS, Evaluate, Quadrature, Table
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Evaluate, Quadrature, Table
+from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
-from infogeo.expectation.scores import derivatives
 from infogeo.model import Model
+from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point
 from infogeo.theory.geometry import Scalar
 from infogeo.theory.tensors import Tensor, eliminate, inverse

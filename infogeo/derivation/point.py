@@ -9,13 +9,13 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from infogeo.conventions import read_only
+from infogeo.arguments.scalars import read_only
 from infogeo.derivation.engine import QUADRATURE
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.errors import IrregularModelError
 from infogeo.expectation.limits import value_at
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import DOUBLE_DIGITS, to_mpf
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, to_mpf
+from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.model.arithmetic import exact
 from infogeo.model.probes import Point

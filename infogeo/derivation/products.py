@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from infogeo.expectation.checked import Checked, Formula
-from infogeo.expectation.exact import Exact
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import Quadrature, Table
+from infogeo.expectation.numerical.adaptive import Quadrature, Table
+from infogeo.expectation.numerical.arithmetic import doubles
+from infogeo.expectation.symbolic.exact import Exact
 from infogeo.model import Model
 from infogeo.model.probes import Point
 from infogeo.theory.jets import Indices

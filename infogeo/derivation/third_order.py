@@ -17,14 +17,14 @@ from infogeo.derivation.derivation import Derivation
 from infogeo.derivation.exact import written
 from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
-from infogeo.expectation.field import Field
-from infogeo.expectation.quadrature import Table
-from infogeo.expectation.rational import Element, NoClosedFormError
-from infogeo.expectation.scores import derivatives
+from infogeo.expectation.algebra.field import Field
+from infogeo.expectation.algebra.rational import Element, NoClosedFormError
+from infogeo.expectation.numerical.adaptive import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import substitute
+from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import probes
-from infogeo.numeric.statistics import Separation, separate
+from infogeo.model.sufficient_statistics import Separation, separate
 from infogeo.theory.full_family import full_gain
 from infogeo.theory.jets import Indices, Jet, dot, monomial, monomials, substitution, taylor, total
 from infogeo.theory.third_order import (

@@ -16,12 +16,12 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
-from infogeo.expectation.conditions import condition
-from infogeo.expectation.exact import Exact
-from infogeo.expectation.laws import PlainLaw
-from infogeo.expectation.numbers import doubles
-from infogeo.expectation.quadrature import Quadrature, Table
+from infogeo.expectation.numerical.adaptive import Quadrature, Table
+from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
+from infogeo.expectation.symbolic.conditions import condition
+from infogeo.expectation.symbolic.exact import Exact
+from infogeo.expectation.symbolic.integrators import PlainLaw
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import NEAR_ONE, Point, probes

@@ -6,7 +6,7 @@ import sympy as sp
 from flint import arb
 
 from infogeo.errors import IrregularModelError, PrecisionError
-from infogeo.expectation.quadrature import MAX_BITS
+from infogeo.expectation.numerical.adaptive import MAX_BITS
 from infogeo.expectation.regularity import spelled
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point

@@ -10,15 +10,15 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
+from infogeo.distribution.mixture import Mixture
+from infogeo.distribution.rejection import envelope
 from infogeo.errors import IrregularModelError, ModelError, PrecisionError
-from infogeo.expectation.quadrature import Quadrature
-from infogeo.expectation.region import axes
-from infogeo.expectation.scores import derivatives
+from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import NEAR_ONE, Point, probes
-from infogeo.numeric.envelope import envelope
-from infogeo.numeric.mixture import Mixture
+from infogeo.model.structure import axes
 
 MAX_QUADRATURE_DIMENSIONS = 3
 

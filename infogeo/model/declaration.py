@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import sympy as sp
 
-from infogeo.conventions import suggestion
+from infogeo.arguments.scalars import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.arithmetic import exact, substitute
 from infogeo.model.domains import Domain, parse_domain

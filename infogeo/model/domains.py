@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from infogeo.conventions import suggestion
+from infogeo.arguments.scalars import suggestion
 from infogeo.errors import ModelError, ParseError
 from infogeo.model.arithmetic import substitute
 from infogeo.model.grammar import Parser

@@ -6,7 +6,7 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from infogeo.conventions import suggestion
+from infogeo.arguments.scalars import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.declaration import ROLES, Model
 

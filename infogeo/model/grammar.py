@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 import sympy as sp
 
-from infogeo.conventions import suggestion
+from infogeo.arguments.scalars import suggestion
 from infogeo.errors import InfogeoError, LimitError, ParseError
 from infogeo.model import arithmetic
 from infogeo.model.functions import BY_NAME

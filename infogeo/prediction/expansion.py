@@ -11,13 +11,13 @@ import mpmath
 import numpy as np
 import sympy as sp
 
+from infogeo.compiler.checked import Compiled
+from infogeo.compiler.log_density import Columns, column_symbols, stable_log_density
+from infogeo.compiler.program import assemble
 from infogeo.errors import UnsupportedError
+from infogeo.estimation.fit import Fit
 from infogeo.model import Model
-from infogeo.numeric.compile import Compiled
-from infogeo.numeric.density import Columns, column_symbols, stable_log_density
-from infogeo.numeric.line import support_moves
-from infogeo.numeric.program import assemble
-from infogeo.prediction.fitting import Fit
+from infogeo.quadrature.integrand import support_moves
 
 _ENTRIES = 2**16
 _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for

@@ -5,14 +5,14 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.compiler.checked import Compiled, compile_expressions
+from infogeo.compiler.log_density import Columns, column_symbols
+from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.errors import InfogeoError
 from infogeo.expectation import expect_formula
 from infogeo.model import Model
-from infogeo.numeric.compile import Compiled, compile_expressions
-from infogeo.numeric.density import Columns, column_symbols
-from infogeo.numeric.line import at_rows
-from infogeo.numeric.mixture import Mixture, blocks
-from infogeo.numeric.threads import one_thread
+from infogeo.quadrature.integrand import at_rows
 
 WORTH_A_FORMULA = 400_000  # rows times members
 

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import generator, one_of
+from infogeo.arguments.scalars import generator, one_of
+from infogeo.estimation import bootstrap
+from infogeo.estimation.fit import Fit, fit
 from infogeo.model import Model
-from infogeo.prediction import expansion, resampling
-from infogeo.prediction.distribution import Predictive
-from infogeo.prediction.fitting import Fit, fit
+from infogeo.prediction import expansion
+from infogeo.prediction.predictive import Predictive
 
 DEFAULT_RESAMPLES = 2000
 _MOST_BY_DEFAULT, _MOST_DRAWS_BY_DEFAULT = 50_000, 20_000_000
-_BOOTSTRAPS = {"nonparametric": resampling.nonparametric, "parametric": resampling.parametric}
+_BOOTSTRAPS = {"nonparametric": bootstrap.nonparametric, "parametric": bootstrap.parametric}
 _EXPANSIONS = {
     "nonparametric-expansion": expansion.nonparametric,
     "parametric-expansion": expansion.parametric,
@@ -64,6 +65,6 @@ def predictive(
     `data`, `start` and `censored` are as for `fit`.
     """
     one_of(method, "method", METHODS)
-    one_of(sampling, "sampling", resampling.SAMPLINGS)
+    one_of(sampling, "sampling", bootstrap.SAMPLINGS)
     rng = generator(rng)
     return predict_from(fit(model, data, start, censored), method, resamples, sampling, rng)

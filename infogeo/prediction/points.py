@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import suggestion, whole_number
+from infogeo.arguments.scalars import suggestion, whole_number
+from infogeo.compiler.log_density import column_symbols
 from infogeo.errors import ArgumentError, LimitError
+from infogeo.likelihood.data import check_domains, numbers
 from infogeo.model import Model
-from infogeo.numeric.density import column_symbols
-from infogeo.prediction.data import check_domains, numbers
 
 MAX_DRAWS = 1_000_000_000
 

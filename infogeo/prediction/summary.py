@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.compiler.log_density import derivatives, log_density
+from infogeo.distribution.inversion import distinct_rows, sampler
 from infogeo.errors import InfogeoError
-from infogeo.numeric.density import derivatives, log_density
-from infogeo.numeric.sampling import distinct_rows, sampler
-from infogeo.numeric.threads import one_thread
-from infogeo.prediction.fitting import Fit
+from infogeo.estimation.bootstrap import Resamples
+from infogeo.estimation.fit import Fit
 from infogeo.prediction.points import conditions
-from infogeo.prediction.resampling import Resamples
 from infogeo.theory.expansion import correction
 
 if TYPE_CHECKING:
-    from infogeo.prediction.distribution import Predictive
+    from infogeo.prediction.predictive import Predictive
 
 _ROWS, _MEMBERS, _DRAWS = 200, 4000, 20_000
 _SMALL_DESIGN, _FEW_PARAMETERS = 20, 6  # beyond these, c is too slow to work out for a summary

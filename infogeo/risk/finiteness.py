@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from infogeo.derivation.closest import pose, require_finite_distance
-from infogeo.derivation.truth import draw, moving_edge, own_columns
+from infogeo.compiler.log_density import log_density
 from infogeo.errors import IrregularModelError
-from infogeo.numeric.density import log_density
-from infogeo.prediction.batches import fit_samples
-from infogeo.risk.rules import rules
+from infogeo.estimation.batch import fit_samples
+from infogeo.misspecification.closest import pose, require_finite_distance
+from infogeo.misspecification.truth import draw, moving_edge, own_columns
+from infogeo.risk.random_quadrature import rules
 from infogeo.risk.study import Study
 
 _PILOT_SAMPLES, _PILOT_TAIL, _PILOT_NODES = 20_000, 300, 64

@@ -5,16 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from infogeo.derivation.truth import Columns, draw, own_columns
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.compiler.log_density import derivatives, log_density
+from infogeo.distribution.mixture import log_mixture
 from infogeo.errors import FitError, IrregularModelError
-from infogeo.numeric.density import derivatives, log_density
-from infogeo.numeric.mixture import log_mixture
-from infogeo.numeric.threads import one_thread
-from infogeo.prediction.batches import fit_samples
-from infogeo.prediction.fitting import fit_at
+from infogeo.estimation.batch import fit_samples
+from infogeo.estimation.fit import fit_at
+from infogeo.misspecification.truth import Columns, draw, own_columns
 from infogeo.prediction.methods import METHODS, predict_from
-from infogeo.risk import lattice
-from infogeo.risk.rules import Rules, rules
+from infogeo.risk import sum_bootstrap
+from infogeo.risk.random_quadrature import Rules, rules
 from infogeo.risk.study import BOOTSTRAPS, Study
 from infogeo.risk.tally import Tally, tally
 from infogeo.theory.expansion import correction
@@ -33,7 +33,7 @@ def block_length(study: Study, size: int) -> int:
 
 
 def _on_lattice(study: Study) -> bool:
-    return study.sampling == "plain" and lattice.sum_is_sufficient(study.model)
+    return study.sampling == "plain" and sum_bootstrap.sum_is_sufficient(study.model)
 
 
 def run_block(study: Study, seed: int, size: int, first: int) -> tuple[int, Tally]:
@@ -81,7 +81,7 @@ def _gains(
         if method not in BOOTSTRAPS or not _on_lattice(study):
             return general
         (counts,) = samples.values()
-        if (bags := lattice.bag(model, method, counts, estimates, study.resamples, rng)) is None:
+        if (bags := sum_bootstrap.bag(model, method, counts, estimates, study.resamples, rng)) is None:
             return general
         members, shares = bags
         return lambda row, nodes: log_mixture(

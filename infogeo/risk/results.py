@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from infogeo.errors import ArgumentError
-from infogeo.risk.series import Series
+from infogeo.risk.expected_gain import Series
 from infogeo.risk.tally import Tally
 
 if TYPE_CHECKING:

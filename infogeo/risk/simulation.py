@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import generator
+from infogeo.arguments.scalars import generator
 from infogeo.errors import ArgumentError, FitError, UnsupportedError
 from infogeo.model import Model
 from infogeo.risk.checkpoint import Progress, resume, save
+from infogeo.risk.expected_gain import leading_term, series
 from infogeo.risk.finiteness import require_finite_risk
 from infogeo.risk.repetition import block_length, run_block
 from infogeo.risk.results import RiskStudy
-from infogeo.risk.series import leading_term, series
 from infogeo.risk.study import Study, declare, describe
 from infogeo.risk.tally import merge, tally
 

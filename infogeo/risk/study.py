@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.conventions import one_of, whole_number
-from infogeo.derivation.truth import Truth, checked_design, checked_truth, roughly_closest
+from infogeo.arguments.scalars import one_of, whole_number
 from infogeo.errors import ArgumentError, LimitError
+from infogeo.estimation.bootstrap import MAX_RESAMPLES, SAMPLINGS
 from infogeo.expectation import check_density
+from infogeo.misspecification.truth import Truth, checked_design, checked_truth, roughly_closest
 from infogeo.model import Model, require_model
 from infogeo.model.declaration import ROLES
 from infogeo.prediction.methods import DEFAULT_RESAMPLES, METHODS
-from infogeo.prediction.resampling import MAX_RESAMPLES, SAMPLINGS
 
 MAX_SIZE, MAX_SIZES, MAX_REPETITIONS = 10**6, 1000, 10**9
 BOOTSTRAPS = ("nonparametric", "parametric")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo import conventions
+from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
 from infogeo.smoothing import inputs, roots
@@ -59,7 +59,7 @@ def density(
     resamples = arguments.checked_resamples(resamples)
     level = arguments.checked_level(level, resamples)
     simultaneous = arguments.checked_flag("simultaneous", simultaneous)
-    generator, shape_of_kernel = conventions.generator(rng), kernel_named(kernel)
+    generator, shape_of_kernel = scalars.generator(rng), kernel_named(kernel)
     resampler, support = _resampler(method, size, n), inputs.bounds(bounds, values)
     points = None if at is None else inputs.points(at, names)
 

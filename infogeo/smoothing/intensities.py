@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo import conventions
+from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
 from infogeo.smoothing import clock, inputs, roots
@@ -63,7 +63,7 @@ def intensity(
     resamples = arguments.checked_resamples(resamples)
     level = arguments.checked_level(level, resamples)
     simultaneous = arguments.checked_flag("simultaneous", simultaneous)
-    generator, shape_of_kernel = conventions.generator(rng), kernel_named(kernel)
+    generator, shape_of_kernel = scalars.generator(rng), kernel_named(kernel)
     record = clock.read(times, period, window, timezone)
     length, n = record.period, len(record.times)
     _check_exposure(record, window is None)

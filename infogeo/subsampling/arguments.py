@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import whole_number
+from infogeo.arguments.scalars import whole_number
 from infogeo.errors import ArgumentError
 
 MAX_RESAMPLES = 1_000_000

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.conventions import read_only
+from infogeo.arguments.scalars import read_only
 
 
 def freeze(result: Any, fields: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from infogeo import conventions
+from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.subsampling import arguments, draws
 from infogeo.subsampling.results import figures, freeze, summary
@@ -138,7 +138,7 @@ def subsample(
         arguments.checked_flag("paired", paired),
         arguments.checked_flag("replace", replace),
         arguments.checked_resamples(resamples),
-        conventions.generator(rng),
+        scalars.generator(rng),
     )
     if paired and len(set(plan.lengths)) > 1:
         raise DataError(f"paired samples must have the same length, not {plan.lengths}.")

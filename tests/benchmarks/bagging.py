@@ -12,8 +12,8 @@ import numpy as np
 from scipy import stats
 
 import infogeo as ig
-from infogeo.numeric.density import log_density
-from infogeo.prediction.batches import fit_batch
+from infogeo.compiler.log_density import log_density
+from infogeo.estimation.batch import fit_batch
 from tests.benchmarks.band import cpu_time
 
 RESAMPLES = 20_000

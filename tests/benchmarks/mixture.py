@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import infogeo as ig
-from infogeo.numeric.sampling import sampler
+from infogeo.distribution.inversion import sampler
 from tests.benchmarks.band import cpu_time
 
 MEMBERS, POINTS, TARGET = 5000, 1000, 8

@@ -12,8 +12,8 @@ from infogeo.derivation.numerical import NumericalMoments
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.expectation import expect_at
 from infogeo.expectation.regularity import flaw, outside_variables
-from infogeo.expectation.scores import derivatives
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import probes
 
 REGULAR = [name for name in ig.catalogue_names() if not ig.load(name).covariates and not flaw(ig.load(name))]

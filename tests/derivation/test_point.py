@@ -8,7 +8,7 @@ import sympy as sp
 import infogeo as ig
 from infogeo.derivation.numerical import NumericalMoments
 from infogeo.derivation.quantities import QUANTITIES
-from infogeo.expectation.quadrature import to_mpf
+from infogeo.expectation.numerical.adaptive import to_mpf
 
 
 def derived(name, **options):

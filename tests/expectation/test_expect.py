@@ -6,7 +6,7 @@ import sympy as sp
 
 import infogeo as ig
 from infogeo.expectation import check_density, expect, expect_at, expect_formula
-from infogeo.expectation.field import Field
+from infogeo.expectation.algebra.field import Field
 
 UNIFORM = ig.Model("1", {"x": "(0, 1)"})
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import infogeo as ig
-from infogeo.numeric.sampling import sampler
+from infogeo.distribution.inversion import sampler
 
 # The three models of Fushiki, Komaki and Aihara and the Weibull; and whether k₂ is other than zero.
 MODELS = {

@@ -9,10 +9,11 @@ import pytest
 from scipy import special, stats
 
 import infogeo as ig
-from infogeo.prediction import METHODS
+from infogeo.prediction.methods import METHODS
 
 CASES = {
-    case["name"]: case for case in json.loads(Path(__file__).with_name("reference_fits.json").read_bytes())
+    case["name"]: case
+    for case in json.loads((Path(__file__).parents[1] / "reference_fits.json").read_bytes())
 }
 NORMAL, WEIBULL, LINEAR = map(ig.load, ("normal", "weibull", "linear_regression"))
 BEARINGS = np.array(CASES["ball_bearings_weibull"]["data"]["x"])

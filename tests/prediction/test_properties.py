@@ -9,10 +9,10 @@ import pytest
 from scipy import integrate, stats
 
 import infogeo as ig
+from infogeo.compiler.log_density import log_density
+from infogeo.distribution.inversion import sampler
 from infogeo.model.probes import probes
-from infogeo.numeric.density import log_density
-from infogeo.numeric.sampling import sampler
-from infogeo.prediction import METHODS
+from infogeo.prediction.methods import METHODS
 
 SIZE, DRAWS = 150, 4000
 KINKED = {"laplace"}

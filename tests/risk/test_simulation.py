@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from scipy import integrate, stats
 
 import infogeo as ig
-from infogeo.derivation.truth import Truth
+from infogeo.misspecification.truth import Truth
 from infogeo.risk import repetition
-from infogeo.risk.rules import rules
+from infogeo.risk.random_quadrature import rules
 from infogeo.risk.tally import merge, tally
 
 NORMAL, POISSON, EXPONENTIAL = map(ig.load, ("normal", "poisson", "exponential"))
@@ -68,7 +68,7 @@ def test_drawing_sums_gives_the_bootstrap_that_drawing_rows_does(monkeypatch):
     # With the same samples, only the resamples' noise is left: 1/(N√T) in one repetition.
     settings = {"sizes": [8], "repetitions": 25, "resamples": 40_000}
     by_sums = counts(**settings).table.improvement
-    monkeypatch.setattr(repetition.lattice, "bag", lambda *_: None)
+    monkeypatch.setattr(repetition.sum_bootstrap, "bag", lambda *_: None)
     np.testing.assert_allclose(
         counts(**settings).table.improvement, by_sums, atol=4 * np.sqrt(2 / 25) / (8 * 200)
     )

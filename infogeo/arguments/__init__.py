@@ -1,0 +1,1 @@
+"""How every public call reads its counts, choices, seeds and columns. Nothing here knows a model."""

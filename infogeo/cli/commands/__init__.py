@@ -1,0 +1,1 @@
+"""Each command's options. Nothing heavier than click is imported here."""

@@ -1,0 +1,1 @@
+"""Each command's work, under the name of its module in `commands`."""

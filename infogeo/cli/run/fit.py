@@ -1,0 +1,110 @@
+"""From a table to a fit, and from that to the terminal, JSON and files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import infogeo as ig
+from infogeo.cli import inputs, output
+from infogeo.cli.inputs import Options
+from infogeo.errors import ArgumentError, InfogeoError
+from infogeo.model import Model
+
+_FLAG = "--censored"  # a role that no symbol can be called
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model and its data, as keywords for `fit` and `predictive`, and the heading of each column read."""
+
+    model: Model
+    arguments: Options
+    headings: dict[str, str]
+
+
+def problem(given: Options) -> Problem:
+    """Read the model, and a column for each of its variables, covariates and unfixed constants."""
+    import pandas as pd
+
+    if given["censored"] and given["observed"]:
+        raise ArgumentError("give either --censored or --observed: each is the reverse of the other.")
+    output.check_outputs(given)
+    model = inputs.model(given)
+    roles = [*model.variables, *model.covariates, *model.constants]
+    flags = given["censored"] or given["observed"]
+    with inputs.reading(given):
+        table = inputs.by_role(roles, given, {_FLAG: flags} if flags else {}, tuple(model.constants))
+        # The library names faulty rows by this index, and so by their numbers in the file.
+        data = pd.DataFrame({role: table.numbers(role) for role in roles}, index=table.rows)
+        censored = None
+        if flags:
+            marks = table.numbers(_FLAG)
+            table.check(_FLAG, ~np.isin(marks, (0, 1)), "0 or 1")
+            censored = marks == (1 if given["censored"] else 0)
+    arguments = {"model": model, "data": data, "start": given["start"] or None, "censored": censored}
+    return Problem(model, arguments, {role: table.columns[role].name for role in roles})
+
+
+def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -> tuple[Options, list[str]]:
+    """Return a fit for JSON and for the terminal, with those of the named attributes that exist for it."""
+    censored = 0 if task.arguments["censored"] is None else int(task.arguments["censored"].sum())
+    result = {"model": task.model.name, "columns": task.headings, "observations": fitted.size}
+    result |= {"censored": censored, "parameters": fitted.parameters}
+    reasons = []
+    for name in names:
+        try:
+            result[name] = getattr(fitted, name)
+        except InfogeoError as error:
+            result[name] = None
+            reasons.append(f"Note: {error}")
+    result["notes"] = list(dict.fromkeys(reasons))
+
+    read = ", ".join(role if name == role else f"{role} = {name!r}" for role, name in task.headings.items())
+    rows = f"{fitted.size:,} rows" + f" ({censored:,} censored)" * bool(censored)
+    heading = [f"{inputs.title(task.model)} fitted to {rows}", f"  {read} in {inputs.source(given)}"]
+    table = parameter_table(result)
+    errors = result["standard_errors"] or {}
+    for place, (name, value) in enumerate(fitted.parameters.items()):
+        digits = output.digits_for([value], errors.get(name, np.inf))
+        for column in list(table)[1:]:
+            table[column][place] = output.figure(table[column][place], 4 if "error" in column else digits)
+    return result, [*heading, "", *output.aligned(table)]
+
+
+def parameter_table(result: Options) -> dict[str, list[Any]]:
+    """Return the estimates, and what else is known of each parameter."""
+    headings = {
+        "parameters": "estimate",
+        "standard_errors": "standard error",
+        "bias_corrected": "bias-corrected",
+    }
+    table = {heading: list(result[key].values()) for key, heading in headings.items() if result.get(key)}
+    return {"parameter": list(result["parameters"])} | table
+
+
+def picture(predictive: Any, task: Problem) -> Any:
+    """Return a predictive's plot, with the file's headings on its axes."""
+    figure = predictive.plot().figure
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if heading := task.headings.get(axis.get_label_text()):
+            axis.set_label_text(heading, parse_math=False)
+    return figure
+
+
+def fit(given: Options) -> None:
+    """Do what `infogeo fit` asks."""
+    task = problem(given)
+    with inputs.reading(given):
+        fitted = ig.fit(**task.arguments)
+    names = ["standard_errors", "bias_corrected", "log_likelihood", "aic"]
+    names += ["covariance", "robust_covariance"] * given["as_json"]
+    result, lines = describe(given, task, fitted, names)
+    output.write_files(
+        given,
+        parameter_table(result),
+        lambda: picture(ig.predictive(**task.arguments, method="plugin"), task),
+    )
+    closing = [f"Log-likelihood {fitted.log_likelihood:.4f}, AIC {fitted.aic:.4f}"]
+    output.finish(given, result, [lines, closing, output.paragraphs(result["notes"])])

@@ -1,0 +1,187 @@
+"""Mixtures of a model's members: the log-density in cache-sized blocks, and the law in one variable.
+
+Points are tried by the quickest plan first. Those that it cannot vouch for go to the next, and at last to the
+checked log-density, one term at a time.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.compiler.log_density import Columns, column_symbols, in_support, log_density
+from infogeo.distribution.mixture_products import Plan, factors, plan
+from infogeo.distribution.univariate import Law
+from infogeo.model import Model
+from infogeo.quadrature.integrand import Lines, at_rows, landmarks, member_lines, support_moves
+
+_TERMS = 2**16
+_MEMBERS = 2**13
+_POINTS = 2**16
+_FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
+# Whether a plan multiplies powers out, and the error bound that it may reach. The second is loose because
+# what exceeds it would need extended precision for every term.
+_PLANS = ((True, 1e-10), (False, 2e-6))
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    size = max(size, 1)
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
+def _log_mean(logs: Callable[[slice], np.ndarray], count: int, weights: np.ndarray) -> np.ndarray:
+    """Return log Σ w exp(logs) at each point. Only a sum that leaves the range of doubles needs a shift."""
+    result, rows = np.empty(count), max(_TERMS // len(weights), 1)
+    buffer = np.empty((min(rows, count), len(weights)))
+    for block in blocks(count, rows):
+        terms = logs(block)
+        sums = np.exp(terms, out=buffer[: len(terms)]) @ weights
+        result[block] = np.log(sums)
+        if not (sums.min() > 1e-280 and sums.max() < np.inf):
+            lost = ~((sums > 1e-280) & (sums < np.inf))
+            top = terms[lost].max(axis=1)
+            shifted = np.log(np.exp(np.maximum(terms[lost] - top[:, None], -700)) @ weights)
+            result[block][lost] = np.where(np.isfinite(top), top + shifted, top)
+    return result
+
+
+def _named(model: Model, points: np.ndarray) -> dict[str, np.ndarray]:
+    return {symbol.name: column for symbol, column in zip(column_symbols(model), points, strict=True)}
+
+
+def _by_products(
+    model: Model, way: Plan, points: np.ndarray, members: np.ndarray, weights: np.ndarray, first: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log-density and a bound on its error. `first` is the log-density of the first member."""
+    place = int(np.where(np.isfinite(first), first, -np.inf).argmax())
+    heights = None if way.rest else log_density(model)(_named(model, points[:, place]), list(members))
+    parts = factors(way, points, members, place, heights)
+
+    def logs(block: slice) -> np.ndarray:
+        if way.rest is None:
+            return parts.statistics[block] @ parts.coefficients
+        products = [parts.statistics[block, span] @ parts.coefficients[span] for span in way.spans]
+        columns = points[:, block, None]
+        (value,) = way.rest.run([*products, *columns, *members])
+        if value.shape != (shape := (len(columns[0]), len(weights))):
+            value = value + np.zeros(shape)
+        if not way.moving:
+            return value
+        if not (way.guarded and np.isfinite(first[block]).all()):
+            return np.where(in_support(model)(_named(model, columns), list(members)), value, -np.inf)
+        if len(doubtful := np.flatnonzero(~np.isfinite(value.sum(axis=0)))):
+            inside = in_support(model)(_named(model, columns), list(members[:, doubtful]))
+            value[:, doubtful] = np.where(inside, value[:, doubtful], -np.inf)
+        return value
+
+    result = _log_mean(logs, points.shape[1], weights) + (0 if way.rest else first)
+    true_zero = (result == -np.inf) & (way.rest is not None and not way.fragile)
+    error = np.where(np.isfinite(result), parts.error / np.maximum(np.abs(result) / 10, 1), np.inf)
+    return result, np.where(true_zero & np.isfinite(parts.error), 0, error)
+
+
+def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    result, live = np.full(points.shape[1], np.nan), np.arange(points.shape[1])
+    evaluate = log_density(model)
+    if len(live) * len(weights) > _FEW_TERMS and len(weights) > 8 and len(live) > 1:
+        columns = _named(model, points)
+        first = evaluate(columns, list(members[:, 0]))
+        inside = np.isfinite(points).all(axis=0)
+        if not support_moves(model):
+            inside &= in_support(model)(columns, list(members[:, 0]))
+        result[~inside], live = first[~inside], live[inside]
+        errors = np.full(len(result), np.inf)
+        for multiply_out, accuracy in _PLANS:
+            if len(live):
+                way = plan(model, multiply_out)
+                value, error = _by_products(model, way, points[:, live], members, weights, first[live])
+                better = error < errors[live]
+                result[live[better]], errors[live[better]] = value[better], error[better]
+                live = live[errors[live] > accuracy]
+    rest = points[:, live, None]
+    result[live] = _log_mean(
+        lambda block: evaluate(_named(model, rest[:, block]), list(members)), len(live), weights
+    )
+    return result
+
+
+@one_thread()
+def log_mixture(
+    model: Model, members: np.ndarray, columns: Columns, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return log Σ w_t p(columns; members[t]), in the shape to which the columns broadcast."""
+    arrays = np.broadcast_arrays(*[np.asarray(columns[s.name], dtype=float) for s in column_symbols(model)])
+    weights = np.full(len(members), 1 / len(members)) if weights is None else weights
+    result = np.full(arrays[0].size, -np.inf)
+    with np.errstate(all="ignore"):
+        for block in blocks(len(result), _POINTS):
+            points = np.array([array.flat[block] for array in arrays])
+            for some in blocks(len(members), _MEMBERS):
+                part = _log_block(model, points, np.ascontiguousarray(members[some].T), weights[some])
+                result[block] = np.logaddexp(result[block], part)
+    return result.reshape(arrays[0].shape)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Distinct members and their weights. The first member is a central one.
+
+    A `tilt` is the logarithm of a further factor, after which the total mass is at least one.
+    """
+
+    model: Model
+    members: np.ndarray
+    weights: np.ndarray
+    tilt: Callable[[Columns], np.ndarray] | None = None
+
+    def log_density(self, columns: Columns) -> np.ndarray:
+        value = log_mixture(self.model, self.members, columns, self.weights)
+        if self.tilt and np.any(inside := np.isfinite(value)):
+            value[inside] += self.tilt(
+                {n: np.broadcast_to(c, value.shape)[inside] for n, c in columns.items()}
+            )
+        return value
+
+    def lines(self, columns: Columns, count: int) -> Lines:
+        """Return the mixture along its last variable, at each of `count` rows of the other columns."""
+        name = list(self.model.variables)[-1]
+        central = member_lines(self.model, np.tile(self.members[0], (count, 1)), columns)
+        if len(self.weights) == 1 and not self.tilt:
+            return central
+        low, high = self.ends(name, columns, count)
+        along = lambda rows, x: self.log_density({**at_rows(columns, rows), name: x})  # noqa: E731
+        return Lines(along, central.guide, low, high, central.marks, central.rough, central.integer)
+
+    def ends(self, name: str, columns: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and the highest of the members' ends, at each row."""
+        members = self.members if support_moves(self.model) else self.members[:1]
+        low, high = np.empty(count), np.empty(count)
+        for block in blocks(count, 8 * _TERMS // len(members)):
+            lows, highs, *_ = landmarks(
+                self.model, name, at_rows(columns, np.arange(count)[block]), list(members.T)
+            )
+            low[block], high[block] = lows.min(axis=-1), highs.max(axis=-1)
+        return low, high
+
+    def law(self, columns: Columns, count: int) -> Law:
+        """Return the law of the one variable, at each of `count` rows of the covariates."""
+        if len(self.weights) == 1:
+            return Law(self.lines(columns, count), normalised=not self.tilt)
+        members = lru_cache(maxsize=4)(partial(self._members, columns))
+        return Law(self.lines(columns, count), members, min(1e-7, self.weights.min() / 10))
+
+    def _members(self, columns: Columns, row: int) -> tuple[Law, np.ndarray]:
+        repeated = {name: np.full(len(self.weights), column[row]) for name, column in columns.items()}
+        return Law(member_lines(self.model, self.members, repeated)), self.weights
+
+
+def mixture(model: Model, estimates: np.ndarray) -> Mixture:
+    """Return the equally weighted mixture of T × m estimates."""
+    if not estimates.shape[1]:
+        return Mixture(model, estimates[:1], np.ones(1))
+    members, counts = np.unique(estimates, axis=0, return_counts=True)
+    ranks = np.argsort(np.argsort(members, axis=0), axis=0) / len(members)
+    order = np.argsort(np.abs(ranks - 0.5).max(axis=1), kind="stable")
+    return Mixture(model, members[order], counts[order] / len(estimates))

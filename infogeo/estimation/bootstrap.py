@@ -1,0 +1,175 @@
+"""The fits of the two bootstraps.
+
+Where the likelihood levels off toward an edge of the parameter space, the limit that the ascent reaches is
+kept. A resample with no maximum of either kind is drawn again.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from infogeo.arguments.scalars import one_of, read_only, whole_number
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.compiler.log_density import log_density
+from infogeo.distribution.inversion import sampler
+from infogeo.errors import FitError, PrecisionError, UnsupportedError
+from infogeo.estimation import resample_counts
+from infogeo.estimation.batch import fit_batch, separate_likelihood
+from infogeo.estimation.continuation import SOFTEST
+from infogeo.estimation.fit import Fit
+from infogeo.estimation.search import doubles_suffice
+from infogeo.likelihood.objective import Frame, Likelihood
+from infogeo.likelihood.observations import Sample
+
+SAMPLINGS = ("balanced", "plain")
+MAX_RESAMPLES = 10_000_000
+_MOST_ESTIMATES = 100_000_000
+_SIMULATED_VALUES = 1_000_000  # in one block
+_FEWEST_TO_JUDGE = 200
+_MOST_EXTENDED_VALUES = 2_000_000
+_WORKING_BYTES = 30_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resamples:
+    """A bootstrap's fits, with one row for each resample."""
+
+    estimates: np.ndarray
+    scores: np.ndarray  # each resample's total score at the full-data estimate, in the parameters
+    boundary: np.ndarray
+    redrawn: int
+
+    def __post_init__(self) -> None:
+        self.__dict__.update(
+            {name: read_only(getattr(self, name)) for name in ("estimates", "scores", "boundary")}
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resamples, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def at_boundary(self) -> int:
+        return int(self.boundary.sum())
+
+    def __repr__(self) -> str:
+        count = len(self.estimates)
+        return f"{count:,} resamples, {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
+
+
+@one_thread()
+def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Likelihood]) -> Resamples:
+    """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods: fresh, or replacements."""
+    m = len(fit.estimate)
+    estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
+    to_parameters = np.linalg.inv(fit.root)
+    kept = redrawn = 0
+    # Freeing one large block teaches the C allocator to keep the working arrays' memory between steps.
+    np.empty(_WORKING_BYTES, dtype=np.uint8)
+    ends = np.linspace(0, total, -(-total // block) + 1).astype(int)
+    for first, last in pairwise(ends):
+        places, fresh = np.arange(first, last), True
+        while len(places):
+            # Replacements come with spares, which saves many small rounds.
+            count = (
+                len(places) if fresh else min(block, int(len(places) * (1 + 1.5 * redrawn / (kept + 1))) + 3)
+            )
+            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count)
+            good = np.flatnonzero(fits.interior | fits.boundary)[: len(places)]
+            filled = places[good] if fresh else places[: len(good)]
+            estimates[filled], boundary[filled] = fits.estimates[good], fits.boundary[good]
+            scores[filled] = fits.scores[good] @ to_parameters
+            redrawn += (good[-1] + 1 if len(good) == len(places) else count) - len(good)
+            kept += len(good)
+            places, fresh = np.delete(places, good) if fresh else places[len(good) :], False
+            hopeless = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
+            if hopeless or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
+                raise FitError(
+                    f"{redrawn / (redrawn + kept):.0%} of the resamples have no maximum of the likelihood. "
+                    f"Past one half, the rest no longer stand for the data: {fit.size} rows are too few, or "
+                    "too alike, to resample under this model. Use the plug-in or an expansion, or a model "
+                    "with fewer parameters."
+                )
+    return Resamples(estimates, scores, boundary, int(redrawn))
+
+
+def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
+    one_of(sampling, "sampling", SAMPLINGS)
+    return whole_number(resamples, "resamples", 1, min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate)))
+
+
+def _extended(fit: Fit, values: int) -> bool:
+    """Tell whether the resamples need extended precision, in which this many values would be worked out."""
+    if doubles_suffice(fit.sample, fit.maximum):
+        return False
+    if values > _MOST_EXTENDED_VALUES:
+        raise PrecisionError(
+            "these data are so nearly constant that their resamples need extended precision, which is "
+            f"limited to {_MOST_EXTENDED_VALUES:,} values in all. "
+            "Use fewer resamples, or subtract an offset from the data."
+        )
+    return True
+
+
+def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
+    """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
+    total, generator = _checked(fit, resamples, sampling), np.random.default_rng(rng)
+    frequencies, likelihood = fit.sample.distinct[1].astype(int), fit.likelihood
+    if fit.maximum.extended and not _extended(fit, total * (1 if fit.sample.separable else len(frequencies))):
+        likelihood = replace(fit.sample.likelihood(fit.maximum.point), frame=likelihood.frame)
+
+    def draw(count: int, fresh: bool) -> Likelihood:
+        deal = resample_counts.balanced if fresh and sampling == "balanced" else resample_counts.plain
+        return likelihood.weighted(deal(frequencies, count, generator))
+
+    return _resample(fit, total, resample_counts.block_size(frequencies, len(fit.estimate)), draw)
+
+
+def _likely_values(fit: Fit) -> tuple[Sample, np.ndarray] | None:
+    """Return the values that hold all of a fitted law's mass and their probabilities, if they are few."""
+    if not fit.model.discrete or len(fit.sample.columns) > 1 or fit.maximum.extended:
+        return None
+    ((name, column),) = fit.sample.columns.items()
+    most = max(64, min(fit.size // 2, 4000))
+    values = column[0] + np.arange(-most, most + 1)
+    masses = np.exp(log_density(fit.model)({name: values}, list(fit.estimate)))
+    order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses > 1e-16)]
+    if len(order) > most or abs(masses.sum() - 1) > 1e-12:
+        return None
+    return Sample(fit.model, {name: values[order]}), masses[order] / masses[order].sum()
+
+
+def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
+    """Return the fits of samples drawn from the fitted model, at the data's own covariates."""
+    total, generator, model = _checked(fit, resamples, sampling), np.random.default_rng(rng), fit.model
+    if fit.sample.censored is not None:
+        raise UnsupportedError(
+            "the parametric bootstrap would have to simulate the censoring, and the data do not say how "
+            "it came about. Use the nonparametric bootstrap."
+        )
+    frame = Frame(fit.maximum.basis, SOFTEST)
+    if sampling == "plain" and (likely := _likely_values(fit)):  # a sample is then just a count of each value
+        values, masses = likely
+        table = replace(values.likelihood(fit.maximum.point), frame=frame)
+        block = min(8000, _SIMULATED_VALUES // len(masses))
+        return _resample(
+            fit,
+            total,
+            block,
+            lambda count, _: table.weighted(generator.multinomial(fit.size, masses, count) * 1.0),
+        )
+    given = {name: column for name, column in fit.sample.columns.items() if name not in model.variables}
+    extended = _extended(fit, total * fit.size)
+    simulate = sampler(model, list(fit.estimate), given)
+
+    def draw(count: int, fresh: bool) -> Likelihood:
+        drawn = simulate((count, fit.size), generator, balanced=fresh and sampling == "balanced")
+        columns = {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
+        return replace(separate_likelihood(model, columns, fit.maximum.point, extended), frame=frame)
+
+    width = 1 + len(model.covariates)
+    return _resample(
+        fit, total, int(np.clip(_SIMULATED_VALUES * 4 // (fit.size * (3 + width)), 1, 8000)), draw
+    )

@@ -1,0 +1,103 @@
+"""Starting points, for a model of which nothing is known but its density.
+
+Whatever a parameter means, it is likely to be near a pure number or near some summary of the data: a
+quantile, a spread, or a power or a logarithm of one. Random combinations of those are improved one coordinate
+at a time. The summaries move with the data's unit and offset, so the search does not depend on either.
+"""
+
+import numpy as np
+
+from infogeo.likelihood.observations import Sample
+from infogeo.likelihood.unconstrained import coordinates
+
+_NUMBERS = np.array([0.03, 0.1, 0.3, 0.6, 1.0, 1.7, 3.0, 10.0])
+_LOGITS = np.array([-4, -2, -1, -0.4, 0.1, 0.4, 1, 2, 4])
+_DRAWS_PER_START = 20
+_MOST_COVARIATES = 4
+
+
+def _summaries(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return likely positions and likely sizes."""
+    ordered = np.sort(column)
+    quantiles = ordered[(np.array([0.1, 0.27, 0.5, 0.73, 0.9]) * len(column)).astype(int)]
+    reach = ordered[-1] - ordered[0]
+    spread = (quantiles[3] - quantiles[1]) / 1.3 or reach / 2 or abs(ordered[0]) or 1.0
+    margins = spread * np.array([0.05, 0.5, 3])
+    positions = np.concatenate([quantiles + spread / 97, ordered[0] - margins, ordered[-1] + margins])
+    level = np.abs(column).mean()
+    sizes = np.array([spread / 3, spread, reach, level, spread**2, level**2, spread**2 / level])
+    return positions, np.concatenate([sizes, 1 / sizes[[1, 3, 4]]])
+
+
+def _pools(sample: Sample) -> list[np.ndarray]:
+    """Return the values to try for each coordinate."""
+    model, chart = sample.model, coordinates(sample.model)
+    positions, sizes, slopes = [], [_NUMBERS], [np.zeros(0)]
+    for name in model.variables:
+        column = sample.columns[name]
+        where, size = _summaries(column)
+        positions.append(where)
+        sizes.append(size)
+        if column.min() >= 0 and column.max() > 0:
+            logarithms = np.log(np.append(column[column > 0], column.mean()))
+            centre, spread = np.median(logarithms), logarithms.std()
+            positions.append(np.array([centre, -centre, logarithms[-1], centre - spread, centre + spread]))
+            sizes.append(np.array([spread, 1 / spread]))
+    if len(model.covariates) <= _MOST_COVARIATES:
+        for name in model.covariates:
+            where, size = _summaries(sample.columns[name])
+            slopes.append(np.array([where[2], size[1], 1 / size[1], 1 / size[3], sizes[1][1] / size[1]]))
+    position, size, slope = (np.concatenate(parts) for parts in (positions, sizes, slopes))
+    signed = np.concatenate([_NUMBERS[:5], sizes[1][[1, 7]], slope])
+    pools: list[np.ndarray] = []
+    for kind, domain in zip(chart.kinds, model.parameters.values(), strict=True):
+        low, high = (float(end) if end.is_number else np.nan for end in (domain.low, domain.high))
+        if kind == "line":
+            pool = np.concatenate([np.zeros(6), signed, -signed, position])
+        elif kind == "angle":
+            start, period = chart.turns[len(pools)]
+            pool = np.concatenate([start + period * np.arange(0.5, 8) / 8, position])
+        elif kind == "between":
+            values = np.concatenate([position, size])
+            pool = np.concatenate([_LOGITS, np.log((values - low) / (high - values))])
+        else:
+            gaps = np.concatenate([size, slope, position - low if kind == "above" else high - position])
+            pool = np.log(gaps) * (1 if kind == "above" else -1)
+        pools.append(pool[np.isfinite(pool)])
+    return pools
+
+
+def starts(sample: Sample, count: int, seed: int = 0, given: np.ndarray | None = None) -> np.ndarray:
+    """Return up to `count` points where the likelihood is positive, as columns, the best first."""
+    likelihood, rng = sample.likelihood(), np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        pools = _pools(sample)
+    if given is not None:
+        pools = [
+            np.array([value]) if np.isfinite(value) else pool
+            for value, pool in zip(given, pools, strict=True)
+        ]
+
+    def height(points: np.ndarray) -> np.ndarray:
+        jet = likelihood.jet(points.reshape(len(pools), -1), derivatives=False)
+        return np.where(np.isfinite(jet.value + jet.noise), jet.value - 10 * jet.noise, -np.inf).reshape(
+            points.shape[1:]
+        )
+
+    def best(points: np.ndarray) -> np.ndarray:
+        return points[:, np.arange(points.shape[1]), height(points).argmax(axis=1)]
+
+    draws = np.array([pool[rng.integers(len(pool), size=(count, _DRAWS_PER_START))] for pool in pools])
+    if given is None:
+        draws[:, 0] = 0  # no covariate has any effect, and every scale is 1
+    points = best(draws)
+    # The rest stay as drawn, since sweeps lead many points to one place.
+    swept = points[:, : max(2, count // 2)]
+    widest = np.argsort([kind == "line" for kind in coordinates(sample.model).kinds], kind="stable")
+    for index in (*widest, *widest[::-1]):
+        trials = np.repeat(swept[:, :, None], len(pools[index]) + 1, axis=2)
+        trials[index, :, 1:] = pools[index]
+        swept[:] = best(trials)
+    heights = height(points)
+    order = np.argsort(-heights, kind="stable")
+    return points[:, order[np.isfinite(heights[order])]]

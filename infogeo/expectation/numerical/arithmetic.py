@@ -1,0 +1,66 @@
+"""The two arithmetics of quadrature: balls, which know their error, and doubles, which are fast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from infogeo.compiler.checked import Compiled, compile_expressions
+from infogeo.model import Model
+from infogeo.model.balls import elementwise, evaluate
+
+Values = Mapping[sp.Symbol, Any]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Evaluates a model's expressions on arrays, of balls or else of doubles."""
+
+    model: Model
+    balls: bool
+
+    def lift(self, doubles: Any) -> np.ndarray:
+        array = np.asarray(doubles, dtype=float)
+        return np.asarray(elementwise(arb, array), dtype=object) if self.balls else array
+
+    def evaluate(self, expressions: Sequence[sp.Basic], values: Values) -> np.ndarray:
+        """Return one row for each expression, in the shape to which the values broadcast."""
+        shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
+        if self.balls:
+            results = evaluate(expressions, values)
+        else:
+            results = _compiled(tuple(values), tuple(expressions))(*values.values())
+        return np.array([np.broadcast_to(np.asarray(result), shape) for result in results], dtype=self.dtype)
+
+    def log_density(self, values: Values, rough: bool = False) -> np.ndarray:
+        """Return the formula's value, with no regard for the support, so between the integers as well."""
+        if self.balls or not rough:
+            return self.evaluate([self.model.log_density], values)[0]
+        return _compiled(tuple(values), (self.model.log_density,)).fast(*values.values())[0]
+
+    @property
+    def dtype(self) -> type:
+        return object if self.balls else float
+
+
+@lru_cache(maxsize=256)
+def _compiled(symbols: tuple[sp.Symbol, ...], expressions: tuple[sp.Basic, ...]) -> Compiled:
+    return compile_expressions(symbols, expressions)
+
+
+def doubles(array: Any) -> np.ndarray:
+    return np.asarray(array).astype(float)
+
+
+def radii(array: Any) -> np.ndarray:
+    """Return the rounding error that each number admits to."""
+    array = np.asarray(array)
+    return (
+        np.asarray(elementwise(arb.rad, array), dtype=object)
+        if array.dtype == object
+        else np.zeros(array.shape)
+    )

@@ -1,0 +1,161 @@
+"""Exact expectations near one reference point, from the first law that can give each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
+
+import numpy as np
+import sympy as sp
+
+from infogeo.errors import LimitError
+from infogeo.expectation.algebra.field import Field
+from infogeo.expectation.algebra.rational import BUDGET, Element
+from infogeo.expectation.numerical.adaptive import Table
+from infogeo.expectation.symbolic.family import FamilyLaw
+from infogeo.expectation.symbolic.integrators import Law, Leftovers, MasterLaw, Mean, MirroredLaw, PlainLaw
+from infogeo.expectation.symbolic.search import FAILURES
+from infogeo.model import Model
+from infogeo.model.arithmetic import exact, substitute
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.logarithm import signs
+from infogeo.model.probes import Point, probes
+
+MAX_FORMULA_ROWS = 2000
+_FEW_ROWS = 3  # a mean over more is kept whole, since its common denominator would be long
+
+Convert = Callable[[object], np.ndarray]
+Random = Callable[[Convert], np.ndarray]
+
+
+class Exact:
+    """`reference` gives the parameters and constants; the change of variable is to suit `integrands`.
+
+    With `search` off, every integral is left in place. A table's rows are averaged over.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        reference: Point,
+        integrands: Sequence[sp.Expr],
+        table: Table | None = None,
+        search: bool = True,
+    ) -> None:
+        self.model, self.reference, self.table = model, reference, table
+        samples = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread, reference), 4)]
+        sign, declared = signs(model), set(model.symbols.values())
+
+        def lasting_sign(expr: sp.Expr) -> int:
+            if any(symbol.name != "u" for symbol in expr.atoms(sp.Dummy)):
+                return 0
+            here = self.field.guess_sign(expr)
+            return sign(expr) if here < 0 and expr.free_symbols <= declared else here
+
+        self.field: Field = Field(samples, lasting_sign)
+        self.leftovers = Leftovers(self.field, model)
+        self.methods: dict[str, None] = {}
+        self._known: dict[tuple[object, ...], Mean | None] = {}
+
+        def new_field() -> Field:
+            field = Field(samples)
+            field.budget = BUDGET // 20
+            return field
+
+        makers: list[Callable[[], Law]] = [
+            lambda: FamilyLaw(model, self.field),
+            lambda: MasterLaw(model, self.leftovers, new_field, integrands),
+            lambda: MirroredLaw(model, self.field, new_field, integrands),
+        ]
+        self._makers = [cache(self._attempt(make)) for make in makers * search]
+        self._makers.append(cache(lambda: PlainLaw(model, self.leftovers)))
+
+    def _attempt(self, make: Callable[[], Law]) -> Callable[[], Law | None]:
+        def attempt() -> Law | None:
+            self.field.budget, decisions = BUDGET, dict(self.field.decisions)
+            try:
+                return make()
+            except FAILURES:
+                self.field.decisions = decisions
+                return None
+
+        return attempt
+
+    def _laws(self) -> Iterator[Law]:
+        return (law for make in self._makers if (law := make()))
+
+    def trusted(self) -> list[sp.Expr]:
+        """Return what was taken to be positive, among expressions in the parameters and constants alone."""
+        known = set(self.reference)
+        decisions = self.field.decisions.items()
+        return [e * side for e, side in decisions if e.free_symbols <= known and not (e * side).is_positive]
+
+    def covers(self, point: Point) -> bool:
+        return all(value > 0 for value in evaluate(self.trusted(), balls(point)))
+
+    def means(self, random: Random) -> tuple[np.ndarray, set[sp.Expr]]:
+        """Return the means of an array of random variables, and what they need to converge."""
+        found: dict[tuple[int, ...], Mean] = {}
+        for law in self._laws():
+            self.field.budget = BUDGET
+            try:
+                array = random(partial(_converted, law))
+            except FAILURES:
+                continue
+            shape = array.shape[:-1]
+            for index in np.ndindex(shape):
+                if index not in found and (mean := self._mean(law, array[index])):
+                    found[index] = mean
+            if len(found) == np.prod(shape):
+                self.field.budget = BUDGET
+                values = np.array([found[index].value for index in np.ndindex(shape)], dtype=object)
+                return values.reshape(shape), {
+                    need.expr()
+                    for need in {need for mean in found.values() for need in mean.needs}
+                    if not need.expr().is_positive
+                }
+        raise LimitError("the formulas are too large to write out. Use .at() for their values.")
+
+    def _mean(self, law: Law, random: np.ndarray) -> Mean | None:
+        if (key := (law, *random)) not in self._known:
+            try:
+                mean = law.mean(random)
+                self._known[key] = self._over_rows(mean) if self.table else mean
+                self.methods[law.method] = None
+            except FAILURES:
+                self._known[key] = None
+        return self._known[key]
+
+    def _over_rows(self, mean: Mean) -> Mean:
+        field, leftovers, columns = self.field, self.leftovers, dict(self.table or {})
+        parts, below = field.split(mean.value, {*columns, *leftovers.integrals})
+
+        def average(term: Element) -> Element:
+            rows, counts = np.unique(np.column_stack(list(columns.values())), axis=0, return_counts=True)
+            if len(rows) > MAX_FORMULA_ROWS:
+                raise LimitError(
+                    f"formulas are written for at most {MAX_FORMULA_ROWS} distinct rows. Use .at()."
+                )
+            shown = term.expr().xreplace(leftovers.integrals)
+            put = (lambda e, v: e.xreplace(v)) if shown.has(sp.Integral, sp.Sum, sp.polygamma) else substitute
+            values = (put(shown, dict(zip(columns, map(exact, row), strict=True))) for row in rows)
+            total = sp.Add(*(int(n) * value for n, value in zip(counts, values, strict=True))) / int(
+                counts.sum()
+            )
+            if total.is_Rational or (len(rows) <= _FEW_ROWS and not total.has(sp.Integral, sp.Sum)):
+                return field(total)
+            name = sp.Dummy("S", real=True)
+            leftovers.integrals[name], leftovers.means_of[name] = (
+                total,
+                term.expr().xreplace(leftovers.means_of),
+            )
+            return field(name)
+
+        terms = ((part, field.monomial(key) / below) for key, part in parts.items())
+        value = field.total(part * field.remember(("rows", t), partial(average, t)) for part, t in terms)
+        return Mean(value, tuple(need for need in mean.needs if not need.free_symbols & set(columns)))
+
+
+def _converted(law: Law, expressions: object) -> np.ndarray:
+    array = np.asarray(expressions, dtype=object)
+    distinct = {expression: law.convert(expression) for expression in dict.fromkeys(array.flat)}
+    return np.array([distinct[expression] for expression in array.flat]).reshape(*array.shape, -1)

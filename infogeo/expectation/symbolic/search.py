@@ -1,0 +1,157 @@
+"""The search for a change of variable that turns a density into a master's kernel.
+
+Every part of the density suggests one: u = (x/s)^k for the Weibull, u = 1 + e^-z for the logistic. Where
+none is enough, the parts of the density so transformed suggest a second. Each attempt has a field of its
+own, so that the one that counts holds no trace of the failures.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cmp_to_key, partial
+from itertools import pairwise
+
+import sympy as sp
+
+from infogeo.expectation.algebra.field import Field
+from infogeo.expectation.algebra.rational import NoClosedFormError
+from infogeo.expectation.symbolic.branches import Branch, Route, advance, compare, sampled
+from infogeo.expectation.symbolic.masters import MASTERS
+from infogeo.expectation.symbolic.sums import GENERATING_FUNCTION
+from infogeo.model.structure import Axis
+from infogeo.model.substitutions import Chain, chain, mobius
+
+MAX_ATTEMPTS = 120
+_PATIENCE = 25  # further attempts, once the density itself has been integrated
+MAX_POINTS = 300
+_FEW_POINTS = 12
+FAILURES = (NoClosedFormError, ZeroDivisionError)
+
+Plan = Callable[[Field], list[Branch]]
+
+
+@dataclass(frozen=True)
+class Task:
+    """The integrals of `density`, and of its products with the integrands, over one variable."""
+
+    new_field: Callable[[], Field]
+    axis: Axis
+    density: sp.Expr
+    integrands: Sequence[sp.Expr]
+
+
+def pieces(field: Field, axis: Axis, support: sp.Basic) -> list[Route]:
+    """Return the stretches of the axis, between its cuts, that lie in the support."""
+    low, high, whole = axis.domain.low, axis.domain.high, axis.domain.integer
+    order = partial(compare, field)
+    cuts = [field(cut).expr() for cut in axis.cuts if all(value.is_finite() for value in field.values(cut))]
+    if whole:  # in half-open runs, with an integer at a cut standing alone
+        pairs = [(sp.ceiling(cut), sp.floor(cut) + 1) if cut.is_number else (cut, cut + 1) for cut in cuts]
+        cuts, high = [cut for pair in pairs for cut in pair], high + 1
+    inner = sorted({cut for cut in cuts if order(cut, low) > 0 > order(cut, high)}, key=cmp_to_key(order))
+    routes = [Route(start, stop - int(whole)) for start, stop in pairwise([low, *inner, high])]
+    inside = (
+        field.holds(support, {axis.symbol: field(sampled(field, r.low, r.high, whole))}) for r in routes
+    )
+    return (
+        routes if support is sp.true else [route for route, keep in zip(routes, inside, strict=True) if keep]
+    )
+
+
+def _suggestions(expression: sp.Expr, x: sp.Symbol) -> list[Chain]:
+    """Return the changes of variable that the expression's parts suggest, the simplest first."""
+    spelled = expression.rewrite([sp.cosh, sp.sinh, sp.tanh, sp.coth], sp.exp)
+    parts = [part for part in sp.preorder_traversal(spelled) if isinstance(part, sp.Expr) and part.has(x)]
+    for part in list(parts):
+        if part.is_Add or part.is_Mul:  # log x - log(1 - x) and x^k/(1 - x)^k each hide a single part
+            moving = part.func(*(argument for argument in part.args if argument.has(x)))
+            parts += [sp.logcombine(moving, force=True) if part.is_Add else _joined_powers(moving)]
+    chains = [found for part in parts if (found := chain(part, x)) is not None]
+    prefixes = dict.fromkeys(found[:length] for found in chains for length in range(len(found) + 1))
+    return sorted(prefixes or [()], key=lambda steps: (any(step.even for step in steps), len(steps)))
+
+
+def _joined_powers(product: sp.Expr) -> sp.Expr:
+    powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+    ratios = [sp.cancel(exponent / powers[0][1]) for _, exponent in powers]
+    if len(powers) != 2 or ratios[1] != -1:
+        return product
+    return sp.Pow(powers[0][0] / powers[1][0], powers[0][1])
+
+
+def _branches(route: Route, steps: Chain, master: int, choice: int, field: Field) -> list[Branch]:
+    found = []
+    for reached in advance(field, route, steps):
+        maps = MASTERS[master].standardise(reached.low, reached.high)
+        if choice >= len(maps) or len(final := advance(field, reached, maps[choice])) != 1:
+            raise NoClosedFormError
+        found.append(Branch(field, final[0], MASTERS[master]))
+    return found
+
+
+def _continuous_plans(task: Task, route: Route) -> Iterator[Plan]:
+    x = task.axis.symbol
+    first = _suggestions(task.density, x)
+
+    def plans(steps: Chain) -> Iterator[Plan]:
+        try:
+            reached = advance(task.new_field(), route, steps)[0]
+        except FAILURES:
+            return
+        for index, master in enumerate(MASTERS):
+            for choice in range(len(master.standardise(reached.low, reached.high))):
+                yield partial(_branches, route, steps, index, choice)
+
+    for steps in first:
+        yield from plans(steps)
+    for steps in first:
+        if steps and not steps[-1].forward.is_rational_function():
+            try:
+                field = task.new_field()
+                branch = Branch(field, advance(field, route, steps)[0], None)
+                weight = (field(task.density, {x: branch.x}) * branch.jacobian).expr()
+            except FAILURES:
+                continue
+            for more in _suggestions(weight, branch.symbol)[1:]:
+                yield from plans(steps + more)
+
+
+def _discrete_plans(route: Route) -> Iterator[Plan]:
+    count = route.high - route.low + 1
+    step = mobius(-sp.S.One, route.high) if route.low.is_infinite else mobius(sp.S.One, -route.low)
+    shifted = replace(route, low=sp.S.Zero, high=count - 1, steps=((step, 1),))
+    if not (route.low.is_infinite and route.high.is_infinite) and not (
+        count.is_Integer and count <= _FEW_POINTS
+    ):
+        yield lambda field: [Branch(field, shifted, GENERATING_FUNCTION, whole=True)]
+    if count.is_Integer and count <= MAX_POINTS:
+        points = [route.low + j for j in range(count)]
+        yield lambda field: [Branch(field, Route(point, point), None, whole=True) for point in points]
+
+
+def _closed(task: Task, plan: Plan) -> int:
+    """Return how many of the integrands the plan closes, or -1 if it leaves the density's own mass."""
+    field = task.new_field()
+    try:
+        weighted = [(b, field(task.density, {task.axis.symbol: b.x}) * b.jacobian) for b in plan(field)]
+        if any(branch.integrate(weight).left for branch, weight in weighted):
+            return -1
+        return sum(
+            not any(b.integrate(weight * field(f, {task.axis.symbol: b.x})).left for b, weight in weighted)
+            for f in task.integrands
+        )
+    except FAILURES:
+        return -1
+
+
+def search(task: Task, route: Route) -> Plan:
+    """Return the first plan that closes every integrand, or else the one that closes most."""
+    plans = _discrete_plans(route) if task.axis.domain.integer else _continuous_plans(task, route)
+    best, most, last = None, -1, MAX_ATTEMPTS
+    for attempt, plan in enumerate(plans, 1):
+        if (closed := _closed(task, plan)) > most:
+            best, most, last = plan, closed, min(last, attempt + _PATIENCE)
+        if most == len(task.integrands) or attempt >= last:
+            break
+    if best is None or most == 0 < len(task.integrands):
+        raise NoClosedFormError
+    return best

@@ -1,0 +1,89 @@
+"""The master for sums over 0, 1, 2, …: generating functions, recognised by the ratio of successive terms."""
+
+import math
+
+import sympy as sp
+
+from infogeo.expectation.algebra.rational import Element, NoClosedFormError
+from infogeo.expectation.symbolic.masters import Master, Monomial, Span
+
+_Z, _A, _LAST = sp.symbols("z a last", cls=sp.Dummy)
+_LONGEST_HEAD = 30
+
+
+def _ratio(span: Span, kernel: Element) -> tuple[Element, Element | None, Element | None]:
+    """Return (z, a, b) where kernel(u + 1)/kernel(u) = z(u + a)/(u + b). A factor that is absent is None."""
+    field, u = span.field, span.field(span.symbol)
+    ratio = field.substitute(kernel, {span.symbol: u + 1}) / kernel
+    shifts: dict[int, Element] = {}
+    for factor, power in ratio.factors()[1]:
+        if span.symbol in factor.free_symbols:
+            slope = field.diff(factor, span.symbol)
+            if abs(power) != 1 or power in shifts or span.symbol in slope.free_symbols:
+                raise NoClosedFormError
+            shifts[power] = factor / slope - u
+            ratio /= (u + shifts[power]) ** power
+    return ratio, shifts.get(1), shifts.get(-1)
+
+
+def _generating_function(span: Span, a: Element | None, b: Element | None) -> sp.Expr:
+    """Return Σ z^u (a)_u/(b)_u over the span."""
+    if a is None and b is None:
+        return (1 if span.high is None else 1 - _Z ** (_LAST + 1)) / (1 - _Z)
+    start = None if b is None else b.rational
+    if start is None or start.denominator != 1 or not 0 < start <= _LONGEST_HEAD:
+        raise NoClosedFormError
+    skipped = int(start) - 1
+    if a is not None and a == skipped:
+        whole, terms = -sp.log(1 - _Z), [_Z**j / j if j else 0 for j in range(skipped + 1)]
+    else:
+        whole = sp.exp(_Z) if a is None else (1 - _Z) ** (skipped - _A)
+        rising = [1 if a is None else sp.rf(_A - skipped, j) for j in range(skipped + 1)]
+        terms = [rising[j] * _Z**j / math.factorial(j) for j in range(skipped + 1)]
+    return (whole - sp.Add(*terms[:-1])) / terms[-1]
+
+
+def _beyond(span: Span, a: Element | None, b: Element | None) -> list[Element]:
+    """Return the integers past the span's end that the generating function counts. It stops at -a."""
+    if span.high is None or (a is None and b is None):
+        return []
+    count = None if a is None else (-a - span.high).rational
+    if count is None or count.denominator != 1 or count > _LONGEST_HEAD:
+        raise NoClosedFormError
+    return [span.high + j for j in range(1, int(count) + 1)]
+
+
+def _sum(span: Span, term: Monomial) -> Element:
+    field, u = span.field, span.symbol
+    kernel = math.prod(
+        (factor**power for factor, power in term.rest), start=field.exp(term.rates[0] * field(u))
+    )
+
+    def recognise() -> tuple[list[sp.Expr], dict[sp.Symbol, Element], Element, list[Element]]:
+        z, a, b = _ratio(span, kernel)
+        scope = {name: value for name, value in ((_Z, z), (_A, a), (_LAST, span.high)) if value is not None}
+        return (
+            [_generating_function(span, a, b)],
+            scope,
+            field.substitute(kernel, {u: field(0)}),
+            _beyond(span, a, b),
+        )
+
+    moments, scope, first, beyond = field.remember(("sum", u, kernel), recognise)
+    while len(moments) <= term.powers[0]:
+        moments.append(sp.factor_terms(_Z * moments[-1].diff(_Z)))
+    try:
+        extra = field.total(field.substitute(kernel, {u: at}) * at ** term.powers[0] for at in beyond)
+        return first * field(moments[term.powers[0]], scope) - extra
+    except ZeroDivisionError:
+        raise NoClosedFormError from None
+
+
+GENERATING_FUNCTION = Master(
+    "generating-function",
+    lambda low, high: [()],
+    lambda u: [u],
+    _sum,
+    lambda span, terms: [],
+    takes_rest=True,
+)

@@ -1,0 +1,1 @@
+"""From observations to the objective that an optimiser sees."""

@@ -1,0 +1,184 @@
+"""A log-likelihood split by what each part depends on, so that each is computed as seldom as can be.
+
+    l = u_0 + F(u_1, ..., u_r; x),    where each u_q = Σ_j a_qj(φ) t_qj(x).
+
+The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the kernel
+F and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix
+products. An exponential family has no kernel, and a regression has one u however many coefficients it has.
+"""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import sympy as sp
+
+from infogeo.compiler.log_density import column_symbols
+from infogeo.compiler.log_space import stabilise
+from infogeo.compiler.program import Program, assemble
+from infogeo.likelihood.smoothing import SOFTNESS, Softened, unenforced
+from infogeo.likelihood.unconstrained import coordinates
+from infogeo.model import Model
+from infogeo.model.sufficient_statistics import Terms, add, split
+
+_ONE = sp.S.One
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A derivative ∂²F/∂u_left ∂u_right, which is `factor` times a kernel's output. None is no derivative."""
+
+    left: int | None
+    right: int | None
+    factor: float
+    output: int
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The programs of each stage. Settings are the centres of the leaves, the widths, and the softness."""
+
+    spans: tuple[slice, ...]  # each u's place among all the coefficients
+    constant: tuple[bool, ...]  # whether a u has no statistic but 1
+    leaves: Program  # columns -> the statistics that are measured from a centre
+    tables: Program  # columns, centres -> every t, and then the functions of the data that F uses
+    gaps: Program  # columns, φ -> what vanishes at each kink
+    coefficients: Program  # φ, settings -> every a, and then the size of the terms that cancel in u_0
+    coefficient_jets: Program  # the same, and then the derivatives at `slopes` and at `bends`
+    slopes: tuple[tuple[int, int], ...]  # (coefficient, coordinate)
+    bends: tuple[tuple[int, int, int], ...]
+    kernel: Program  # u_1..., functions of the data -> F
+    kernel_jet: Program
+    entries: tuple[Entry, ...]  # F itself is first
+    piecewise: bool
+
+
+def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
+    """Write c·v² as (√c·v)², which spares the kernel the argument c."""
+    mixed = [f for f in factors if f.free_symbols - unknowns]
+    scales = [f for f in factors if f.free_symbols and f not in mixed and f.is_positive]
+    if len(mixed) != 1 or not scales or not (mixed[0].is_Pow and mixed[0].exp.is_Integer):
+        return factors
+    base, exponent = mixed[0].args
+    scaled = sp.Mul(base, *[scale ** (1 / exponent) for scale in scales])
+    return [sp.Pow(scaled, exponent, evaluate=False), *[f for f in factors if f not in (*mixed, *scales)]]
+
+
+def _separate(
+    softened: Softened, unknowns: Set[sp.Symbol], multiply_out: bool, whole: bool
+) -> tuple[
+    list[Terms], sp.Expr, sp.Basic, list[sp.Symbol], dict[sp.Expr, sp.Symbol], dict[sp.Expr, sp.Symbol]
+]:
+    """Return the u, the kernel and its condition, and the symbols for the u, the data and the centres."""
+    centres: dict[sp.Expr, sp.Symbol] = {}
+    functions: dict[sp.Expr, sp.Symbol] = {}
+    predictors: dict[sp.Expr, tuple[sp.Symbol, Terms]] = {}
+
+    def centre(leaf: sp.Expr) -> sp.Expr:
+        return centres.setdefault(leaf, sp.Dummy("centre", real=True))
+
+    @cache
+    def linear(node: sp.Basic) -> Terms | None:
+        return split(node, unknowns, centre, multiply_out=False) if isinstance(node, sp.Expr) else None
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if not node.free_symbols:
+            return node
+        if isinstance(node, sp.Expr):
+            number, core = node.as_coeff_Mul()
+            if not node.free_symbols & unknowns:
+                return number * functions.setdefault(core, sp.Dummy("data", real=True))
+            if core not in predictors and -core in predictors:
+                number, core = -number, -core
+            if (terms := linear(core)) is not None:
+                return number * predictors.setdefault(core, (sp.Dummy("u", real=True), terms))[0]
+        if not (node.is_Add or node.is_Mul):
+            return node.func(*map(visit, node.args))
+        parts = _scaled_power(list(node.args), unknowns) if node.is_Mul else node.args
+        simple = [part for part in parts if part.free_symbols and linear(part) is not None]
+        if linear(node.func(*simple)) is None:
+            simple = []
+        return node.func(visit(node.func(*simple)), *[visit(part) for part in parts if part not in simple])
+
+    outer, inner = [], []
+    for term in sp.Add.make_args(softened.expression):
+        if whole or term.free_symbols & unknowns:
+            terms = split(term, unknowns, centre, multiply_out)
+            outer.append({t: a for t, a in (terms or {}).items() if whole or a.free_symbols & unknowns})
+            inner.append(term if terms is None else sp.S.Zero)
+    kernel, inside = visit(sp.Add(*inner)), visit(unenforced(softened))
+    groups = [add(*outer) or {_ONE: sp.S.Zero}, *[terms for _, terms in predictors.values()]]
+    return groups, kernel, inside, [symbol for symbol, _ in predictors.values()], functions, centres
+
+
+def _kernel_entries(
+    kernel: sp.Expr, inside: sp.Basic, predictors: list[sp.Symbol]
+) -> tuple[tuple[Entry, ...], list[sp.Expr]]:
+    number, core = kernel.as_coeff_Mul() if kernel != 0 else (_ONE, kernel)
+    derivatives: dict[tuple[int | None, int | None], sp.Expr] = {}
+    derivatives[None, None] = number * sp.Piecewise((core, inside), (sp.nan, True))
+    for left, u in enumerate(predictors, 1):
+        derivatives[left, None] = slope = kernel.diff(u)
+        for right, v in enumerate(predictors[:left], 1):
+            derivatives[left, right] = slope.diff(v)
+    outputs: dict[sp.Expr, int] = {}
+    entries = []
+    for place, derivative in derivatives.items():
+        if derivative != 0:
+            number, core = derivative.as_coeff_Mul()
+            entries.append(Entry(*place, float(number), outputs.setdefault(core, len(outputs))))
+    return tuple(entries), list(outputs)
+
+
+@lru_cache(maxsize=128)
+def stage(model: Model, softened: Softened, whole: bool = False) -> Staged:
+    """Return the stages of a stabilised log-density or log-survival.
+
+    Terms in the data alone are dropped, unless it is to be `whole`: they may cancel most of the rest.
+    """
+    chart, columns = coordinates(model), column_symbols(model)
+    widths = dict(softened.kinks)
+    knobs = (*widths.values(), SOFTNESS)
+    # Multiplying out a regression's square would lose digits wherever it fits well.
+    groups, kernel, inside, predictors, functions, centres = _separate(
+        softened, {*model.parameter_symbols, *knobs}, multiply_out=not model.covariates, whole=whole
+    )
+    ends = [sum(map(len, groups[:index])) for index in range(len(groups) + 1)]
+    coefficients = [stabilise(a.xreplace(chart.parameters)) for group in groups for a in group.values()]
+    cancelling = sp.Add.make_args(coefficients[list(groups[0]).index(_ONE)]) if _ONE in groups[0] else ()
+    values = [*coefficients, sp.Add(*[sp.Abs(term, evaluate=False) for term in cancelling])]
+    slopes = {
+        (j, a): coefficient.diff(phi)
+        for j, coefficient in enumerate(coefficients)
+        for a, phi in enumerate(chart.symbols)
+        if coefficient.has(phi)
+    }
+    bends = {
+        (j, a, b): slope.diff(phi)
+        for (j, a), slope in slopes.items()
+        for b, phi in enumerate(chart.symbols[: a + 1])
+        if slope.has(phi)
+    }
+    entries, outputs = _kernel_entries(kernel, inside, predictors)
+    constant = tuple(list(group) == [_ONE] for group in groups)
+    along_rows = [
+        *functions.values(),
+        *[u for u, fixed in zip(predictors, constant[1:], strict=True) if not fixed],
+    ]
+    points = (*chart.symbols, *centres.values(), *knobs)
+    sharp = dict.fromkeys(widths.values(), sp.S.Zero)
+    return Staged(
+        tuple(map(slice, ends, ends[1:])),
+        constant,
+        assemble(columns, centres),
+        assemble((*columns, *centres.values()), [*[t for group in groups for t in group], *functions]),
+        assemble((*columns, *chart.symbols), [u.xreplace(sharp | chart.parameters) for u in widths]),
+        assemble(points, values),
+        assemble(points, [*values, *slopes.values(), *bends.values()]),
+        tuple(slopes),
+        tuple(bends),
+        assemble((*predictors, *functions.values()), outputs[:1], along_rows),
+        assemble((*predictors, *functions.values()), outputs, along_rows),
+        entries,
+        kernel.has(sp.Piecewise),
+    )

@@ -1,1 +1,0 @@
-"""Numbers from a declared density: log-densities, likelihoods, distribution functions and samples."""

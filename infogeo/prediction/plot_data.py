@@ -1,0 +1,109 @@
+"""The arrays behind a predictive's picture: its density and tail, or its band along the covariates."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from infogeo.plots.prediction import Band, Curves, Panel, draw_bands, draw_distributions
+from infogeo.prediction.points import conditions
+from infogeo.prediction.summary import spread_rows
+
+if TYPE_CHECKING:
+    from infogeo.prediction.predictive import Predictive
+
+_POINTS, _ROWS, _DRAWS = 300, 100, 40_000
+_FARTHEST = 1e-4
+
+
+def _compared(p: "Predictive") -> dict[str, "Predictive"]:
+    return {"plug-in": p.plugin} | ({} if p.method == "plugin" else {p.method: p})
+
+
+def _comparable(p: "Predictive") -> bool:
+    """Tell whether the data were all seen under the conditions of the prediction."""
+    columns = p.fit.sample.columns
+    return all(value.size == 1 and np.all(columns[key] == value) for key, value in p.covariates.items())
+
+
+def _binary(p: "Predictive") -> bool:
+    return all(domain.integer and domain.high - domain.low == 1 for domain in p.model.variables.values())
+
+
+def _grid(low: float, high: float, integer: bool) -> np.ndarray:
+    x = low + (high - low) * np.r_[np.linspace(0, 1, _POINTS), np.geomspace(1e-8, 1, _POINTS // 2)]
+    return np.unique(np.round(x) if integer else x)
+
+
+def _one_variable(p: "Predictive") -> Panel:
+    (name,), sample, integer = p.model.variables, p.fit.sample, p.model.discrete
+    comparable = _comparable(p)
+    data = sample.columns[name] if comparable else np.empty(0)
+    low, first, middle, third, high = np.ravel(p.ppf([0.002, 0.25, 0.5, 0.75, 0.998]))
+    reach = 6 * (third - first) + 3 * integer  # a heavy tail must not squeeze the body out of sight
+    low, high = min([low, *data[data.argsort()[:1]]]), max([high, *data[data.argsort()[-1:]]])
+    body = _grid(max(low, first - reach), min(high, third + reach), integer)
+    farthest = float(np.ravel(p.plugin.isf(min(_FARTHEST, 0.1 / sample.size)))[0])
+    start = (
+        low if sample.censored is not None else middle - integer
+    )  # few failures may come before the median
+    tail = _grid(start, max(farthest, high), integer)
+    spread = third - first if farthest - middle > 40 * (third - first + integer) > abs(middle) / 10 else None
+    curves = {label: Curves(body, q.pdf(body), tail, q.sf(tail)) for label, q in _compared(p).items()}
+    return Panel(name, integer, data, sample.censored if comparable else None, curves, spread)
+
+
+def _marginals(p: "Predictive") -> list[Panel]:
+    """Return each variable's own distribution, from draws."""
+    names, panels = list(p.model.variables), []
+    draws = {label: q.rvs(_DRAWS, rng=0).reshape(-1, len(names)) for label, q in _compared(p).items()}
+    for index, name in enumerate(names):
+        integer, curves = p.model.variables[name].integer, {}
+        low, middle, high, far = np.quantile(draws["plug-in"][:, index], [0.002, 0.5, 0.998, 0.9995])
+        edges = np.linspace(low, high, 36)
+        edges = np.unique(np.r_[np.round(edges), np.round(high) + 1]) - 0.5 if integer else edges
+        tail = _grid(middle - integer, far, integer)
+        for label, drawn in draws.items():
+            x = np.sort(drawn[:, index])
+            density = np.histogram(x, edges)[0] / (len(x) * np.diff(edges))
+            beyond = 1 - np.searchsorted(x, tail, side="right") / len(x)
+            curves[label] = Curves((edges[1:] + edges[:-1]) / 2, density, tail, beyond)
+        data = p.fit.sample.columns[name] if _comparable(p) else np.empty(0)
+        panels.append(Panel(name, integer, data, None, curves))
+    return panels
+
+
+def _band(p: "Predictive", ax: Any) -> Any:
+    """Draw the data's rows and those given, along the one covariate that varies or else the prediction."""
+    (name,), sample, given = p.model.variables, p.fit.sample, p.covariates
+    seen = spread_rows(sample.size, 20 * _ROWS)
+    rows = {key: sample.columns[key][seen] for key in conditions(p.model)}
+    if given.keys() == rows.keys():
+        wanted = np.broadcast_arrays(*[given[key].ravel() for key in rows])
+        some = spread_rows(len(wanted[0]), 20 * _ROWS)
+        rows = {key: np.r_[rows[key], column[some]] for key, column in zip(rows, wanted, strict=True)}
+    varying = [key for key, column in rows.items() if np.ptp(column) > 0]
+
+    def centre(q: "Predictive") -> np.ndarray:
+        return q.mean() if p.model.discrete else q.median()
+
+    label = varying[0] if len(varying) == 1 else "plug-in prediction"
+    along = rows[label] if len(varying) == 1 else centre(p.plugin.given(rows))
+    order = np.argsort(along)[spread_rows(len(along), _ROWS)]
+    at, x = {key: column[order] for key, column in rows.items()}, along[order]
+    if len(varying) == 1 and not p.model.domains[label].integer:
+        at = {key: column[0] for key, column in at.items()} | {label: (x := np.linspace(x[0], x[-1], _ROWS))}
+    bands = {
+        key: Band(x, centre(q)) if _binary(p) else Band(x, centre(q), q.interval(0.95), q.isf(1e-3))
+        for key, q in _compared(p.given(at)).items()
+    }
+    return draw_bands(bands, (along[: len(seen)], sample.columns[name][seen]), (label, name), ax)
+
+
+def picture(p: "Predictive", ax: Any) -> Any:
+    if len(p.model.variables) > 1:
+        return draw_distributions(_marginals(p), ax)
+    names, given = conditions(p.model), p.covariates
+    one_row = all(name in given and given[name].size == 1 for name in names)
+    if one_row and not (names and _binary(p)):  # one probability says less than its curve
+        return draw_distributions([_one_variable(p)], ax)
+    return _band(p, ax)

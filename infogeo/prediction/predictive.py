@@ -1,0 +1,271 @@
+"""A predictive distribution, with the methods of a frozen SciPy distribution."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from infogeo.arguments import scalars
+from infogeo.distribution.inversion import Inverter, distinct_rows, draw_mixture, draw_rows, uniforms
+from infogeo.distribution.mixture import Mixture, mixture
+from infogeo.distribution.mixture_interpolation import log_density_along
+from infogeo.distribution.multivariate import Joint
+from infogeo.distribution.univariate import Law
+from infogeo.errors import ArgumentError, UnsupportedError
+from infogeo.estimation.bootstrap import Resamples
+from infogeo.estimation.fit import Fit
+from infogeo.model import Model
+from infogeo.prediction import points
+from infogeo.prediction.expansion import Expansion
+from infogeo.prediction.means import WORTH_A_FORMULA, means_by_formula
+from infogeo.prediction.summary import monte_carlo_error, summary
+
+_FEW_DRAWS = 8  # for each row: tables of the members drawn are then cheaper than one of the mixture
+
+
+def _plain(result: np.ndarray) -> Any:
+    return result[()]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictive:
+    """The distribution of the next observation.
+
+    Arguments broadcast, also against the rows of covariates set by `given`. Several variables are passed
+    by name or along the last axis, and come back along the last axis.
+    """
+
+    fit: Fit
+    method: str
+    bootstrap: Resamples | None = None
+    sampling: str | None = None
+    expansion: Expansion | None = None
+    _given: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictive, tuple(getattr(self, part.name) for part in fields(self))
+
+    @property
+    def model(self) -> Model:
+        return self.fit.model
+
+    @cached_property
+    def plugin(self) -> "Predictive":
+        """The fitted density itself, at the same covariates."""
+        return Predictive(self.fit, "plugin", _given=self._given)
+
+    @property
+    def estimates(self) -> np.ndarray:
+        """Resamples × parameters. Without resampling, the one row is the full-data estimate."""
+        return self.bootstrap.estimates if self.bootstrap else self.fit.estimate[None]
+
+    @property
+    def resamples(self) -> int:
+        return len(self.bootstrap.estimates) if self.bootstrap else 0
+
+    @property
+    def redrawn(self) -> int:
+        """How many resamples had no maximum, and were drawn again."""
+        return self.bootstrap.redrawn if self.bootstrap else 0
+
+    @property
+    def at_boundary(self) -> int:
+        """How many of the estimates are limits toward an edge of the parameter space."""
+        return self.bootstrap.at_boundary if self.bootstrap else 0
+
+    @cached_property
+    def monte_carlo_error(self) -> float:
+        """The density's relative error from the finite number of resamples, typical of the data's rows."""
+        return (
+            monte_carlo_error(self.fit, self.bootstrap, self.sampling == "balanced")
+            if self.bootstrap
+            else 0.0
+        )
+
+    @property
+    def covariates(self) -> dict[str, np.ndarray]:
+        """What the next observation is conditioned on. A constant with one value in all the data keeps it."""
+        columns = self.fit.sample.columns
+        known = {name: columns[name][0] for name in self.model.constants if np.ptp(columns[name]) == 0}
+        return {name: np.array(values) for name, values in (known | dict(self._given)).items()}
+
+    def given(self, covariates: Any = None, /, **named: Any) -> "Predictive":
+        """Return the predictive at these covariates, one row or many: a mapping or a DataFrame by name."""
+        given = dict(self._given)
+        for values in (covariates, named) if covariates is not None and named else (named or covariates,):
+            given |= points.covariates(self.model, values)
+        result = replace(self, _given=given)
+        points.require_rows(self.model, result.covariates)
+        result.__dict__["_mixture"] = self._mixture
+        return result
+
+    def logpdf(self, x: Any) -> Any:
+        """Return the logarithm of the density, which for a discrete model is that of the probability."""
+        self = self._at(x)
+        rows, *arrays = points.broadcast(self._rows[1], *points.variables(self.model, x))
+        if len(arrays) == 1 and self._count == 1:
+            given = {name: column[0] for name, column in self._rows[0].items()}
+            value = log_density_along(self._mixture, given, arrays[0])
+        else:
+            given = {name: column[rows] for name, column in self._rows[0].items()}
+            value = self._mixture.log_density(dict(zip(self.model.variables, arrays, strict=True)) | given)
+        return _plain(value - self._log_totals[rows] if self.expansion and value.size else value)
+
+    def pdf(self, x: Any) -> Any:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(self.logpdf(x))
+
+    def logpmf(self, x: Any) -> Any:
+        self._require_discrete()
+        return self.logpdf(x)
+
+    def pmf(self, x: Any) -> Any:
+        self._require_discrete()
+        return self.pdf(x)
+
+    def cdf(self, x: Any) -> Any:
+        """Return P(X ≤ x). For several variables, all of them are at most their values."""
+        return self._at(x)._tail(x, upper=False)
+
+    def sf(self, x: Any) -> Any:
+        """Return P(X > x), accurate however small it is. For several variables, all exceed their values."""
+        return self._at(x)._tail(x, upper=True)
+
+    def ppf(self, q: Any) -> Any:
+        """Return the least x with cdf(x) ≥ q."""
+        return self._quantile(points.probabilities(q, "q"), upper=False)
+
+    def isf(self, q: Any) -> Any:
+        """Return the least x with sf(x) ≤ q."""
+        return self._quantile(points.probabilities(q, "q"), upper=True)
+
+    def median(self) -> Any:
+        return self.ppf(0.5)
+
+    def interval(self, confidence: Any = 0.95) -> tuple[Any, Any]:
+        """Return the prediction interval that leaves out equal tails."""
+        tail = (1 - points.probabilities(confidence, "the confidence")) / 2
+        return self.ppf(tail), self.isf(tail)
+
+    def mean(self) -> Any:
+        """Return the mean, or raise IrregularModelError if there is none."""
+        rows = self._rows[1]
+        if not rows.size:
+            return np.empty(rows.shape)
+        if len(self.model.variables) == 1:
+            many = self._count > 1 and self._count * max(len(self._mixture.weights), 100) > WORTH_A_FORMULA
+            means = means_by_formula(self._mixture, self._rows[0], self._count) if many else None
+            return _plain((self._law.means() if means is None else means)[rows])
+        return np.array([self._joint(row).means() for row in range(self._count)])[rows]
+
+    def var(self) -> Any:
+        """Return the variance of the one variable, or raise IrregularModelError if it is infinite."""
+        if len(self.model.variables) > 1:
+            raise UnsupportedError("for several variables, take the covariances from the draws of rvs().")
+        rows = self._rows[1]
+        return _plain(self._law.squares(self._law.means())[rows]) if rows.size else np.empty(rows.shape)
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
+    def rvs(self, size: Any = None, rng: Any = None) -> Any:
+        """Return `size` draws. Many rows of covariates add an axis, and several variables a last one."""
+        (columns, rows), rng, dimension = self._rows, scalars.generator(rng), len(self.model.variables)
+        rows = np.broadcast_to(rows, points.draws_shape(size, rows))
+        if dimension > 1:
+            drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)
+        elif not rows.size:
+            drawn = np.empty(rows.shape)
+        elif self.bootstrap and (rows.size <= _FEW_DRAWS * self._count or not self._law.whole()):
+            drawn = draw_mixture(self._mixture, columns, rows, rng)
+        else:
+            drawn = Inverter(self._law)(rows, uniforms(rows.shape, rng))
+        return _plain(
+            drawn.astype(np.int64) if self.model.discrete and np.all(np.abs(drawn) < 2.0**63) else drawn
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the data, the plug-in and the predictive, beside a view of the tail, and return the Figure.
+
+        Given one Axes, draw the first panel alone on it, and return it.
+        """
+        from infogeo.prediction.plot_data import picture
+
+        return picture(self, ax)
+
+    def summary(self) -> str:
+        return summary(self)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return replace(mixture(self.model, self.estimates), tilt=self.expansion)
+
+    @cached_property
+    def _rows(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The distinct rows of covariates by name, and the number of each row that was given."""
+        names, given = points.conditions(self.model), self.covariates
+        if missing := [name for name in names if name not in given]:
+            example = ", ".join(f"{name!r}: {self.fit.sample.columns[name][0]:g}" for name in missing)
+            raise ArgumentError(
+                f"the prediction depends on {', '.join(missing)}: use .given({{{example}}}) first."
+            )
+        table, rows = distinct_rows([given[name] for name in names])
+        return dict(zip(names, table.T, strict=True)), rows
+
+    @cached_property
+    def _count(self) -> int:
+        return int(self._rows[1].max(initial=-1)) + 1
+
+    @cached_property
+    def _law(self) -> Law:
+        return self._mixture.law(self._rows[0], self._count)
+
+    @cached_property
+    def _joint(self) -> Callable[[int], Joint]:
+        source, columns = self._mixture, self._rows[0]
+        return lru_cache(maxsize=16)(lambda row: Joint(source, {name: c[row] for name, c in columns.items()}))
+
+    @cached_property
+    def _log_totals(self) -> np.ndarray:
+        if len(self.model.variables) == 1:
+            return self._law.log_totals()
+        return np.log([self._joint(row).total for row in range(self._count)])
+
+    def _at(self, x: Any) -> "Predictive":
+        """Return the predictive at the covariates that come along with the values, if any do."""
+        names = points.conditions(self.model)
+        named = points.by_name(x, names) or {}
+        beside = {name: named[name] for name in names if name in named}
+        return self.given(beside) if beside else self
+
+    def _require_discrete(self) -> None:
+        if not self.model.discrete:
+            raise UnsupportedError(
+                "the model has a continuous variable, so single values have no mass. Use pdf."
+            )
+
+    def _tail(self, x: Any, upper: bool) -> Any:
+        rows, *arrays = points.broadcast(self._rows[1], *points.variables(self.model, x))
+        if len(arrays) == 1 and rows.size:
+            return _plain(self._law.tail(rows.ravel(), arrays[0].ravel(), upper).reshape(rows.shape))
+        corners = np.column_stack([array.ravel() for array in arrays])
+        shares = [
+            self._joint(row).tail(corner, upper) for row, corner in zip(rows.flat, corners, strict=True)
+        ]
+        return _plain(np.reshape(shares, rows.shape))
+
+    def _quantile(self, q: np.ndarray, upper: bool) -> Any:
+        if len(self.model.variables) > 1:
+            raise UnsupportedError(
+                "several variables have no quantiles. Use cdf or sf for the probability of a corner, or "
+                "take one variable's quantiles from the draws of rvs()."
+            )
+        rows, q = points.broadcast(self._rows[1], q)
+        return _plain(
+            self._law.quantile(rows.ravel(), q.ravel(), upper).reshape(q.shape) if q.size else q.copy()
+        )
