@@ -20,7 +20,7 @@ _NUDGE = EXTENDED.ldexp(1, -66)
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CheckedProgram:
     """Expressions as a function of arrays. Every result has the shape to which all the arrays broadcast."""
 
     program: Program
@@ -83,10 +83,10 @@ def _inaccurate(value: np.ndarray, error: Any) -> Any:
 
 def compile_expressions(
     arguments: Sequence[sp.Symbol], expressions: Iterable[Any], rows: Collection[sp.Symbol] = ()
-) -> Compiled:
+) -> CheckedProgram:
     """Return f(*arrays) -> list of arrays, for expressions or conditions in the arguments.
 
     Naming the `rows`, the arguments that vary along another axis than the rest, saves work.
     """
     stable = [stabilise(sp.sympify(expression, strict=True)) for expression in expressions]
-    return Compiled(assemble(arguments, stable, rows))
+    return CheckedProgram(assemble(arguments, stable, rows))

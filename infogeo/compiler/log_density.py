@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.checked import Compiled
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.log_space import Positive, call, can_underflow, stabilise
 from infogeo.compiler.program import assemble
 from infogeo.errors import ArgumentError
@@ -37,10 +37,10 @@ def _arrays(model: Model, columns: Columns, parameters: Sequence[Any]) -> list[n
     return [np.asarray(array, dtype=float) for array in (*[columns[name] for name in names], *parameters)]
 
 
-def compile_for(model: Model, expressions: Sequence[sp.Basic]) -> Compiled:
+def compile_for(model: Model, expressions: Sequence[sp.Basic]) -> CheckedProgram:
     """Compile expressions as they are written, as functions of the columns and then the parameters."""
     rows = column_symbols(model)
-    return Compiled(assemble((*rows, *model.parameter_symbols), expressions, rows))
+    return CheckedProgram(assemble((*rows, *model.parameter_symbols), expressions, rows))
 
 
 @lru_cache(maxsize=128)

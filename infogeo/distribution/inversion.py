@@ -15,9 +15,9 @@ from scipy.special import expit
 from infogeo.compiler.log_density import Columns, column_symbols
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.rejection import Envelope, envelope
-from infogeo.distribution.univariate import FLOORS, Law, groups
+from infogeo.distribution.univariate import FLOORS, Univariate, groups
 from infogeo.model import Model
-from infogeo.quadrature.integrand import covariate_shift, member_lines
+from infogeo.quadrature.integrand import covariate_shift, member_densities
 
 _REACH, _PIECES, _DEGREE = 9.0, 48, 6
 _NODES = np.r_[(np.polynomial.chebyshev.chebpts1(_DEGREE + 1) + 1) / 2, 0.0]  # the last one is the check
@@ -38,27 +38,31 @@ def uniforms(shape: tuple[int, ...], rng: np.random.Generator, balanced: bool = 
     return np.clip(u, 2.0**-54, 1 - 2.0**-53)
 
 
-def _exact(law: Law, rows: np.ndarray, u: np.ndarray) -> np.ndarray:
-    x = law.quantile_at(FLOORS[0], rows, u, False)
-    low, high = law.lines.low, law.lines.high
-    if law.lines.integer:
+def _exact(univariate: Univariate, rows: np.ndarray, u: np.ndarray) -> np.ndarray:
+    x = univariate.quantile_at(FLOORS[0], rows, u, False)
+    low, high = univariate.densities.low, univariate.densities.high
+    if univariate.densities.integer:
         return np.clip(np.floor(x), low[rows], high[rows])
     return np.clip(x, np.nextafter(low, np.inf)[rows], np.nextafter(high, -np.inf)[rows])
 
 
-def _inverse(law: Law) -> np.ndarray:
+def _inverse(univariate: Univariate) -> np.ndarray:
     """Return powers × (rows · pieces) coefficients, NaN in the doubtful pieces and in one beyond each end."""
-    count = len(law.lines.low)
+    count = len(univariate.densities.low)
     u = expit(np.add.outer(np.arange(_PIECES), _NODES) * (2 * _REACH / _PIECES) - _REACH)
-    x = _exact(law, np.repeat(np.arange(count), u.size), np.tile(u.ravel(), count)).reshape(count, *u.shape)
+    x = _exact(univariate, np.repeat(np.arange(count), u.size), np.tile(u.ravel(), count)).reshape(
+        count, *u.shape
+    )
     powers = (x[..., :-1] - x[..., -1:]) @ _TO_POWERS.T
     slope = (x[..., 0] - x[..., -1]) / (u[:, 0] - u[:, -1])
-    sound = np.abs(powers[..., -1]) <= _ACCURACY * slope + 4 * np.spacing(np.abs(x[..., -1]))
-    sound &= (x[..., -1] - law.lines.low[:, None] > 1e-3 * (x[..., 0] - x[..., -1])) & (slope > 0)
-    sound &= law.lines.high[:, None] - x[..., -2] > x[..., -2] - x[..., -4]
+    converged = np.abs(powers[..., -1]) <= _ACCURACY * slope + 4 * np.spacing(np.abs(x[..., -1]))
+    converged &= (x[..., -1] - univariate.densities.low[:, None] > 1e-3 * (x[..., 0] - x[..., -1])) & (
+        slope > 0
+    )
+    converged &= univariate.densities.high[:, None] - x[..., -2] > x[..., -2] - x[..., -4]
     powers[..., -1] += x[..., -1]
     padded = np.pad(
-        np.where(sound[..., None], powers, np.nan), ((0, 0), (1, 1), (0, 0)), constant_values=np.nan
+        np.where(converged[..., None], powers, np.nan), ((0, 0), (1, 1), (0, 0)), constant_values=np.nan
     )
     return np.ascontiguousarray(padded.reshape(-1, _DEGREE + 1).T)
 
@@ -67,18 +71,18 @@ def _inverse(law: Law) -> np.ndarray:
 class Inverter:
     """Turns uniforms into draws from the rows of a law."""
 
-    law: Law
+    univariate: Univariate
     _state: dict[str, Any] = field(default_factory=lambda: {"drawn": 0})
 
     def __call__(self, rows: np.ndarray, u: np.ndarray) -> np.ndarray:
-        count, flat = len(self.law.lines.low), u.ravel()
+        count, flat = len(self.univariate.densities.low), u.ravel()
         rows = np.broadcast_to(rows, u.shape).ravel() if count > 1 else np.broadcast_to(0, flat.shape)
         self._state["drawn"] += flat.size
         with np.errstate(all="ignore"):
-            if self.law.lines.integer or self._state["drawn"] < _WORTH_TABULATING * count:
-                return _exact(self.law, rows, flat).reshape(u.shape)
+            if self.univariate.densities.integer or self._state["drawn"] < _WORTH_TABULATING * count:
+                return _exact(self.univariate, rows, flat).reshape(u.shape)
             if "powers" not in self._state:
-                self._state["powers"] = _inverse(self.law)
+                self._state["powers"] = _inverse(self.univariate)
             x = np.empty(flat.size)
             for first in range(0, flat.size, _BLOCK):
                 block = slice(first, first + _BLOCK)
@@ -93,7 +97,7 @@ class Inverter:
                     value += coefficients.take(piece)
                 x[block] = value
             doubtful = np.flatnonzero(np.isnan(x))
-            x[doubtful] = _exact(self.law, rows[doubtful], flat[doubtful])
+            x[doubtful] = _exact(self.univariate, rows[doubtful], flat[doubtful])
         return x.reshape(u.shape)
 
 
@@ -138,8 +142,8 @@ def draw_mixture(source: Mixture, columns: Columns, rows: np.ndarray, rng: np.ra
         rows * count + rng.choice(count, rows.shape, p=source.weights), return_inverse=True
     )
     given = {name: column[pairs // count] for name, column in columns.items()}
-    law = Law(member_lines(source.model, source.members[pairs % count], given))
-    return Inverter(law)(which.reshape(rows.shape), uniforms(rows.shape, rng))
+    univariate = Univariate(member_densities(source.model, source.members[pairs % count], given))
+    return Inverter(univariate)(which.reshape(rows.shape), uniforms(rows.shape, rng))
 
 
 def distinct_rows(arrays: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -169,4 +173,4 @@ def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None 
             return envelope(member, {name: column[row] for name, column in columns.items()})
 
         return Sampler(model, rows, envelope_at)
-    return Sampler(model, rows, Inverter(Law(member_lines(model, members, columns))), shift)
+    return Sampler(model, rows, Inverter(Univariate(member_densities(model, members, columns))), shift)

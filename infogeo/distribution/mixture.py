@@ -12,10 +12,16 @@ import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.log_density import Columns, column_symbols, in_support, log_density
-from infogeo.distribution.mixture_products import Plan, factors, plan
-from infogeo.distribution.univariate import Law
+from infogeo.distribution.mixture_products import Factorisation, factorisation, factors
+from infogeo.distribution.univariate import Univariate
 from infogeo.model import Model
-from infogeo.quadrature.integrand import Lines, at_rows, landmarks, member_lines, support_moves
+from infogeo.quadrature.integrand import (
+    DensityBatch,
+    at_rows,
+    ends_and_breakpoints,
+    member_densities,
+    support_moves,
+)
 
 _TERMS = 2**16
 _MEMBERS = 2**13
@@ -23,7 +29,7 @@ _POINTS = 2**16
 _FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
 # Whether a plan multiplies powers out, and the error bound that it may reach. The second is loose because
 # what exceeds it would need extended precision for every term.
-_PLANS = ((True, 1e-10), (False, 2e-6))
+_FACTORISATIONS = ((True, 1e-10), (False, 2e-6))
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:
@@ -52,7 +58,12 @@ def _named(model: Model, points: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _by_products(
-    model: Model, way: Plan, points: np.ndarray, members: np.ndarray, weights: np.ndarray, first: np.ndarray
+    model: Model,
+    way: Factorisation,
+    points: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    first: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the log-density and a bound on its error. `first` is the log-density of the first member."""
     place = int(np.where(np.isfinite(first), first, -np.inf).argmax())
@@ -93,9 +104,9 @@ def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: n
             inside &= in_support(model)(columns, list(members[:, 0]))
         result[~inside], live = first[~inside], live[inside]
         errors = np.full(len(result), np.inf)
-        for multiply_out, accuracy in _PLANS:
+        for multiply_out, accuracy in _FACTORISATIONS:
             if len(live):
-                way = plan(model, multiply_out)
+                way = factorisation(model, multiply_out)
                 value, error = _by_products(model, way, points[:, live], members, weights, first[live])
                 better = error < errors[live]
                 result[live[better]], errors[live[better]] = value[better], error[better]
@@ -134,47 +145,55 @@ class Mixture:
     model: Model
     members: np.ndarray
     weights: np.ndarray
-    tilt: Callable[[Columns], np.ndarray] | None = None
+    log_factor: Callable[[Columns], np.ndarray] | None = None
 
     def log_density(self, columns: Columns) -> np.ndarray:
         value = log_mixture(self.model, self.members, columns, self.weights)
-        if self.tilt and np.any(inside := np.isfinite(value)):
-            value[inside] += self.tilt(
+        if self.log_factor and np.any(inside := np.isfinite(value)):
+            value[inside] += self.log_factor(
                 {n: np.broadcast_to(c, value.shape)[inside] for n, c in columns.items()}
             )
         return value
 
-    def lines(self, columns: Columns, count: int) -> Lines:
+    def densities(self, columns: Columns, count: int) -> DensityBatch:
         """Return the mixture along its last variable, at each of `count` rows of the other columns."""
         name = list(self.model.variables)[-1]
-        central = member_lines(self.model, np.tile(self.members[0], (count, 1)), columns)
-        if len(self.weights) == 1 and not self.tilt:
+        central = member_densities(self.model, np.tile(self.members[0], (count, 1)), columns)
+        if len(self.weights) == 1 and not self.log_factor:
             return central
         low, high = self.ends(name, columns, count)
         along = lambda rows, x: self.log_density({**at_rows(columns, rows), name: x})  # noqa: E731
-        return Lines(along, central.guide, low, high, central.marks, central.rough, central.integer)
+        return DensityBatch(
+            along,
+            central.rough_log_density,
+            low,
+            high,
+            central.breakpoints,
+            central.has_breaks,
+            central.integer,
+        )
 
     def ends(self, name: str, columns: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the lowest and the highest of the members' ends, at each row."""
         members = self.members if support_moves(self.model) else self.members[:1]
         low, high = np.empty(count), np.empty(count)
         for block in blocks(count, 8 * _TERMS // len(members)):
-            lows, highs, *_ = landmarks(
+            lows, highs, *_ = ends_and_breakpoints(
                 self.model, name, at_rows(columns, np.arange(count)[block]), list(members.T)
             )
             low[block], high[block] = lows.min(axis=-1), highs.max(axis=-1)
         return low, high
 
-    def law(self, columns: Columns, count: int) -> Law:
+    def univariate(self, columns: Columns, count: int) -> Univariate:
         """Return the law of the one variable, at each of `count` rows of the covariates."""
         if len(self.weights) == 1:
-            return Law(self.lines(columns, count), normalised=not self.tilt)
+            return Univariate(self.densities(columns, count), normalised=not self.log_factor)
         members = lru_cache(maxsize=4)(partial(self._members, columns))
-        return Law(self.lines(columns, count), members, min(1e-7, self.weights.min() / 10))
+        return Univariate(self.densities(columns, count), members, min(1e-7, self.weights.min() / 10))
 
-    def _members(self, columns: Columns, row: int) -> tuple[Law, np.ndarray]:
+    def _members(self, columns: Columns, row: int) -> tuple[Univariate, np.ndarray]:
         repeated = {name: np.full(len(self.weights), column[row]) for name, column in columns.items()}
-        return Law(member_lines(self.model, self.members, repeated)), self.weights
+        return Univariate(member_densities(self.model, self.members, repeated)), self.weights
 
 
 def mixture(model: Model, estimates: np.ndarray) -> Mixture:

@@ -11,7 +11,7 @@ from numpy.polynomial import chebyshev
 
 from infogeo.compiler.log_density import log_density
 from infogeo.distribution.mixture import Mixture
-from infogeo.quadrature.integrand import landmarks
+from infogeo.quadrature.integrand import ends_and_breakpoints
 
 _NODES = chebyshev.chebpts2(33)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T
@@ -62,7 +62,7 @@ def log_density_along(source: Mixture, given: Mapping[str, float], x: np.ndarray
         and len(source.weights) >= _FEWEST_MEMBERS
         and not model.discrete
     ):
-        low, high, _, rough = landmarks(model, name, given, list(source.members.T))
+        low, high, _, rough = ends_and_breakpoints(model, name, given, list(source.members.T))
         inside = np.flatnonzero((flat > low.min()) & (flat < high.max()))
         inside = inside[np.argsort(flat[inside])]
         if not rough and len(inside) and (bulk := _bulk(source, given, flat[inside])) is not None:

@@ -15,7 +15,7 @@ from infogeo.compiler.log_density import column_symbols, stable_log_density
 from infogeo.compiler.log_space import call, can_underflow
 from infogeo.compiler.program import Program, assemble
 from infogeo.estimation.continuation import is_smooth
-from infogeo.likelihood.smoothing import soften, unenforced
+from infogeo.likelihood.smoothing import smooth_log_density, unenforced
 from infogeo.model import Model
 from infogeo.model.sufficient_statistics import Terms, split
 from infogeo.quadrature.integrand import support_moves
@@ -24,7 +24,7 @@ _EPSILON = np.finfo(float).eps
 
 
 @dataclass(frozen=True)
-class Plan:
+class Factorisation:
     """`rest` takes the products, then the columns and the parameters. With none, one product is all."""
 
     statistics: Program  # of the columns and the origin
@@ -56,7 +56,7 @@ def _sharpened(statistic: sp.Expr) -> sp.Expr:
 
 
 @lru_cache(maxsize=256)
-def plan(model: Model, multiply_out: bool) -> Plan:
+def factorisation(model: Model, multiply_out: bool) -> Factorisation:
     """Return the plan. Multiplying powers out saves work, and loses digits far from the origin."""
     columns, unknowns = column_symbols(model), set(model.parameter_symbols)
     origin = {symbol: sp.Dummy(real=True) for symbol in columns}
@@ -84,7 +84,7 @@ def plan(model: Model, multiply_out: bool) -> Plan:
     names, parts = [name for name, _ in products.values()], [part for _, part in products.values()]
     stops = np.cumsum([len(part) for part in parts]).tolist()
     moving = support_moves(model)
-    return Plan(
+    return Factorisation(
         assemble([*columns, *origin.values()], [_sharpened(t) for part in parts for t in part]),
         assemble([*model.parameter_symbols, *origin.values()], [a for part in parts for a in part.values()]),
         tuple(slice(stop - len(part), stop) for stop, part in zip(stops, parts, strict=True)),
@@ -92,7 +92,7 @@ def plan(model: Model, multiply_out: bool) -> Plan:
         if rest in names and not moving
         else assemble([*names, *columns, *model.parameter_symbols], [rest], columns),
         moving,
-        moving and is_smooth(model) and unenforced(soften(model)) is sp.true,
+        moving and is_smooth(model) and unenforced(smooth_log_density(model)) is sp.true,
         can_underflow(stable_log_density(model)),
     )
 
@@ -105,7 +105,11 @@ def _stacked(arrays: list[np.ndarray], count: int) -> np.ndarray:
 
 
 def factors(
-    plan: Plan, points: np.ndarray, members: np.ndarray, place: int, heights: np.ndarray | None
+    factorisation: Factorisation,
+    points: np.ndarray,
+    members: np.ndarray,
+    place: int,
+    heights: np.ndarray | None,
 ) -> Factors:
     """Return the factors for columns × points and m × members, with the point at `place` as the origin.
 
@@ -113,14 +117,14 @@ def factors(
     l(x; ω) - l(x; ω₀) for the first member ω₀. The large terms in x alone or in ω alone then never enter.
     """
     origin, count = list(points[:, place]), members.shape[1]
-    values, errors, _ = plan.statistics.run_with_errors([*points, *origin])
+    values, errors, _ = factorisation.statistics.run_with_errors([*points, *origin])
     statistics, slack = _stacked(values, points.shape[1]), _stacked(errors, points.shape[1])
     if heights is None:
-        values, errors, _ = plan.coefficients.run_with_errors([*members, *origin])
+        values, errors, _ = factorisation.coefficients.run_with_errors([*members, *origin])
         coefficients = _stacked(values, count)
         doubt = _stacked(errors, count).max(axis=1, initial=0)
     else:
-        coefficients = _stacked([*plan.coefficients.run([*members, *origin]), heights], count)
+        coefficients = _stacked([*factorisation.coefficients.run([*members, *origin]), heights], count)
         doubt = _EPSILON * np.abs(coefficients).max(axis=1) * (np.ptp(coefficients, axis=1) > 0)
         coefficients -= coefficients[:, :1].copy()
         statistics = np.vstack([statistics - statistics[:, place, None], np.ones(points.shape[1])])

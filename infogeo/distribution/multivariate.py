@@ -16,7 +16,7 @@ from infogeo.distribution.rejection import Envelope, envelope, proposals_at
 from infogeo.distribution.univariate import NO_MEAN
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.quadrature.cumulative import tabulate
-from infogeo.quadrature.integrand import Lines, landmarks, rough_log_density
+from infogeo.quadrature.integrand import DensityBatch, ends_and_breakpoints, rough_log_density
 from infogeo.quadrature.sinh_map import locate
 
 Box = Mapping[str, tuple[float, float]]  # ends are included
@@ -44,13 +44,13 @@ class Joint:
         """The mass that is found: 1, unless the mixture is tilted."""
         if self._nested:
             total = self._integral({}, None)
-        elif self.source.tilt:
+        elif self.source.log_factor:
             x, weights = self._points
-            untilted = np.exp(-self.source.tilt(self._columns(x[:, weights > 0])))
+            untilted = np.exp(-self.source.log_factor(self._columns(x[:, weights > 0])))
             total = float(weights.sum() / (weights[weights > 0] @ untilted))
         else:
             total = 1.0
-        if not 1 - 1e-5 < total < (np.inf if self.source.tilt else 1 + 1e-5):
+        if not 1 - 1e-5 < total < (np.inf if self.source.log_factor else 1 + 1e-5):
             raise PrecisionError(
                 f"the joint density has a total mass of {total:.8g}, not 1, as far as it can be found. "
                 "Check its normalising constant, or estimate what you need from rvs()."
@@ -147,7 +147,9 @@ class Joint:
                 np.minimum(high, most),
                 source.model.variables[name].integer,
             )
-            *_, marks, kinked = landmarks(source.model, name, columns | {name: np.zeros(count)}, central)
+            *_, breakpoints, kinked = ends_and_breakpoints(
+                source.model, name, columns | {name: np.zeros(count)}, central
+            )
             logs, live = (
                 np.full(count, -np.inf),
                 np.flatnonzero((low < high + integer) & (np.abs(x) < 1e100).all(axis=0)),
@@ -160,11 +162,13 @@ class Joint:
                     np.vstack([np.repeat(x[:, live[rows]], y.shape[1], axis=1), y.ravel()]), rough
                 ).reshape(y.shape)
 
-            lines = Lines(along(rough), along(True), low[live], high[live], marks[live], kinked, integer)
+            densities = DensityBatch(
+                along(rough), along(True), low[live], high[live], breakpoints[live], kinked, integer
+            )
             if rough:
-                logs[live] = _log_sizes(lines)
+                logs[live] = _log_sizes(densities)
                 return logs
-            table = tabulate(lines, 0.1)
+            table = tabulate(densities, 0.1)
             logs[live] = table.log_total
             if weight and np.any(table.log_total == np.inf):
                 raise IrregularModelError(NO_MEAN)
@@ -177,8 +181,10 @@ class Joint:
         return float(np.exp(inner(np.empty((0, 1)), False)[0]))
 
 
-def _log_sizes(lines: Lines) -> np.ndarray:
+def _log_sizes(densities: DensityBatch) -> np.ndarray:
     """Return roughly the logarithm of each row's integral: its height at the mode times its width."""
-    chart = locate(lines)
-    sizes = lines.guide(np.arange(len(lines.low)), chart.centre[:, None])[:, 0] + np.log(chart.scale)
+    sinh_map = locate(densities)
+    sizes = densities.rough_log_density(np.arange(len(densities.low)), sinh_map.centre[:, None])[
+        :, 0
+    ] + np.log(sinh_map.scale)
     return np.where(sizes < np.inf, sizes, -np.inf)

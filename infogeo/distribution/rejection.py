@@ -15,7 +15,7 @@ from scipy import special
 
 from infogeo.distribution.mixture import Mixture
 from infogeo.errors import PrecisionError
-from infogeo.quadrature.integrand import Lines, landmarks
+from infogeo.quadrature.integrand import DensityBatch, ends_and_breakpoints
 from infogeo.quadrature.sinh_map import locate
 
 _FREEDOMS, _SHARES = np.array([8.0, 2.0, 0.4]), np.array([0.75, 0.2, 0.05])
@@ -68,7 +68,7 @@ class Envelope:
             low, high = self.source.ends(name, columns, len(line))
             if (anchor := dict(self.anchors).get(name)) is not None:
                 line = line + _to_line(
-                    _marks(self.source, name, columns)[:, anchor], low, high + domain.integer
+                    _breakpoints(self.source, name, columns)[:, anchor], low, high + domain.integer
                 )
             x, slope = _from_line(line, low, high + domain.integer)
             columns[name], stretch = np.floor(x) if domain.integer else x, stretch + slope
@@ -110,9 +110,9 @@ _LOST = (
 )
 
 
-def _marks(source: Mixture, name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _breakpoints(source: Mixture, name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """Return rows × landmarks of the central member, given the earlier variables."""
-    return landmarks(source.model, name, columns, list(source.members[0]))[2]
+    return ends_and_breakpoints(source.model, name, columns, list(source.members[0]))[2]
 
 
 def _anchorings(source: Mixture, given: Mapping[str, float]) -> Iterator[tuple[tuple[str, int], ...]]:
@@ -122,7 +122,7 @@ def _anchorings(source: Mixture, given: Mapping[str, float]) -> Iterator[tuple[t
     trial = np.random.default_rng(0).random((len(names), 8))
     columns = dict(zip(names, trial, strict=True)) | {name: np.full(8, x) for name, x in given.items()}
     for name in names[1:]:
-        moving = np.flatnonzero(np.ptp(_marks(source, name, columns), axis=0) > 0)
+        moving = np.flatnonzero(np.ptp(_breakpoints(source, name, columns), axis=0) > 0)
         choices.append([*[(name, int(index)) for index in moving], None])
     yield from islice(
         filter(None, (tuple(filter(None, each)) for each in product(*choices))), _MOST_ANCHORINGS
@@ -150,9 +150,9 @@ def _along_axes(guess: Envelope) -> Envelope:
                 None
             ]
 
-        chart = locate(Lines(along, along, -whole, whole, np.zeros((1, 1)), False, False))
-        if 0 < chart.scale[0] < 1e100:
-            centre[axis], scale[axis] = chart.centre[0], chart.scale[0]
+        sinh_map = locate(DensityBatch(along, along, -whole, whole, np.zeros((1, 1)), False, False))
+        if 0 < sinh_map.scale[0] < 1e100:
+            centre[axis], scale[axis] = sinh_map.centre[0], sinh_map.scale[0]
     return replace(guess, centre=centre, root=np.diag(scale))
 
 
@@ -191,11 +191,11 @@ def _fitted(source: Mixture, given: Mapping[str, float], anchors: tuple[tuple[st
     central = Mixture(source.model, source.members[:1], np.ones(1))
     t = _proposals(d, _PILOT * d, rng)
     fitted = _adapted(_along_axes(Envelope(central, given, np.zeros(d), np.eye(d), anchors=anchors)), t)
-    if len(source.weights) > 1 or source.tilt:
+    if len(source.weights) > 1 or source.log_factor:
         fitted = _adapted(replace(fitted, source=source), t)
     ratios = fitted.weigh(_proposals(d, 4 * _PILOT * d, rng))[1]
     mass, error = np.exp(ratios).mean(), np.exp(ratios).std() / np.sqrt(len(ratios))
-    if not (error < 0.1 * mass and (abs(mass - 1) < 5 * error or (source.tilt and mass > 1))):
+    if not (error < 0.1 * mass and (abs(mass - 1) < 5 * error or (source.log_factor and mass > 1))):
         return fitted
     return replace(fitted, bound=ratios.max() + 0.1, log_mass=np.log(mass))
 
@@ -209,7 +209,7 @@ def envelope(source: Mixture, given: Mapping[str, float]) -> Envelope:
         if tried[-1].rate > _GOOD_RATE:
             break
     best = max(tried, key=lambda each: each.rate)
-    if len(source.weights) > 1 or source.tilt:
+    if len(source.weights) > 1 or source.log_factor:
         best = _fitted(source, given, best.anchors)
     if not best.rate:
         raise PrecisionError(_LOST)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from infogeo.errors import IrregularModelError, PrecisionError
-from infogeo.quadrature.cumulative import Table, tabulate
-from infogeo.quadrature.integrand import Lines, select
+from infogeo.quadrature.cumulative import PiecewiseCdf, tabulate
+from infogeo.quadrature.integrand import DensityBatch, select
 
 FLOORS = (1e-3, 1e-13, 1e-50, 1e-290)
 _ROWS = 2048
@@ -31,20 +31,22 @@ NO_VARIANCE = (
 
 
 @dataclass(frozen=True)
-class Law:
+class Univariate:
     """Distributions by row. `members` gives a row's mixture as a law with one row for each weight."""
 
-    lines: Lines
-    members: Callable[[int], tuple["Law", np.ndarray]] | None = None
+    densities: DensityBatch
+    members: Callable[[int], tuple["Univariate", np.ndarray]] | None = None
     tolerance: float = 1e-6  # of the total mass
     normalised: bool = True  # otherwise the total mass need only be finite, and at least one
-    _tables: dict[tuple[int, float, int], tuple[Table, np.ndarray]] = field(default_factory=dict)
+    _tables: dict[tuple[int, float, int], tuple[PiecewiseCdf, np.ndarray]] = field(default_factory=dict)
 
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         """Return P(X > x) or P(X ≤ x), in relative accuracy."""
-        x = np.floor(x) + 1 if self.lines.integer else x
-        result = np.where(np.isnan(x), np.nan, (x > self.lines.low[rows]) != upper)
-        live = np.flatnonzero((x > self.lines.low[rows]) & (x < self.lines.high[rows] + self.lines.integer))
+        x = np.floor(x) + 1 if self.densities.integer else x
+        result = np.where(np.isnan(x), np.nan, (x > self.densities.low[rows]) != upper)
+        live = np.flatnonzero(
+            (x > self.densities.low[rows]) & (x < self.densities.high[rows] + self.densities.integer)
+        )
         with np.errstate(all="ignore"):
             for floor in FLOORS:
                 result[live] = self.tail_at(floor, rows[live], x[live], upper)
@@ -56,18 +58,18 @@ class Law:
         flipped = share > 0.5
         small, side = np.where(flipped, 1 - share, share), flipped != upper
         result = np.where(
-            np.isnan(share), np.nan, np.where(side, self.lines.high[rows], self.lines.low[rows])
+            np.isnan(share), np.nan, np.where(side, self.densities.high[rows], self.densities.low[rows])
         )
         level = np.where(small > 0, np.searchsorted(-np.array(FLOORS[:-1]), -small), -1)
-        if self.lines.integer:
+        if self.densities.integer:
             small = small + np.where(side, 1, -1) * np.minimum(_TIE * small + 2e-16 * flipped, small / 2)
         with np.errstate(all="ignore"):
             for index, floor in enumerate(FLOORS):
                 for above in (False, True):
                     chosen = np.flatnonzero((level == index) & (side == above))
                     x = self.quantile_at(floor, rows[chosen], small[chosen], above)
-                    result[chosen] = np.ceil(x) - 1 if self.lines.integer else x
-        return np.clip(result, self.lines.low[rows], self.lines.high[rows])
+                    result[chosen] = np.ceil(x) - 1 if self.densities.integer else x
+        return np.clip(result, self.densities.low[rows], self.densities.high[rows])
 
     def means(self) -> np.ndarray:
         """Return each row's mean, as its centre plus the difference of the two sides' absolute moments."""
@@ -91,50 +93,52 @@ class Law:
             return all(self._table(block, FLOORS[0])[1].all() for block in self._blocks())
 
     def _blocks(self) -> range:
-        return range(-(-len(self.lines.low) // _ROWS))
+        return range(-(-len(self.densities.low) // _ROWS))
 
     def tail_at(self, floor: float, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
-        return self._ask(Table.tail, _blended_tail, floor, rows, x, upper)
+        return self._query(PiecewiseCdf.tail, _blended_tail, floor, rows, x, upper)
 
     def quantile_at(self, floor: float, rows: np.ndarray, share: np.ndarray, upper: bool) -> np.ndarray:
-        return self._ask(Table.quantile, _blended_quantile, floor, rows, share, upper)
+        return self._query(PiecewiseCdf.quantile, _blended_quantile, floor, rows, share, upper)
 
-    def _block(self, block: int) -> Lines:
-        return select(self.lines, np.arange(block * _ROWS, min((block + 1) * _ROWS, len(self.lines.low))))
+    def _block(self, block: int) -> DensityBatch:
+        return select(
+            self.densities, np.arange(block * _ROWS, min((block + 1) * _ROWS, len(self.densities.low)))
+        )
 
-    def _sound(self, table: Table) -> np.ndarray:
+    def _converged(self, table: PiecewiseCdf) -> np.ndarray:
         slack = self.tolerance + 4 * table.error
         most = slack if self.normalised else np.inf
         return (table.error < 1e-3) & (table.log_total > -slack) & (table.log_total < most)
 
-    def _table(self, block: int, floor: float, effort: int = 1) -> tuple[Table, np.ndarray]:
+    def _table(self, block: int, floor: float, effort: int = 1) -> tuple[PiecewiseCdf, np.ndarray]:
         if (key := (block, floor, effort)) not in self._tables:
             table = tabulate(self._block(block), floor, effort=effort)
-            if self.members is None and not self._sound(table).all():
-                table = tabulate(self._block(block), floor, table.chart, thorough=True)
-                _require(table, self._sound(table))
+            if self.members is None and not self._converged(table).all():
+                table = tabulate(self._block(block), floor, table.sinh_map, thorough=True)
+                _require(table, self._converged(table))
             if len(self._tables) >= _KEPT_TABLES:
                 self._tables.popitem()
-            self._tables[key] = table, self._sound(table)
+            self._tables[key] = table, self._converged(table)
         return self._tables[key]
 
-    def _ask(
+    def _query(
         self,
-        direct: Callable[[Table, np.ndarray, np.ndarray, bool], np.ndarray],
+        direct: Callable[[PiecewiseCdf, np.ndarray, np.ndarray, bool], np.ndarray],
         blended: Callable[..., np.ndarray],
         floor: float,
         rows: np.ndarray,
         values: np.ndarray,
         upper: bool,
     ) -> np.ndarray:
-        result, busy = np.empty(len(rows)), _BUSY if direct is Table.tail else _BUSY // 8
+        result, busy = np.empty(len(rows)), _BUSY if direct is PiecewiseCdf.tail else _BUSY // 8
         for block, chosen in groups(rows // _ROWS):
-            table, sound = self._table(block, floor)
-            if not sound.all() and len(chosen) > busy * len(sound):
-                table, sound = self._table(block, floor, _GREAT_EFFORT)
+            table, converged = self._table(block, floor)
+            if not converged.all() and len(chosen) > busy * len(converged):
+                table, converged = self._table(block, floor, _GREAT_EFFORT)
             local = rows[chosen] - block * _ROWS
             result[chosen] = direct(table, local, values[chosen], upper)
-            failed = chosen[~sound[local] | np.isnan(result[chosen])]
+            failed = chosen[~converged[local] | np.isnan(result[chosen])]
             for row, places in groups(rows[failed]):
                 if self.members is None:
                     raise PrecisionError(
@@ -143,42 +147,46 @@ class Law:
                 result[failed[places]] = blended(*self.members(row), floor, values[failed[places]], upper)
         return result
 
-    def _moment(self, block: int, about: np.ndarray, power: int) -> tuple[Table, np.ndarray, np.ndarray]:
+    def _moment(
+        self, block: int, about: np.ndarray, power: int
+    ) -> tuple[PiecewiseCdf, np.ndarray, np.ndarray]:
         """Return the table weighted by |x - about|^power, that power's mean, and the rows that are sound."""
-        lines, (table, sound) = self._block(block), self._table(block, FLOORS[0])
+        densities, (table, converged) = self._block(block), self._table(block, FLOORS[0])
 
         def weighted(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
-            return lines.log_density(rows, x) + power * np.log(np.abs(x - about[rows, None]))
+            return densities.log_density(rows, x) + power * np.log(np.abs(x - about[rows, None]))
 
-        crowded = self.members is None and len(table.row) > 40 * len(sound)
+        crowded = self.members is None and len(table.row) > 40 * len(converged)
         moment = tabulate(
-            replace(lines, log_density=weighted), 0.1, table.chart, thorough=crowded, patient=True
+            replace(densities, log_density=weighted), 0.1, table.sinh_map, thorough=crowded, patient=True
         )
         if np.any(moment.log_total == np.inf):
             raise IrregularModelError(NO_MEAN if power == 1 else NO_VARIANCE)
         size = np.exp(moment.log_total - table.log_total)
-        sound = sound & ((moment.error < 1e-3) | (size == 0))
+        converged = converged & ((moment.error < 1e-3) | (size == 0))
         if self.members is None:
-            _require(moment, sound)
-        return moment, size, sound
+            _require(moment, converged)
+        return moment, size, converged
 
-    def _by_members(self, block: int, sound: np.ndarray) -> Iterator[tuple[int, "Law", np.ndarray]]:
+    def _by_members(
+        self, block: int, converged: np.ndarray
+    ) -> Iterator[tuple[int, "Univariate", np.ndarray]]:
         if self.members:
-            for row in np.flatnonzero(~sound).tolist():
+            for row in np.flatnonzero(~converged).tolist():
                 yield row, *self.members(block * _ROWS + row)
 
     def _block_means(self, block: int) -> np.ndarray:
-        centre = self._table(block, FLOORS[0])[0].chart.centre
-        moment, size, sound = self._moment(block, centre, 1)
-        means = centre + size * (1 - 2 * moment.tail(np.arange(len(sound)), centre, False))
-        for row, law, weights in self._by_members(block, sound):
-            means[row] = weights @ law.means()
+        centre = self._table(block, FLOORS[0])[0].sinh_map.centre
+        moment, size, converged = self._moment(block, centre, 1)
+        means = centre + size * (1 - 2 * moment.tail(np.arange(len(converged)), centre, False))
+        for row, univariate, weights in self._by_members(block, converged):
+            means[row] = weights @ univariate.means()
         return means
 
     def _block_squares(self, block: int, about: np.ndarray) -> np.ndarray:
-        _, squares, sound = self._moment(block, about, 2)
-        for row, law, weights in self._by_members(block, sound):
-            squares[row] = weights @ law.squares(np.full(len(weights), about[row]))
+        _, squares, converged = self._moment(block, about, 2)
+        for row, univariate, weights in self._by_members(block, converged):
+            squares[row] = weights @ univariate.squares(np.full(len(weights), about[row]))
         return squares
 
 
@@ -192,10 +200,10 @@ def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
             yield int(labels[places[0]]), places
 
 
-def _require(table: Table, sound: np.ndarray) -> None:
-    if sound.all():
+def _require(table: PiecewiseCdf, converged: np.ndarray) -> None:
+    if converged.all():
         return
-    row = np.argmin(sound)
+    row = np.argmin(converged)
     if table.error[row] < 1e-3 or np.isinf(table.log_total[row]):
         raise PrecisionError(
             f"the density has a total mass of {np.exp(table.log_total[row]):.8g}, not 1, as far as it can be "
@@ -207,32 +215,37 @@ def _require(table: Table, sound: np.ndarray) -> None:
     )
 
 
-def _blended_tail(law: Law, weights: np.ndarray, floor: float, x: np.ndarray, upper: bool) -> np.ndarray:
+def _blended_tail(
+    univariate: Univariate, weights: np.ndarray, floor: float, x: np.ndarray, upper: bool
+) -> np.ndarray:
     count, parts = len(weights), []
     for points in np.array_split(x, 1 + len(x) * count // _PAIRS):
-        tails = law.tail_at(floor, np.repeat(np.arange(count), len(points)), np.tile(points, count), upper)
+        tails = univariate.tail_at(
+            floor, np.repeat(np.arange(count), len(points)), np.tile(points, count), upper
+        )
         parts.append(weights @ tails.reshape(count, -1))
     return np.minimum(np.concatenate(parts), 1)
 
 
 def _blended_quantile(
-    law: Law, weights: np.ndarray, floor: float, share: np.ndarray, upper: bool
+    univariate: Univariate, weights: np.ndarray, floor: float, share: np.ndarray, upper: bool
 ) -> np.ndarray:
     """Return the roots, each of which lies between the least and the greatest of the members' quantiles."""
     from scipy.optimize.elementwise import find_root
 
     everyone, largest = np.arange(len(weights)), np.finfo(float).max
     extremes = [
-        law.quantile_at(floor, everyone, np.full(len(weights), s), upper) for s in (share.min(), share.max())
+        univariate.quantile_at(floor, everyone, np.full(len(weights), s), upper)
+        for s in (share.min(), share.max())
     ]
     knots = np.quantile(np.clip(extremes, -largest, largest), np.linspace(0, 1, 17), method="nearest")
     sign = -1 if upper else 1
-    rising = np.maximum.accumulate(sign * _blended_tail(law, weights, floor, knots, upper))
+    rising = np.maximum.accumulate(sign * _blended_tail(univariate, weights, floor, knots, upper))
     place = np.clip(np.searchsorted(rising, sign * share), 1, len(knots) - 1)
     low, high = knots[place - 1], knots[place]
 
     def gap(x: np.ndarray, target: np.ndarray) -> np.ndarray:
-        tails = _blended_tail(law, weights, floor, x.ravel(), upper).reshape(x.shape)
+        tails = _blended_tail(univariate, weights, floor, x.ravel(), upper).reshape(x.shape)
         return np.arcsinh(np.minimum(tails / target, 1e300) - 1)
 
     found = find_root(gap, (low, high), args=(share,), tolerances={"fatol": 1e-12})

@@ -17,12 +17,12 @@ from infogeo.compiler.log_density import log_density
 from infogeo.distribution.inversion import sampler
 from infogeo.errors import FitError, PrecisionError, UnsupportedError
 from infogeo.estimation import resample_counts
-from infogeo.estimation.batch import fit_batch, separate_likelihood
-from infogeo.estimation.continuation import SOFTEST
+from infogeo.estimation.batch import fit_batch, objective_of_samples
+from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.search import doubles_suffice
-from infogeo.likelihood.objective import Frame, Likelihood
-from infogeo.likelihood.observations import Sample
+from infogeo.likelihood.objective import Objective, Whitening
+from infogeo.likelihood.observations import Likelihood
 
 SAMPLINGS = ("balanced", "plain")
 MAX_RESAMPLES = 10_000_000
@@ -60,7 +60,7 @@ class Resamples:
 
 
 @one_thread()
-def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Likelihood]) -> Resamples:
+def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Objective]) -> Resamples:
     """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods: fresh, or replacements."""
     m = len(fit.estimate)
     estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
@@ -102,7 +102,7 @@ def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
 
 def _extended(fit: Fit, values: int) -> bool:
     """Tell whether the resamples need extended precision, in which this many values would be worked out."""
-    if doubles_suffice(fit.sample, fit.maximum):
+    if doubles_suffice(fit.likelihood, fit.maximum):
         return False
     if values > _MOST_EXTENDED_VALUES:
         raise PrecisionError(
@@ -116,43 +116,45 @@ def _extended(fit: Fit, values: int) -> bool:
 def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
     total, generator = _checked(fit, resamples, sampling), np.random.default_rng(rng)
-    frequencies, likelihood = fit.sample.distinct[1].astype(int), fit.likelihood
-    if fit.maximum.extended and not _extended(fit, total * (1 if fit.sample.separable else len(frequencies))):
-        likelihood = replace(fit.sample.likelihood(fit.maximum.point), frame=likelihood.frame)
+    frequencies, objective = fit.likelihood.distinct[1].astype(int), fit.objective
+    if fit.maximum.extended and not _extended(
+        fit, total * (1 if fit.likelihood.separable else len(frequencies))
+    ):
+        objective = replace(fit.likelihood.objective(fit.maximum.point), whitening=objective.whitening)
 
-    def draw(count: int, fresh: bool) -> Likelihood:
+    def draw(count: int, fresh: bool) -> Objective:
         deal = resample_counts.balanced if fresh and sampling == "balanced" else resample_counts.plain
-        return likelihood.weighted(deal(frequencies, count, generator))
+        return objective.weighted(deal(frequencies, count, generator))
 
     return _resample(fit, total, resample_counts.block_size(frequencies, len(fit.estimate)), draw)
 
 
-def _likely_values(fit: Fit) -> tuple[Sample, np.ndarray] | None:
+def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
     """Return the values that hold all of a fitted law's mass and their probabilities, if they are few."""
-    if not fit.model.discrete or len(fit.sample.columns) > 1 or fit.maximum.extended:
+    if not fit.model.discrete or len(fit.likelihood.columns) > 1 or fit.maximum.extended:
         return None
-    ((name, column),) = fit.sample.columns.items()
+    ((name, column),) = fit.likelihood.columns.items()
     most = max(64, min(fit.size // 2, 4000))
     values = column[0] + np.arange(-most, most + 1)
     masses = np.exp(log_density(fit.model)({name: values}, list(fit.estimate)))
     order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses > 1e-16)]
     if len(order) > most or abs(masses.sum() - 1) > 1e-12:
         return None
-    return Sample(fit.model, {name: values[order]}), masses[order] / masses[order].sum()
+    return Likelihood(fit.model, {name: values[order]}), masses[order] / masses[order].sum()
 
 
 def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of samples drawn from the fitted model, at the data's own covariates."""
     total, generator, model = _checked(fit, resamples, sampling), np.random.default_rng(rng), fit.model
-    if fit.sample.censored is not None:
+    if fit.likelihood.censored is not None:
         raise UnsupportedError(
             "the parametric bootstrap would have to simulate the censoring, and the data do not say how "
             "it came about. Use the nonparametric bootstrap."
         )
-    frame = Frame(fit.maximum.basis, SOFTEST)
+    whitening = Whitening(fit.maximum.basis, WIDEST_SMOOTHING)
     if sampling == "plain" and (likely := _likely_values(fit)):  # a sample is then just a count of each value
         values, masses = likely
-        table = replace(values.likelihood(fit.maximum.point), frame=frame)
+        table = replace(values.objective(fit.maximum.point), whitening=whitening)
         block = min(8000, _SIMULATED_VALUES // len(masses))
         return _resample(
             fit,
@@ -160,14 +162,14 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
             block,
             lambda count, _: table.weighted(generator.multinomial(fit.size, masses, count) * 1.0),
         )
-    given = {name: column for name, column in fit.sample.columns.items() if name not in model.variables}
+    given = {name: column for name, column in fit.likelihood.columns.items() if name not in model.variables}
     extended = _extended(fit, total * fit.size)
     simulate = sampler(model, list(fit.estimate), given)
 
-    def draw(count: int, fresh: bool) -> Likelihood:
+    def draw(count: int, fresh: bool) -> Objective:
         drawn = simulate((count, fit.size), generator, balanced=fresh and sampling == "balanced")
         columns = {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
-        return replace(separate_likelihood(model, columns, fit.maximum.point, extended), frame=frame)
+        return replace(objective_of_samples(model, columns, fit.maximum.point, extended), whitening=whitening)
 
     width = 1 + len(model.covariates)
     return _resample(

@@ -5,43 +5,43 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from infogeo.estimation.newton import Ascent, Rules, Verdict, ascend, curvatures
-from infogeo.estimation.step import whitening
-from infogeo.likelihood.objective import Jet, Likelihood
-from infogeo.likelihood.separation import stage
-from infogeo.likelihood.smoothing import soften
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.estimation.newton import Iterates, Options, Status, curvatures, newton
+from infogeo.estimation.step import whitening_basis
+from infogeo.likelihood.objective import Derivatives, Objective
+from infogeo.likelihood.separation import separate_likelihood
+from infogeo.likelihood.smoothing import smooth_log_density
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 
-_SOFTNESSES = 10.0 ** -np.arange(1, 7)
-SOFTEST = float(_SOFTNESSES[0])
+_SMOOTHING_WIDTHS = 10.0 ** -np.arange(1, 7)
+WIDEST_SMOOTHING = float(_SMOOTHING_WIDTHS[0])
 
 
 def is_smooth(model: Model) -> bool:
-    return not (soften(model).kinks or soften(model).edges)
+    return not (smooth_log_density(model).kinks or smooth_log_density(model).edges)
 
 
-def has_one_summit(model: Model) -> bool:
+def is_concave(model: Model) -> bool:
     """Tell whether the model is an exponential family that is not curved, whose likelihood is concave."""
-    staged = stage(model, soften(model))
-    return not staged.entries and staged.spans[0].stop <= len(model.parameters) + 1
+    separated = separate_likelihood(model, smooth_log_density(model))
+    return not separated.entries and separated.spans[0].stop <= len(model.parameters) + 1
 
 
 @np.errstate(all="ignore")
-def whitened(likelihood: Likelihood, point: np.ndarray, samples: np.ndarray | None = None) -> Likelihood:
+def whitened(objective: Objective, point: np.ndarray, samples: np.ndarray | None = None) -> Objective:
     """Return the likelihood in a frame that makes its mean curvature at the point the identity."""
-    likelihood = likelihood.framed(softness=SOFTEST)
+    objective = objective.with_whitening(smoothing_width=WIDEST_SMOOTHING)
     for _ in range(3):
-        curvature = -likelihood.jet(point[:, None], samples).hessian.mean(axis=-1)
-        change = whitening(curvature)
-        basis = likelihood.frame.basis @ change
+        curvature = -objective.evaluate(point[:, None], samples).hessian.mean(axis=-1)
+        change = whitening_basis(curvature)
+        basis = objective.whitening.basis @ change
         scaled = np.nan_to_num(basis / np.abs(basis).max(axis=1, keepdims=True))
         if np.linalg.matrix_rank(scaled) < len(basis):
             break  # the curvature is singular, and no basis can mend that
-        likelihood = likelihood.framed(basis=basis)
+        objective = objective.with_whitening(basis=basis)
         if np.abs(change * np.sqrt(np.abs(np.diag(curvature)))[:, None]).max() < 1e3:
             break  # well conditioned, so no digits were lost
-    return likelihood
+    return objective
 
 
 def correlation(basis: np.ndarray) -> float:
@@ -50,67 +50,84 @@ def correlation(basis: np.ndarray) -> float:
 
 
 @np.errstate(all="ignore")
-def against_edge(model: Model, likelihood: Likelihood, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
+def against_edge(model: Model, objective: Objective, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Tell where a move of one standard error, along one coordinate, puts a row outside the support."""
-    if soften(model).inside is sp.true or not len(samples):
+    if smooth_log_density(model).inside is sp.true or not len(samples):
         return np.zeros(len(samples), dtype=bool)
-    sizes = curvatures(likelihood.jet(points, samples), likelihood.frame.basis) ** -0.5
-    sizes = np.fmin(sizes, 1e-3 * coordinates(model).longest_steps[:, None])
+    sizes = curvatures(objective.evaluate(points, samples), objective.whitening.basis) ** -0.5
+    sizes = np.fmin(sizes, 1e-3 * unconstrained(model).longest_steps[:, None])
     moves = np.vstack([np.eye(len(points)), -np.eye(len(points))])[:, :, None] * np.fmax(
         sizes, np.spacing(points)
     )
-    values = likelihood.jet(np.hstack(points + moves), np.tile(samples, len(moves)), derivatives=False).value
+    values = objective.evaluate(
+        np.hstack(points + moves), np.tile(samples, len(moves)), derivatives=False
+    ).value
     return ~np.isfinite(values).reshape(len(moves), -1).all(axis=0)
 
 
 @np.errstate(all="ignore")
-def climb(
+def local_maxima(
     model: Model,
-    likelihood: Likelihood,
+    objective: Objective,
     start: np.ndarray,
     samples: np.ndarray,
-    rules: Rules,
-    first: Jet | None = None,
-) -> Ascent:
+    options: Options,
+    first: Derivatives | None = None,
+) -> Iterates:
     """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
     if not is_smooth(model):
-        return _sharpen(likelihood, start, samples, rules)
-    ascent = ascend(likelihood, start, samples, rules, first)
+        return _by_continuation(objective, start, samples, options)
+    iterates = newton(objective, start, samples, options, first)
     # Where a threshold meets an observation there is a saddle, beyond which the likelihood has no bound.
-    level = np.flatnonzero(ascent.verdicts == Verdict.LEVELS_OFF)
-    ascent.verdicts[level[against_edge(model, likelihood, ascent.points[:, level], samples[level])]] = (
-        Verdict.NO_MAXIMUM
+    level = np.flatnonzero(iterates.statuses == Status.LEVELS_OFF)
+    iterates.statuses[level[against_edge(model, objective, iterates.points[:, level], samples[level])]] = (
+        Status.NO_MAXIMUM
     )
-    return ascent
+    return iterates
 
 
-def _sharpen(likelihood: Likelihood, start: np.ndarray, samples: np.ndarray, rules: Rules) -> Ascent:
+def _by_continuation(
+    objective: Objective, start: np.ndarray, samples: np.ndarray, options: Options
+) -> Iterates:
     """Follow the maximum of a softened likelihood as the softness falls, and extrapolate to none."""
-    points, values, verdicts = ascend(likelihood.framed(softness=SOFTEST), start, samples, rules)
+    points, values, statuses = newton(
+        objective.with_whitening(smoothing_width=WIDEST_SMOOTHING), start, samples, options
+    )
     drift, rise = np.zeros_like(points), np.zeros_like(values)
-    for softness in _SOFTNESSES[1:]:
-        live = np.flatnonzero(verdicts <= Verdict.LEVELS_OFF)
+    for smoothing_width in _SMOOTHING_WIDTHS[1:]:
+        live = np.flatnonzero(statuses <= Status.LEVELS_OFF)
         if not len(live):
             break
         fine = replace(
-            rules, tolerance=rules.tolerance * softness, level=rules.level * softness, whitened=False
+            options,
+            tolerance=options.tolerance * smoothing_width,
+            level=options.level * smoothing_width,
+            whitened=False,
         )
-        ascent = ascend(
-            likelihood.framed(softness=softness), (points + drift / 10)[:, live], samples[live], fine
+        iterates = newton(
+            objective.with_whitening(smoothing_width=smoothing_width),
+            (points + drift / 10)[:, live],
+            samples[live],
+            fine,
         )
-        lost = ascent.values == -np.inf  # the forecast crossed an edge
+        lost = iterates.values == -np.inf  # the forecast crossed an edge
         if lost.any():
-            again = ascend(
-                likelihood.framed(softness=softness), points[:, live[lost]], samples[live[lost]], fine
+            again = newton(
+                objective.with_whitening(smoothing_width=smoothing_width),
+                points[:, live[lost]],
+                samples[live[lost]],
+                fine,
             )
-            ascent.points[:, lost], ascent.values[lost], ascent.verdicts[lost] = again
-        drift[:, live] = (ascent.points - points[:, live]) * (ascent.verdicts == Verdict.MAXIMUM)
-        rise[live] = ascent.values - values[live]
-        points[:, live], values[live] = ascent.points, ascent.values
-        if softness >= 1e-3:  # beyond, the top of a flat stretch is lost in rounding, which does no harm
-            verdicts[live] = ascent.verdicts
-    verdicts[~(np.abs(rise) < 1e-3 * likelihood.size)] = Verdict.NO_MAXIMUM
+            iterates.points[:, lost], iterates.values[lost], iterates.statuses[lost] = again
+        drift[:, live] = (iterates.points - points[:, live]) * (iterates.statuses == Status.MAXIMUM)
+        rise[live] = iterates.values - values[live]
+        points[:, live], values[live] = iterates.points, iterates.values
+        if (
+            smoothing_width >= 1e-3
+        ):  # beyond, the top of a flat stretch is lost in rounding, which does no harm
+            statuses[live] = iterates.statuses
+    statuses[~(np.abs(rise) < 1e-3 * objective.size)] = Status.NO_MAXIMUM
     closer = points + drift * (0.999 / 9)
-    sharp = likelihood.framed(softness=_SOFTNESSES[-1] / 1e3)
-    old, new = (sharp.jet(p, samples, derivatives=False).value for p in (points, closer))
-    return Ascent(np.where(new >= old, closer, points), values, verdicts)
+    sharp = objective.with_whitening(smoothing_width=_SMOOTHING_WIDTHS[-1] / 1e3)
+    old, new = (sharp.evaluate(p, samples, derivatives=False).value for p in (points, closer))
+    return Iterates(np.where(new >= old, closer, points), values, statuses)

@@ -4,53 +4,64 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import FitError
-from infogeo.estimation.continuation import SOFTEST, against_edge
-from infogeo.estimation.newton import Ascent, Verdict
-from infogeo.estimation.step import spectrum, whitening
-from infogeo.likelihood.observations import Sample
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge
+from infogeo.estimation.newton import Iterates, Status
+from infogeo.estimation.step import spectrum, whitening_basis
+from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
 
 _NULL = 1e-12
 _FAR = 4.0  # in a logarithmic coordinate
 
 
-def tangled(sample: Sample, starts: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
+def unidentified_parameters(
+    likelihood: Likelihood, starts: np.ndarray, end: np.ndarray, levelled: bool
+) -> list[str]:
     """Return the parameters that can change together without changing the likelihood of any row."""
-    likelihood, rows = sample.likelihood(starts[:, 0]).framed(softness=SOFTEST), sample.distinct[0].size
+    objective, rows = (
+        likelihood.objective(starts[:, 0]).with_whitening(smoothing_width=WIDEST_SMOOTHING),
+        likelihood.distinct[0].size,
+    )
     if rows <= len(end):  # so few rows always leave a way free at first order
-        curvatures, _ = spectrum(likelihood.jet(end[:, None]).hessian[..., 0])
+        curvatures, _ = spectrum(objective.evaluate(end[:, None]).hessian[..., 0])
         if not levelled or np.abs(curvatures).min() > 1e-5:
             return []
     involved = np.ones(len(end), dtype=bool)
     for start in starts.T[:: -(-starts.shape[1] // 6)]:
-        scores = np.nan_to_num(likelihood.scores(start, rows))
+        scores = np.nan_to_num(objective.scores(start, rows))
         scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)
         vectors, values, _ = np.linalg.svd(np.pad(scores, [(0, 0), (0, len(end))]), full_matrices=False)
         involved &= np.abs(vectors[:, values <= _NULL * values[0]]).sum(axis=1) > 1e-6
-    return [name for name, free in zip(sample.model.parameters, involved, strict=True) if free]
+    return [name for name, free in zip(likelihood.model.parameters, involved, strict=True) if free]
 
 
-def _runaways(sample: Sample, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
+def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
     """Return where each parameter that runs away is going."""
-    chart = coordinates(sample.model)
-    on_line = np.array([kind == "line" for kind in chart.kinds])
-    logarithmic = ~on_line & np.array([kind != "angle" for kind in chart.kinds])
+    coordinates = unconstrained(likelihood.model)
+    on_line = np.array([kind == "line" for kind in coordinates.kinds])
+    logarithmic = ~on_line & np.array([kind != "angle" for kind in coordinates.kinds])
     way = end - start
     running = (logarithmic & (np.abs(way) > _FAR)) | (
         on_line & (np.abs(end) > 1e3 * np.abs(start)) & (start != 0)
     )
     if levelled:
-        jet = sample.likelihood(start).framed(softness=SOFTEST).jet(end[:, None])
-        basis = whitening(-jet.hessian[..., 0])
-        step = basis @ basis.T @ jet.gradient[:, 0]
+        local = (
+            likelihood.objective(start)
+            .with_whitening(smoothing_width=WIDEST_SMOOTHING)
+            .evaluate(end[:, None])
+        )
+        basis = whitening_basis(-local.hessian[..., 0])
+        step = basis @ basis.T @ local.gradient[:, 0]
         pace = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
         moving = (pace > 0.2 * pace.max()) & (pace > 1e-3)
         way = np.where(running, way, np.where(on_line, end, step))
         running = moving if moving.any() else running
     return [
         f"{name} → {_limit(domain.high if sign > 0 else domain.low)}"
-        for (name, domain), sign, runs in zip(sample.model.parameters.items(), way, running, strict=True)
-        if runs
+        for (name, domain), sign, blocks in zip(
+            likelihood.model.parameters.items(), way, running, strict=True
+        )
+        if blocks
     ]
 
 
@@ -58,35 +69,37 @@ def _limit(end: sp.Expr) -> str:
     return {sp.oo: "∞", -sp.oo: "-∞"}.get(end, str(end))
 
 
-def explain(sample: Sample, starts: np.ndarray, ascent: Ascent) -> FitError:
+def explain(likelihood: Likelihood, starts: np.ndarray, iterates: Iterates) -> FitError:
     """Return the error for ascents from these starts, none of which ended at a maximum."""
-    model = sample.model
-    best = int(np.argmax(ascent.values + 0.1 * (ascent.verdicts == Verdict.LEVELS_OFF)))
-    start, end = starts[:, 0], ascent.points[:, best]
-    levelled = ascent.verdicts[best] in (Verdict.LEVELS_OFF, Verdict.MAXIMUM)
-    values = coordinates(model).to_parameters(end)
+    model = likelihood.model
+    best = int(np.argmax(iterates.values + 0.1 * (iterates.statuses == Status.LEVELS_OFF)))
+    start, end = starts[:, 0], iterates.points[:, best]
+    levelled = iterates.statuses[best] in (Status.LEVELS_OFF, Status.MAXIMUM)
+    values = unconstrained(model).to_parameters(end)
     last = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.parameters, values, strict=True))
-    runaways = " and ".join(_runaways(sample, start, end, levelled))
-    if names := tangled(sample, starts, end, levelled):
+    divergent = " and ".join(_divergent(likelihood, start, end, levelled))
+    if names := unidentified_parameters(likelihood, starts, end, levelled):
         return FitError(
             f"these data do not identify {', '.join(names)}: many values give the same likelihood. "
             "Remove a redundant parameter or covariate, set one with Model.fix, or use more varied data."
         )
     if levelled:
-        where = f"as {runaways}" if runaways else f"near {last}"
-        lower = np.any((ascent.verdicts == Verdict.MAXIMUM) & (ascent.values < ascent.values[best] - 1e-3))
+        where = f"as {divergent}" if divergent else f"near {last}"
+        lower = np.any(
+            (iterates.statuses == Status.MAXIMUM) & (iterates.values < iterates.values[best] - 1e-3)
+        )
         return FitError(
             f"the likelihood has no maximum: it levels off {where}. "
             "Fit the model that is reached in that limit, set a parameter with Model.fix, or use more data."
             + " There is a lower local maximum, which start= can select."
             * int(lower)
         )
-    if against_edge(model, sample.likelihood(start), end[:, None], np.zeros(1, dtype=int))[0]:
+    if against_edge(model, likelihood.objective(start), end[:, None], np.zeros(1, dtype=int))[0]:
         cause = f"it grows without bound as an end of the support closes on the data (last at {last})"
     else:
-        cause = f"it keeps growing as {runaways}" if runaways else f"it was still growing at {last}"
+        cause = f"it keeps growing as {divergent}" if divergent else f"it was still growing at {last}"
         cause += ", as far as rounding error lets it be followed" * int(
-            ascent.verdicts[best] == Verdict.IMPRECISE
+            iterates.statuses[best] == Status.IMPRECISE
         )
     return FitError(
         f"the likelihood has no maximum: {cause}. The data are too few or too alike for this model: set a "

@@ -11,14 +11,14 @@ import sympy as sp
 from infogeo.arguments.scalars import read_only
 from infogeo.compiler.log_density import log_density
 from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
-from infogeo.estimation.continuation import SOFTEST, whitened
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
 from infogeo.estimation.search import Maximum, NoStartError, maximise
 from infogeo.expectation import check_density
 from infogeo.likelihood.data import check, refuse_impossible_rows
-from infogeo.likelihood.objective import Likelihood
-from infogeo.likelihood.observations import Sample
-from infogeo.likelihood.smoothing import soften
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.objective import Objective
+from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.smoothing import smooth_log_density
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 from infogeo.theory import misspecification
 
@@ -29,24 +29,24 @@ _DIFFERENCE = 2e-3  # in standard errors
 class Fit:
     """A verified maximum of the likelihood. Matrices are in the order of the model's parameters."""
 
-    sample: Sample
+    likelihood: Likelihood
     maximum: Maximum
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self.sample, self.maximum)
+        return Fit, (self.likelihood, self.maximum)
 
     @property
     def model(self) -> Model:
-        return self.sample.model
+        return self.likelihood.model
 
     @property
     def size(self) -> int:
-        return self.sample.size
+        return self.likelihood.size
 
     @cached_property
     def estimate(self) -> np.ndarray:
         """The parameters as an array."""
-        return read_only(coordinates(self.model).to_parameters(self.maximum.point))
+        return read_only(unconstrained(self.model).to_parameters(self.maximum.point))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -54,7 +54,7 @@ class Fit:
 
     @cached_property
     def log_likelihood(self) -> float:
-        return self.sample.log_likelihood(self.maximum.point)
+        return self.likelihood.log_likelihood(self.maximum.point)
 
     @property
     def aic(self) -> float:
@@ -62,7 +62,7 @@ class Fit:
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        if soften(self.model).kinks:
+        if smooth_log_density(self.model).kinks:
             return self._by_name(np.sqrt(np.diag(self.covariance)))
         self._require_interior("standard errors")
         return self._by_name(np.hypot.reduce(np.abs(self.root), axis=1))
@@ -71,7 +71,7 @@ class Fit:
     def covariance(self) -> np.ndarray:
         """The inverse of the observed information or, where the density has a kink, of the expected."""
         self._require_interior("a covariance")
-        if soften(self.model).kinks:
+        if smooth_log_density(self.model).kinks:
             return read_only(self.root @ np.linalg.inv(self._information_at_kinks()) @ self.root.T)
         return read_only(self.root @ self.root.T)
 
@@ -79,29 +79,31 @@ class Fit:
     def robust_covariance(self) -> np.ndarray:
         """The sandwich s̄/N, which holds when the model is wrong."""
         self._require_smooth("the sandwich covariance")
-        scores = self._scores(self.maximum.point) * np.sqrt(self.sample.distinct[1])
+        scores = self._scores(self.maximum.point) * np.sqrt(self.likelihood.distinct[1])
         return read_only(self.root @ (scores @ scores.T) @ self.root.T)
 
     @cached_property
     def sample_bias(self) -> np.ndarray:
         """The sample's own k̄₂: the mean of the resampled estimates is about ω̂ + k̄₂/N."""
         self._require_smooth("the bias")
-        chart, (point, basis), size = (
-            coordinates(self.model),
+        coordinates, (point, basis), size = (
+            unconstrained(self.model),
             (self.maximum.point, self.maximum.basis),
             self.size,
         )
         scores = self._scores(point)
-        weighted = scores * self.sample.distinct[1]
+        weighted = scores * self.likelihood.distinct[1]
         connection, third, bends = [], [], []
         # A logarithm bends a narrow ridge, which a step must not leave.
-        bend = (basis**2).sum(axis=1) * np.linalg.norm(np.linalg.inv(basis), axis=0) / chart.longest_steps
+        bend = (
+            (basis**2).sum(axis=1) * np.linalg.norm(np.linalg.inv(basis), axis=0) / coordinates.longest_steps
+        )
         step = _DIFFERENCE / np.clip(bend.max(), 1, 200)
         for move in step * basis.T:
             up, down = point + move, point - move
             connection.append((self._scores(up) - self._scores(down)) @ weighted.T)
-            third.append(self.likelihood.jet(np.column_stack([up, down])).hessian @ [1.0, -1.0])
-            bends.append((chart.jacobian(up) - chart.jacobian(down)) @ basis)
+            third.append(self.objective.evaluate(np.column_stack([up, down])).hessian @ [1.0, -1.0])
+            bends.append((coordinates.jacobian(up) - coordinates.jacobian(down)) @ basis)
         spread, width = scores @ weighted.T, 2 * step
         # Sums in place of means give k̄₂/N, here in the whitened coordinates.
         shift = misspecification.bias(
@@ -117,49 +119,51 @@ class Fit:
     @cached_property
     def _corrected(self) -> np.ndarray:
         self._require_smooth("the bias")
-        if self.sample.censored is not None:
+        if self.likelihood.censored is not None:
             raise UnsupportedError(
                 "the bias of a censored fit depends on how the censoring came about, which the data do "
                 "not say. The nonparametric bootstrap's estimates show it instead."
             )
-        chart = coordinates(self.model)
-        point = chart.from_parameters(self.estimate - np.asarray(self.geometry.bias, dtype=float) / self.size)
+        coordinates = unconstrained(self.model)
+        point = coordinates.from_parameters(
+            self.estimate - np.asarray(self.geometry.bias, dtype=float) / self.size
+        )
         if not np.isfinite(point).all():
             names = ", ".join(np.array(list(self.model.parameters))[~np.isfinite(point)])
             raise UnsupportedError(
                 f"the bias correction would take {names} outside its domain: "
                 f"{self.size} rows are too few for it."
             )
-        return chart.to_parameters(point)
+        return coordinates.to_parameters(point)
 
     @cached_property
-    def likelihood(self) -> Likelihood:
+    def objective(self) -> Objective:
         """The likelihood over the sample's distinct rows, in the frame that is white at the maximum."""
-        likelihood = self.sample.likelihood(self.maximum.point, self.maximum.extended)
-        return likelihood.framed(basis=self.maximum.basis, softness=SOFTEST)
+        objective = self.likelihood.objective(self.maximum.point, self.maximum.extended)
+        return objective.with_whitening(basis=self.maximum.basis, smoothing_width=WIDEST_SMOOTHING)
 
     @cached_property
     def root(self) -> np.ndarray:
         """∂ω/∂ψ for the whitened coordinates ψ: a square root of the covariance."""
-        return read_only(coordinates(self.model).jacobian(self.maximum.point) @ self.maximum.basis)
+        return read_only(unconstrained(self.model).jacobian(self.maximum.point) @ self.maximum.basis)
 
     def _scores(self, point: np.ndarray) -> np.ndarray:
-        return self.likelihood.scores(point, self.sample.distinct[0].size)
+        return self.objective.scores(point, self.likelihood.distinct[0].size)
 
     def _information_at_kinks(self) -> np.ndarray:
-        if self.sample.censored is None:
+        if self.likelihood.censored is None:
             return self.size * self.root.T @ np.asarray(self.geometry.metric, dtype=float) @ self.root
-        scores = self.likelihood.framed(softness=1e-6).scores(
-            self.maximum.point, self.sample.distinct[0].size
+        scores = self.objective.with_whitening(smoothing_width=1e-6).scores(
+            self.maximum.point, self.likelihood.distinct[0].size
         )
-        return (scores * self.sample.distinct[1]) @ scores.T
+        return (scores * self.likelihood.distinct[1]) @ scores.T
 
     @cached_property
     def geometry(self) -> Any:
         """The model's geometry at the estimate, with the sample's covariates as the design."""
         from infogeo.derivation import derive
 
-        model, columns = self.model, self.sample.columns
+        model, columns = self.model, self.likelihood.columns
         if model.constants:  # read from the data, they are covariates
             model = Model(
                 model.density,
@@ -172,7 +176,7 @@ class Fit:
         return derive(model, design=design or None).at(self.parameters)
 
     def _require_interior(self, what: str) -> None:
-        if edges := soften(self.model).edges:
+        if edges := smooth_log_density(self.model).edges:
             raise IrregularModelError(
                 f"the estimate can lie where the support ends ({edges[0]} = 0) and is not asymptotically "
                 f"normal, so there is no meaning to {what}. For an interval on an endpoint, "
@@ -181,7 +185,7 @@ class Fit:
 
     def _require_smooth(self, what: str) -> None:
         self._require_interior(what)
-        if kinks := soften(self.model).kinks:
+        if kinks := smooth_log_density(self.model).kinks:
             raise IrregularModelError(
                 f"the density has a kink where {kinks[0][0]} = 0, so the second derivatives that "
                 f"{what} needs do not exist. The nonparametric bootstrap's estimates show it instead."
@@ -191,9 +195,11 @@ class Fit:
         return dict(zip(self.model.parameters, values.tolist(), strict=True))
 
     def __repr__(self) -> str:
-        censored = "" if self.sample.censored is None else f", {self.sample.censored.sum():,} censored"
+        censored = (
+            "" if self.likelihood.censored is None else f", {self.likelihood.censored.sum():,} censored"
+        )
         lines = [f"Fit of {self.model.name or 'the model'} to {self.size:,} rows{censored}"]
-        errors = {} if soften(self.model).edges else self.standard_errors
+        errors = {} if smooth_log_density(self.model).edges else self.standard_errors
         width = max(map(len, self.parameters), default=0)
         for name, value in self.parameters.items():
             error = errors.get(name)
@@ -217,7 +223,7 @@ def _start(model: Model, start: Any) -> np.ndarray | None:
         start = dict(zip(names, start, strict=True))
     given = model.numbers(start, names)
     values = np.array([float(given.get(symbol, np.nan)) for symbol in model.parameter_symbols])
-    return coordinates(model).from_parameters(values)
+    return unconstrained(model).from_parameters(values)
 
 
 def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censored: Any = None) -> Fit:
@@ -229,29 +235,31 @@ def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censo
     """
     if not require_model(model).parameters:
         raise ArgumentError("the model has no parameters left to fit.")
-    sample = check(model, data, censored)
+    likelihood = check(model, data, censored)
     point = _start(model, start)
     check_density(model)
     try:
-        found = Fit(sample, maximise(sample, point))
+        found = Fit(likelihood, maximise(likelihood, point))
     except NoStartError:
-        if soften(model).inside is sp.true:
+        if smooth_log_density(model).inside is sp.true:
             points = np.random.default_rng(0).normal(size=(len(model.parameters), 4, 1))
-            _check_rows(sample, coordinates(model).to_parameters(points), data)
+            _check_rows(likelihood, unconstrained(model).to_parameters(points), data)
         raise
     if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
-        _check_rows(sample, found.estimate[:, None, None], data)
+        _check_rows(likelihood, found.estimate[:, None, None], data)
     return found
 
 
-def _check_rows(sample: Sample, parameters: np.ndarray, data: Any) -> None:
+def _check_rows(likelihood: Likelihood, parameters: np.ndarray, data: Any) -> None:
     """Refuse the rows that have no finite log-density at any of the parameters, (parameters, tries, 1)."""
-    possible = np.isfinite(log_density(sample.model)(sample.columns, list(parameters))).any(axis=0)
-    refuse_impossible_rows(~possible if sample.censored is None else ~possible & ~sample.censored, data)
+    possible = np.isfinite(log_density(likelihood.model)(likelihood.columns, list(parameters))).any(axis=0)
+    refuse_impossible_rows(
+        ~possible if likelihood.censored is None else ~possible & ~likelihood.censored, data
+    )
 
 
 def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:
     """Return the fit for columns that are known to be sound, and whose estimate is known."""
-    sample = Sample(model, columns)
-    point = coordinates(model).from_parameters(np.asarray(estimate, dtype=float))
-    return Fit(sample, Maximum(point, whitened(sample.likelihood(point), point).frame.basis))
+    likelihood = Likelihood(model, columns)
+    point = unconstrained(model).from_parameters(np.asarray(estimate, dtype=float))
+    return Fit(likelihood, Maximum(point, whitened(likelihood.objective(point), point).whitening.basis))

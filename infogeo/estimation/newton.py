@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infogeo.estimation.step import direction
-from infogeo.likelihood.objective import Jet, Likelihood
+from infogeo.likelihood.objective import Derivatives, Objective
 
 NOISE_PER_ROW = 1e-5  # with more rounding error than this, no maximum is believed
 _SETTLED = 0.25  # the largest change in log det at a maximum
@@ -20,11 +20,11 @@ _FULL_RANK = 1e-9
 _SPIKE = 1e12  # a curvature so far above the start's hides the slope in every other direction
 _VANISHED = 1e-7  # a curvature so far below the start's is a limit, at which the slope has rounded to zero
 _MOST_REJECTIONS = 20
-_CALM = 3  # level steps in a row that show a limit
+_LEVEL_STEPS = 3  # level steps in a row that show a limit
 _ROUTINE = 6  # so many iterations need none of the tests for a walk that has gone astray
 
 
-class Verdict(IntEnum):
+class Status(IntEnum):
     MAXIMUM = 0
     LEVELS_OFF = 1  # toward an edge of the parameter space
     NO_MAXIMUM = 2  # it grows without bound, or was still growing
@@ -33,7 +33,7 @@ class Verdict(IntEnum):
 
 
 @dataclass(frozen=True)
-class Rules:
+class Options:
     """A gain is the squared distance to the maximum, in standard errors."""
 
     longest_steps: np.ndarray
@@ -48,150 +48,160 @@ class Rules:
     corrections: int = 0  # moves back onto a curved ridge, which a straight step leaves
 
 
-class Ascent(NamedTuple):
+class Iterates(NamedTuple):
     points: np.ndarray
     values: np.ndarray  # less their rounding errors
-    verdicts: np.ndarray
+    statuses: np.ndarray
 
 
-class _Place(NamedTuple):
+class _Iterate(NamedTuple):
     """What is known at each walk's last accepted point."""
 
     point: np.ndarray
     value: np.ndarray
     noise: np.ndarray
     step: np.ndarray
-    gain: np.ndarray
+    decrement: np.ndarray
     log_determinant: np.ndarray
     least: np.ndarray
     most: np.ndarray
-    weakest: np.ndarray  # at best, along the way
+    best_ratio: np.ndarray  # at best, along the way
 
 
-class _Habits(NamedTuple):
+class _StepHistory(NamedTuple):
     """What each walk has been doing."""
 
     length: np.ndarray  # the share of the step to try next
     rejections: np.ndarray  # in a row
-    calm: np.ndarray  # steps in a row that were level
+    level_steps: np.ndarray  # steps in a row that were level
     recent: np.ndarray  # a moving mean of the climbs
 
 
-def curvatures(jet: Jet, basis: np.ndarray) -> np.ndarray:
+def curvatures(local: Derivatives, basis: np.ndarray) -> np.ndarray:
     """Return the size of the second derivative along each coordinate φ."""
     inverse = np.linalg.inv(basis)
-    return np.abs(np.einsum("ia,ja,ijt->at", inverse, inverse, jet.hessian))
+    return np.abs(np.einsum("ia,ja,ijt->at", inverse, inverse, local.hessian))
 
 
-def graininess(jet: Jet, points: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def spacing_error(local: Derivatives, points: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Return the change in log-likelihood from one double to the next, which counts at a large offset."""
-    return (curvatures(jet, basis) * np.spacing(points) ** 2).sum(axis=0)
+    return (curvatures(local, basis) * np.spacing(points) ** 2).sum(axis=0)
 
 
-def _usable(jet: Jet) -> np.ndarray:
-    return np.isfinite(jet.value + jet.gradient.sum(axis=0) + jet.hessian.sum(axis=(0, 1)))
+def _usable(local: Derivatives) -> np.ndarray:
+    return np.isfinite(local.value + local.gradient.sum(axis=0) + local.hessian.sum(axis=(0, 1)))
 
 
-def _place(point: np.ndarray, jet: Jet, wanted: np.ndarray, basis: np.ndarray) -> _Place:
-    step, *rest = direction(jet.gradient, jet.hessian, wanted)
-    return _Place(point, jet.value, jet.noise, basis @ step, *rest)
+def _iterate(point: np.ndarray, local: Derivatives, wanted: np.ndarray, basis: np.ndarray) -> _Iterate:
+    step, *rest = direction(local.gradient, local.hessian, wanted)
+    return _Iterate(point, local.value, local.noise, basis @ step, *rest)
 
 
 def _onto_ridge(
-    likelihood: Likelihood, points: np.ndarray, samples: np.ndarray, longest: np.ndarray
+    objective: Objective, points: np.ndarray, samples: np.ndarray, longest: np.ndarray
 ) -> np.ndarray:
     """Return the points after Newton's step in the one coordinate that gains most, which crosses a ridge."""
-    jet, basis = likelihood.jet(points, samples), likelihood.frame.basis
-    slope = np.linalg.solve(basis.T, jet.gradient)
-    way = slope / curvatures(jet, basis)
+    local, basis = objective.evaluate(points, samples), objective.whitening.basis
+    slope = np.linalg.solve(basis.T, local.gradient)
+    way = slope / curvatures(local, basis)
     best = np.arange(len(points))[:, None] == np.nan_to_num(slope * way).argmax(axis=0)
     moved = points + np.where(best, np.clip(way, -longest, longest), 0)
-    return np.where(likelihood.jet(moved, samples, False).value > jet.value - 4 * jet.noise, moved, points)
+    return np.where(
+        objective.evaluate(moved, samples, False).value > local.value - 4 * local.noise, moved, points
+    )
 
 
-def _learn(habits: _Habits, old: _Place, new: _Place, taken: np.ndarray, rules: Rules) -> _Habits:
+def _updated(
+    history: _StepHistory, old: _Iterate, new: _Iterate, taken: np.ndarray, options: Options
+) -> _StepHistory:
     """Return the habits after a trial."""
-    rejections = (habits.rejections + 1) * ~taken
-    length = np.minimum(habits.length * np.where(taken, 3, 0.3 ** (1 + rejections // 3)), 1)
-    level = new.gain < np.minimum(rules.level, old.gain) + 30 * new.noise
+    rejections = (history.rejections + 1) * ~taken
+    length = np.minimum(history.length * np.where(taken, 3, 0.3 ** (1 + rejections // 3)), 1)
+    level = new.decrement < np.minimum(options.level, old.decrement) + 30 * new.noise
     level &= ~(np.abs(new.log_determinant - old.log_determinant) < _SETTLED)
-    calm = np.where(taken, (habits.calm + 1) * level, habits.calm)
-    recent = np.where(taken, 0.8 * habits.recent + 0.2 * (new.value - old.value), habits.recent)
-    return _Habits(length, rejections, calm, recent)
+    level_steps = np.where(taken, (history.level_steps + 1) * level, history.level_steps)
+    recent = np.where(taken, 0.8 * history.recent + 0.2 * (new.value - old.value), history.recent)
+    return _StepHistory(length, rejections, level_steps, recent)
 
 
-def _judge(here: _Place, habits: _Habits, reached: np.ndarray, rules: Rules, loudest: float) -> np.ndarray:
+def _statuses(
+    here: _Iterate, history: _StepHistory, reached: np.ndarray, options: Options, largest_noise: float
+) -> np.ndarray:
     """Return the verdict that each walk would have if it ended now."""
-    lost_in_noise = here.gain < np.maximum(np.minimum(1e3 * here.noise, 1e-2), 1e-4)
-    slowing = (here.gain < 0.1) & (habits.recent < 0.02) & (habits.rejections < _MOST_REJECTIONS)
-    level = (habits.calm >= _CALM) | lost_in_noise | slowing
-    if rules.whitened:
+    lost_in_noise = here.decrement < np.maximum(np.minimum(1e3 * here.noise, 1e-2), 1e-4)
+    slowing = (here.decrement < 0.1) & (history.recent < 0.02) & (history.rejections < _MOST_REJECTIONS)
+    level = (history.level_steps >= _LEVEL_STEPS) | lost_in_noise | slowing
+    if options.whitened:
         level = (level | reached) & (here.most < _SPIKE)
         reached = reached & level & (here.least > _VANISHED)
-    verdicts = np.where(level, Verdict.LEVELS_OFF.value, Verdict.NO_MAXIMUM.value)
-    verdicts[reached] = Verdict.MAXIMUM.value
-    verdicts[here.noise > loudest] = Verdict.IMPRECISE.value
-    if rules.whitened:
-        verdicts[~(here.weakest > _FULL_RANK)] = Verdict.UNIDENTIFIED.value
-    return verdicts
+    statuses = np.where(level, Status.LEVELS_OFF.value, Status.NO_MAXIMUM.value)
+    statuses[reached] = Status.MAXIMUM.value
+    statuses[here.noise > largest_noise] = Status.IMPRECISE.value
+    if options.whitened:
+        statuses[~(here.best_ratio > _FULL_RANK)] = Status.UNIDENTIFIED.value
+    return statuses
 
 
 @np.errstate(all="ignore")
-def ascend(
-    likelihood: Likelihood, start: np.ndarray, samples: np.ndarray, rules: Rules, first: Jet | None = None
-) -> Ascent:
+def newton(
+    objective: Objective,
+    start: np.ndarray,
+    samples: np.ndarray,
+    options: Options,
+    first: Derivatives | None = None,
+) -> Iterates:
     """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
-    total, basis, longest = len(samples), likelihood.frame.basis, rules.longest_steps[:, None]
+    total, basis, longest = len(samples), objective.whitening.basis, options.longest_steps[:, None]
     origin = np.broadcast_to(start, (len(start), total))
-    found = Ascent(origin.copy(), np.full(total, -np.inf), np.full(total, Verdict.NO_MAXIMUM.value))
-    loudest = NOISE_PER_ROW * likelihood.size
-    jet = first or likelihood.jet(start, samples)
-    usable = _usable(jet)
-    here, walks = _place(origin, jet, usable, basis), usable.nonzero()[0]
-    if len(walks) < total:
-        here = _Place(*[array.take(walks, axis=-1) for array in here])
-    habits = _Habits(*np.repeat([[1.0], [0], [0], [1]], len(walks), axis=1))
-    for iteration in range(1, rules.iterations + 1):
-        if not len(walks):
+    found = Iterates(origin.copy(), np.full(total, -np.inf), np.full(total, Status.NO_MAXIMUM.value))
+    largest_noise = NOISE_PER_ROW * objective.size
+    local = first or objective.evaluate(start, samples)
+    usable = _usable(local)
+    here, active = _iterate(origin, local, usable, basis), usable.nonzero()[0]
+    if len(active) < total:
+        here = _Iterate(*[array.take(active, axis=-1) for array in here])
+    history = _StepHistory(*np.repeat([[1.0], [0], [0], [1]], len(active), axis=1))
+    for iteration in range(1, options.iterations + 1):
+        if not len(active):
             break
-        length = np.minimum(habits.length, (longest / np.abs(here.step)).min(axis=0))
-        if rules.radius < np.inf:
-            length = np.fmin(length, rules.radius / np.sqrt(here.gain))
+        length = np.minimum(history.length, (longest / np.abs(here.step)).min(axis=0))
+        if options.radius < np.inf:
+            length = np.fmin(length, options.radius / np.sqrt(here.decrement))
         trial = here.point + length * here.step
-        for _ in range(rules.corrections):
-            trial = _onto_ridge(likelihood, trial, samples[walks], longest)
-        jet = likelihood.jet(trial, samples[walks])
-        if iteration > _ROUTINE or not rules.whitened:
-            jet = jet._replace(noise=jet.noise + graininess(jet, trial, basis))
-        rise = jet.value - here.value
-        taken = rise > 1e-3 * length * here.gain - 4 * np.minimum(here.noise, jet.noise) - 1e-14
-        taken &= _usable(jet) & (jet.noise < np.abs(rise) + 10 * here.noise + loudest)
-        new = _place(trial, jet, taken, basis)
-        np.fmax(new.weakest, here.weakest, out=new.weakest)
-        reached = taken & (length == 1) & (new.gain < rules.tolerance + jet.noise)
+        for _ in range(options.corrections):
+            trial = _onto_ridge(objective, trial, samples[active], longest)
+        local = objective.evaluate(trial, samples[active])
+        if iteration > _ROUTINE or not options.whitened:
+            local = local._replace(noise=local.noise + spacing_error(local, trial, basis))
+        rise = local.value - here.value
+        taken = rise > 1e-3 * length * here.decrement - 4 * np.minimum(here.noise, local.noise) - 1e-14
+        taken &= _usable(local) & (local.noise < np.abs(rise) + 10 * here.noise + largest_noise)
+        new = _iterate(trial, local, taken, basis)
+        np.fmax(new.best_ratio, here.best_ratio, out=new.best_ratio)
+        reached = taken & (length == 1) & (new.decrement < options.tolerance + local.noise)
         reached &= np.abs(new.log_determinant - here.log_determinant) < _SETTLED
         if iteration > _ROUTINE or not taken.all():
-            habits = _learn(habits._replace(length=length), here, new, taken, rules)
+            history = _updated(history._replace(length=length), here, new, taken, options)
             rejected = (~taken).nonzero()[0]
             for fresh, old in zip(new, here, strict=True):
                 fresh[..., rejected] = old[..., rejected]
         else:
-            habits = habits._replace(length=np.minimum(3 * length, 1), rejections=np.zeros(len(walks)))
-        here, done = new, reached | (iteration == rules.iterations)
+            history = history._replace(length=np.minimum(3 * length, 1), rejections=np.zeros(len(active)))
+        here, done = new, reached | (iteration == options.iterations)
         if iteration > _ROUTINE:
-            done |= (habits.calm >= _CALM) | (habits.rejections >= _MOST_REJECTIONS)
-            done |= (here.noise > loudest) & (here.gain < 1e3 * here.noise)
-            done |= (np.abs(here.point - origin[:, walks]) / longest).max(axis=0) > rules.farthest
+            done |= (history.level_steps >= _LEVEL_STEPS) | (history.rejections >= _MOST_REJECTIONS)
+            done |= (here.noise > largest_noise) & (here.decrement < 1e3 * here.noise)
+            done |= (np.abs(here.point - origin[:, active]) / longest).max(axis=0) > options.farthest
         if not len(leaving := done.nonzero()[0]):
             continue
-        ends, noise = walks[leaving], here.noise[leaving]
-        verdicts = _judge(here, habits, reached, rules, loudest)[leaving]
+        ends, noise = active[leaving], here.noise[leaving]
+        statuses = _statuses(here, history, reached, options, largest_noise)[leaving]
         for row, point in zip(
             found.points, np.where(reached, here.point + here.step, here.point), strict=True
         ):
             row[ends] = point[leaving]
-        found.values[ends], found.verdicts[ends] = here.value[leaving] - 3 * noise, verdicts
+        found.values[ends], found.statuses[ends] = here.value[leaving] - 3 * noise, statuses
         staying = (~done).nonzero()[0]
-        here = _Place(*[array.take(staying, axis=-1) for array in here])
-        habits, walks = _Habits(*[array[staying] for array in habits]), walks[staying]
+        here = _Iterate(*[array.take(staying, axis=-1) for array in here])
+        history, active = _StepHistory(*[array[staying] for array in history]), active[staying]
     return found

@@ -7,8 +7,8 @@ at a time. The summaries move with the data's unit and offset, so the search doe
 
 import numpy as np
 
-from infogeo.likelihood.observations import Sample
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
 
 _NUMBERS = np.array([0.03, 0.1, 0.3, 0.6, 1.0, 1.7, 3.0, 10.0])
 _LOGITS = np.array([-4, -2, -1, -0.4, 0.1, 0.4, 1, 2, 4])
@@ -29,12 +29,12 @@ def _summaries(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return positions, np.concatenate([sizes, 1 / sizes[[1, 3, 4]]])
 
 
-def _pools(sample: Sample) -> list[np.ndarray]:
+def _pools(likelihood: Likelihood) -> list[np.ndarray]:
     """Return the values to try for each coordinate."""
-    model, chart = sample.model, coordinates(sample.model)
+    model, coordinates = likelihood.model, unconstrained(likelihood.model)
     positions, sizes, slopes = [], [_NUMBERS], [np.zeros(0)]
     for name in model.variables:
-        column = sample.columns[name]
+        column = likelihood.columns[name]
         where, size = _summaries(column)
         positions.append(where)
         sizes.append(size)
@@ -45,17 +45,17 @@ def _pools(sample: Sample) -> list[np.ndarray]:
             sizes.append(np.array([spread, 1 / spread]))
     if len(model.covariates) <= _MOST_COVARIATES:
         for name in model.covariates:
-            where, size = _summaries(sample.columns[name])
+            where, size = _summaries(likelihood.columns[name])
             slopes.append(np.array([where[2], size[1], 1 / size[1], 1 / size[3], sizes[1][1] / size[1]]))
     position, size, slope = (np.concatenate(parts) for parts in (positions, sizes, slopes))
     signed = np.concatenate([_NUMBERS[:5], sizes[1][[1, 7]], slope])
     pools: list[np.ndarray] = []
-    for kind, domain in zip(chart.kinds, model.parameters.values(), strict=True):
+    for kind, domain in zip(coordinates.kinds, model.parameters.values(), strict=True):
         low, high = (float(end) if end.is_number else np.nan for end in (domain.low, domain.high))
         if kind == "line":
             pool = np.concatenate([np.zeros(6), signed, -signed, position])
         elif kind == "angle":
-            start, period = chart.turns[len(pools)]
+            start, period = coordinates.turns[len(pools)]
             pool = np.concatenate([start + period * np.arange(0.5, 8) / 8, position])
         elif kind == "between":
             values = np.concatenate([position, size])
@@ -67,11 +67,11 @@ def _pools(sample: Sample) -> list[np.ndarray]:
     return pools
 
 
-def starts(sample: Sample, count: int, seed: int = 0, given: np.ndarray | None = None) -> np.ndarray:
+def starts(likelihood: Likelihood, count: int, seed: int = 0, given: np.ndarray | None = None) -> np.ndarray:
     """Return up to `count` points where the likelihood is positive, as columns, the best first."""
-    likelihood, rng = sample.likelihood(), np.random.default_rng(seed)
+    objective, rng = likelihood.objective(), np.random.default_rng(seed)
     with np.errstate(all="ignore"):
-        pools = _pools(sample)
+        pools = _pools(likelihood)
     if given is not None:
         pools = [
             np.array([value]) if np.isfinite(value) else pool
@@ -79,10 +79,10 @@ def starts(sample: Sample, count: int, seed: int = 0, given: np.ndarray | None =
         ]
 
     def height(points: np.ndarray) -> np.ndarray:
-        jet = likelihood.jet(points.reshape(len(pools), -1), derivatives=False)
-        return np.where(np.isfinite(jet.value + jet.noise), jet.value - 10 * jet.noise, -np.inf).reshape(
-            points.shape[1:]
-        )
+        local = objective.evaluate(points.reshape(len(pools), -1), derivatives=False)
+        return np.where(
+            np.isfinite(local.value + local.noise), local.value - 10 * local.noise, -np.inf
+        ).reshape(points.shape[1:])
 
     def best(points: np.ndarray) -> np.ndarray:
         return points[:, np.arange(points.shape[1]), height(points).argmax(axis=1)]
@@ -93,7 +93,7 @@ def starts(sample: Sample, count: int, seed: int = 0, given: np.ndarray | None =
     points = best(draws)
     # The rest stay as drawn, since sweeps lead many points to one place.
     swept = points[:, : max(2, count // 2)]
-    widest = np.argsort([kind == "line" for kind in coordinates(sample.model).kinds], kind="stable")
+    widest = np.argsort([kind == "line" for kind in unconstrained(likelihood.model).kinds], kind="stable")
     for index in (*widest, *widest[::-1]):
         trials = np.repeat(swept[:, :, None], len(pools[index]) + 1, axis=2)
         trials[index, :, 1:] = pools[index]

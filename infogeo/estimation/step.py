@@ -10,11 +10,11 @@ _OFF_A_SADDLE = 0.03  # in standard errors
 
 class Direction(NamedTuple):
     step: np.ndarray
-    gain: np.ndarray  # Newton's decrement: the step's squared length in standard errors
+    decrement: np.ndarray  # Newton's decrement: the step's squared length in standard errors
     log_determinant: np.ndarray  # NaN unless the curvature is positive definite
     least: np.ndarray  # about the smallest curvature
     most: np.ndarray  # about the largest
-    weakest: np.ndarray  # their ratio
+    best_ratio: np.ndarray  # their ratio
 
 
 def _eliminate(hessian: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +59,7 @@ def spectrum(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, vectors / sizes
 
 
-def whitening(curvature: np.ndarray) -> np.ndarray:
+def whitening_basis(curvature: np.ndarray) -> np.ndarray:
     """Return a basis in which a curvature is the identity, but for signs and the null space.
 
     It is the symmetric root, which unlike the eigenvectors is the same in any units.
@@ -76,8 +76,8 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
     definite = (pivots > _SMALLEST_CURVATURE * diagonal).all(axis=0)
     log_determinant = np.log(pivots).sum(axis=0)
     least, most = pivots.min(axis=0), diagonal.max(axis=0)
-    weakest = least / most
-    gain = np.einsum("at,at->t", step, gradient)
+    best_ratio = least / most
+    decrement = np.einsum("at,at->t", step, gradient)
     if len(odd := (wanted & ~definite).nonzero()[0]):
         values, vectors = spectrum(-hessian[..., odd].T)
         along = np.einsum("tab,at->tb", vectors, gradient[:, odd])
@@ -89,7 +89,7 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
         )
         # Along a curvature that is lost in rounding the step says nothing, but the slope still does.
         slopes = along / np.linalg.norm(vectors, axis=1) * (np.abs(values) < _SMALLEST_CURVATURE)
-        gain[odd] = np.maximum((step[:, odd] * gradient[:, odd]).sum(axis=0), (slopes**2).sum(axis=1))
+        decrement[odd] = np.maximum((step[:, odd] * gradient[:, odd]).sum(axis=0), (slopes**2).sum(axis=1))
         log_determinant[odd] = np.nan
-        weakest[odd] = np.minimum(np.abs(values).min(axis=1), diagonal[:, odd].min(axis=0) / most[odd])
-    return Direction(step, gain, log_determinant, least, most, weakest)
+        best_ratio[odd] = np.minimum(np.abs(values).min(axis=1), diagonal[:, odd].min(axis=0) / most[odd])
+    return Direction(step, decrement, log_determinant, least, most, best_ratio)

@@ -9,10 +9,10 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import suggestion
-from infogeo.compiler.checked import Compiled
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.log_density import column_symbols, compile_for
 from infogeo.errors import DataError, UnsupportedError
-from infogeo.likelihood.observations import Sample
+from infogeo.likelihood.observations import Likelihood
 from infogeo.model import Model
 
 _MOST_ROWS_NAMED = 10
@@ -172,7 +172,7 @@ def check_domains(
 
 
 @lru_cache(maxsize=1024)
-def _bounds(model: Model, name: str) -> Compiled:
+def _bounds(model: Model, name: str) -> CheckedProgram:
     return compile_for(model, [model.domains[name].low, model.domains[name].high])
 
 
@@ -186,7 +186,7 @@ def _check_alignment(columns: Mapping[str, Any]) -> None:
             )
 
 
-def check(model: Model, data: Any, censored: Any = None) -> Sample:
+def check(model: Model, data: Any, censored: Any = None) -> Likelihood:
     """Return the data as a sample for the model, or say what is wrong with them."""
     given = _by_name(model, data)
     labels = _labels(data)
@@ -205,7 +205,7 @@ def check(model: Model, data: Any, censored: Any = None) -> Sample:
     columns = {name: column if column.ndim else np.full(size, column) for name, column in columns.items()}
     flags = _censoring(model, data, censored, size)
     check_domains(model, columns, flags, labels)
-    return Sample(model, columns, flags)
+    return Likelihood(model, columns, flags)
 
 
 def refuse_impossible_rows(impossible: Any, data: Any) -> None:

@@ -18,8 +18,8 @@ from infogeo.compiler.log_density import (
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
 from infogeo.likelihood.interval_nodes import Layout, lay_out, roughness
-from infogeo.likelihood.objective import Frame, Jet
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.objective import Derivatives, Whitening
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 
 _PIECE = 30_000
@@ -28,12 +28,18 @@ _PIECE = 30_000
 @lru_cache(maxsize=128)
 def _jet_program(model: Model) -> tuple[Program, int]:
     """Return the program for l, l_a and l_ab in φ, then the moving conditions, and their number."""
-    chart, rows = coordinates(model), column_symbols(model)
-    value = stabilise(stable_log_density(model).xreplace(chart.parameters))
-    slopes = [value.diff(phi) for phi in chart.symbols]
-    bends = [slopes[a].diff(chart.symbols[b]) for a, b in zip(*np.triu_indices(len(slopes)), strict=True)]
-    moving = [c.xreplace(chart.parameters) for c in support_conditions(model) if c.has(*chart.parameters)]
-    return assemble((*rows, *chart.symbols), [value, *slopes, *bends, *moving], rows), len(moving)
+    coordinates, rows = unconstrained(model), column_symbols(model)
+    value = stabilise(stable_log_density(model).xreplace(coordinates.parameters))
+    slopes = [value.diff(phi) for phi in coordinates.symbols]
+    bends = [
+        slopes[a].diff(coordinates.symbols[b]) for a, b in zip(*np.triu_indices(len(slopes)), strict=True)
+    ]
+    moving = [
+        c.xreplace(coordinates.parameters)
+        for c in support_conditions(model)
+        if c.has(*coordinates.parameters)
+    ]
+    return assemble((*rows, *coordinates.symbols), [value, *slopes, *bends, *moving], rows), len(moving)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Tails:
             return np.cumsum(panels[..., ::-1], axis=-1)[..., -1 - self.layout.firsts]
         return np.add.reduceat(panels, self.layout.firsts, axis=-1)
 
-    def _rows(self, points: np.ndarray) -> Jet:
+    def _rows(self, points: np.ndarray) -> Derivatives:
         """Return each row's jet in φ, with the axes (points, rows) last."""
         program, conditions = _jet_program(self.model)
         m, shape = len(points), (points.shape[1], *self.layout.log_weights.shape)
@@ -73,9 +79,11 @@ class Tails:
             moment = self._gather(np.vecdot(masses, bend) + np.vecdot(pulled[a], terms[b]))
             hessian[a, b] = hessian[b, a] = moment / survival - gradient[a] * gradient[b]
         error = self._gather(roughness(masses)) + panels[:, self.layout.lasts]
-        return Jet(np.log(survival), error / survival, gradient, hessian)
+        return Derivatives(np.log(survival), error / survival, gradient, hessian)
 
-    def jet(self, points: np.ndarray, samples: np.ndarray, frame: Frame, derivatives: bool) -> Jet:
+    def evaluate(
+        self, points: np.ndarray, samples: np.ndarray, whitening: Whitening, derivatives: bool
+    ) -> Derivatives:
         stride = len(samples) if points.shape[1] == 1 else max(1, _PIECE // self.layout.log_weights.size)
         pieces = []
         for first in range(0, len(samples), stride):
@@ -84,11 +92,13 @@ class Tails:
             rows = self._rows(points[:, first : first + stride])
             pieces.append([np.where(weights > 0, array * weights, 0).sum(axis=-1) for array in rows])
         value, noise, gradient, hessian = (np.concatenate(a, axis=-1) for a in zip(*pieces, strict=True))
-        basis = frame.basis
-        return Jet(value, noise, basis.T @ gradient, np.einsum("ai,ajt->ijt", basis, basis.T @ hessian))
+        basis = whitening.basis
+        return Derivatives(
+            value, noise, basis.T @ gradient, np.einsum("ai,ajt->ijt", basis, basis.T @ hessian)
+        )
 
-    def scores(self, point: np.ndarray, frame: Frame) -> np.ndarray:
-        return frame.basis.T @ self._rows(point[:, None]).gradient[:, 0]
+    def scores(self, point: np.ndarray, whitening: Whitening) -> np.ndarray:
+        return whitening.basis.T @ self._rows(point[:, None]).gradient[:, 0]
 
 
 def tails(model: Model, columns: Columns, parameters: np.ndarray, width: float) -> Tails:

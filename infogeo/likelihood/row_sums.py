@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.compiler.checked import Compiled
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.operations import extend
-from infogeo.likelihood.separation import Entry, Staged
+from infogeo.likelihood.separation import Entry, SeparatedLikelihood
 
 _PIECE = 12_000
 _LONGEST_RUN = 4096
@@ -24,10 +24,10 @@ _FAR_OFF = 30  # a statistic is centred if it is this many spreads from zero; ne
 
 
 @dataclass(frozen=True)
-class Tables:
+class RowBlock:
     """A run of rows. An array has a first axis over the samples only if it differs between them."""
 
-    staged: Staged
+    separated: SeparatedLikelihood
     rows: slice
     statistics: tuple[np.ndarray, ...]  # for each u: (its statistics, rows)
     functions: tuple[np.ndarray, ...]
@@ -41,7 +41,7 @@ class Tables:
     def products(self) -> list[np.ndarray]:
         """Return, for each of the kernel's outputs, all that it multiplies, side by side: (rows, entries)."""
         grouped: dict[int, list[np.ndarray]] = {}
-        for entry in self.staged.entries:
+        for entry in self.separated.entries:
             left, right = (self.factor(side, None) for side in (entry.left, entry.right))
             table = (entry.factor * left[:, None] * right).reshape(-1, left.shape[-1])
             grouped.setdefault(entry.output, []).append(table)
@@ -55,28 +55,28 @@ class Tables:
         table = self.statistics[group]
         return table if table.ndim == 2 else table[samples]
 
-    def kernel(self, coefficients: np.ndarray, samples: Any, jet: bool) -> list[np.ndarray]:
+    def nonlinear_part(self, coefficients: np.ndarray, samples: Any, local: bool) -> list[np.ndarray]:
         """Return the kernel's outputs as (points, rows), for coefficients given as (points, coefficients)."""
-        staged, arguments = self.staged, []
-        for group, span in enumerate(staged.spans[1:], 1):
+        separated, arguments = self.separated, []
+        for group, span in enumerate(separated.spans[1:], 1):
             a = coefficients[:, span]
-            if staged.constant[group]:
+            if separated.constant[group]:
                 arguments.append(a)
             else:
                 table = self.factor(group, samples)
                 arguments.append(a @ table if table.ndim == 2 else (a[:, None] @ table)[:, 0])
         arguments += [function if function.ndim < 2 else function[samples] for function in self.functions]
-        program = staged.kernel_jet if jet else staged.kernel
+        program = separated.nonlinear_derivatives if local else separated.nonlinear_part
         outputs = program.run(arguments, self.extended)
         points = max(len(coefficients), *[len(value) for value in outputs if np.ndim(value) == 2], 1)
         shape = (points, self.statistics[0].shape[-1])
         return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in outputs]
 
 
-def centres(staged: Staged, columns: Sequence[np.ndarray]) -> list[float]:
+def centres(separated: SeparatedLikelihood, columns: Sequence[np.ndarray]) -> list[float]:
     """Return the value from which each leaf is measured."""
     found = []
-    for leaf in staged.leaves.run(
+    for leaf in separated.leaves.run(
         [column.ravel()[:: max(1, column.size // 500)] for column in np.broadcast_arrays(*columns)]
     ):
         values = np.sort(leaf[np.isfinite(leaf)])
@@ -86,44 +86,48 @@ def centres(staged: Staged, columns: Sequence[np.ndarray]) -> list[float]:
 
 
 def tabulate(
-    staged: Staged, columns: Sequence[np.ndarray], middles: Sequence[float], extended: bool
-) -> list[Tables]:
+    separated: SeparatedLikelihood, columns: Sequence[np.ndarray], middles: Sequence[float], extended: bool
+) -> list[RowBlock]:
     size = max(column.shape[-1] for column in columns)
-    runs = []
+    blocks = []
     for first in range(0, size, _LONGEST_RUN):
         rows = slice(first, min(first + _LONGEST_RUN, size))
         inputs = [*[column[..., rows] for column in columns], *middles]
-        values = staged.tables.run(map(extend, inputs) if extended else inputs, extended)
+        values = separated.tables.run(map(extend, inputs) if extended else inputs, extended)
         if not extended and all(column.ndim == 1 for column in columns):
-            for index in range(staged.spans[0].stop):
+            for index in range(separated.spans[0].stop):
                 if not np.isfinite(values[index]).all():  # such as log(1 - x - y), where x + y rounds to 1
-                    values[index] = Compiled(staged.tables)(*inputs, where=~np.isfinite(values[index]))[index]
+                    values[index] = CheckedProgram(separated.tables)(
+                        *inputs, where=~np.isfinite(values[index])
+                    )[index]
         ones = np.ones(rows.stop - first)
         statistics = [
-            np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in staged.spans
+            np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in separated.spans
         ]
         # Centred statistics are small, so doubles hold their sums well enough whatever the precision.
         statistics[0] = statistics[0].astype(float)
         if not extended:
             # With log 0 made finite, 0^h has the derivative 0 in h. A piece of a density may have no value in
             # the rows that belong to another.
-            void = 0.0 if staged.piecewise else np.nan
+            void = 0.0 if separated.piecewise else np.nan
             statistics[1:] = [np.nan_to_num(t, nan=void, posinf=_VAST, neginf=-_VAST) for t in statistics[1:]]
-        runs.append(Tables(staged, rows, tuple(statistics), tuple(values[staged.spans[-1].stop :]), extended))
-    return runs
+        blocks.append(
+            RowBlock(separated, rows, tuple(statistics), tuple(values[separated.spans[-1].stop :]), extended)
+        )
+    return blocks
 
 
-def linear_sums(runs: Sequence[Tables], weights: np.ndarray) -> np.ndarray:
+def linear_sums(blocks: Sequence[RowBlock], weights: np.ndarray) -> np.ndarray:
     """Return the sufficient statistics, (statistics, samples)."""
     total: Any = 0
-    for run in runs:
-        table, w = run.statistics[0], weights[:, run.rows]
+    for block in blocks:
+        table, w = block.statistics[0], weights[:, block.rows]
         total = total + (table @ w.T if table.ndim == 2 else (table @ w[:, :, None])[:, :, 0].T)
     return total
 
 
 def _piece_sums(
-    run: Tables,
+    block: RowBlock,
     products: Any,
     outputs: list[np.ndarray],
     weights: np.ndarray,
@@ -136,7 +140,7 @@ def _piece_sums(
     if products is None:
         parts = []
         for entry in entries:
-            left, right = run.factor(entry.left, samples), run.factor(entry.right, samples)
+            left, right = block.factor(entry.left, samples), block.factor(entry.right, samples)
             sums = (left * (weights * outputs[entry.output])[:, None]) @ right.swapaxes(-1, -2)
             parts.append(entry.factor * sums.reshape(len(sums), -1))
     elif len(outputs[0]) == 1 < len(weights):
@@ -146,42 +150,46 @@ def _piece_sums(
     return np.concatenate(parts, axis=1)
 
 
-def kernel_sums(
-    runs: Sequence[Tables], coefficients: np.ndarray, weights: np.ndarray, samples: np.ndarray, jet: bool
+def nonlinear_sums(
+    blocks: Sequence[RowBlock],
+    coefficients: np.ndarray,
+    weights: np.ndarray,
+    samples: np.ndarray,
+    local: bool,
 ) -> dict[Entry, np.ndarray]:
     """Return Σ w F_qr t_qj t_rk for each entry, as (j·k, samples).
 
     One column of coefficients, or one row of weights, serves for all the samples.
     """
-    staged = runs[0].staged
-    if not staged.entries:
+    separated = blocks[0].separated
+    if not separated.entries:
         return {}
-    entries = sorted(staged.entries if jet else staged.entries[:1], key=lambda entry: entry.output)
-    lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(staged.spans)}
+    entries = sorted(separated.entries if local else separated.entries[:1], key=lambda entry: entry.output)
+    lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(separated.spans)}
     ends = [0, *accumulate(lengths[entry.left] * lengths[entry.right] for entry in entries)]
     points = np.ascontiguousarray(coefficients.T)
     totals = np.zeros((ends[-1], len(samples)), dtype=coefficients.dtype)
-    for run in runs:
+    for block in blocks:
         products = None
-        if jet and run.shared and ends[-1] * weights.shape[1] < _MOST_KEPT_PRODUCTS:
-            products = run.kept_products
-        elif jet and run.shared and len(samples) > 3:
-            products = run.products()
-        alike = len(points) == 1 and products is not None and all(np.ndim(f) < 2 for f in run.functions)
-        stride = len(samples) if alike else max(1, _PIECE // (run.rows.stop - run.rows.start))
+        if local and block.shared and ends[-1] * weights.shape[1] < _MOST_KEPT_PRODUCTS:
+            products = block.kept_products
+        elif local and block.shared and len(samples) > 3:
+            products = block.products()
+        alike = len(points) == 1 and products is not None and all(np.ndim(f) < 2 for f in block.functions)
+        stride = len(samples) if alike else max(1, _PIECE // (block.rows.stop - block.rows.start))
         for first in range(0, len(samples), stride):
             piece = slice(first, first + stride)
             chosen = samples[piece]
             if len(weights) == 1:
-                w = weights[:, run.rows]
+                w = weights[:, block.rows]
             else:
-                w = weights.take(chosen, axis=0) if len(runs) == 1 else weights[chosen, run.rows]
-            outputs = run.kernel(points if len(points) == 1 else points[piece], chosen, jet)
-            sums = _piece_sums(run, products, outputs, w, chosen, entries)
+                w = weights.take(chosen, axis=0) if len(blocks) == 1 else weights[chosen, block.rows]
+            outputs = block.nonlinear_part(points if len(points) == 1 else points[piece], chosen, local)
+            sums = _piece_sums(block, products, outputs, w, chosen, entries)
             bad = ~np.isfinite(np.asarray(sums @ np.ones(ends[-1]), dtype=float))
             if bad.any() and not w.all():  # a row that a resample leaves out may be outside its support
                 w, *outputs = (array if len(array) == 1 else array[bad] for array in (w, *outputs))
                 outputs = [np.where(w > 0, value, 0.0) for value in outputs]
-                sums[bad] = _piece_sums(run, products, outputs, w, chosen[bad], entries)
+                sums[bad] = _piece_sums(block, products, outputs, w, chosen[bad], entries)
             totals[:, piece] += sums.T
     return {entry: totals[ends[index] : ends[index + 1]] for index, entry in enumerate(entries)}

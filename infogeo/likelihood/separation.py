@@ -16,8 +16,8 @@ import sympy as sp
 from infogeo.compiler.log_density import column_symbols
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
-from infogeo.likelihood.smoothing import SOFTNESS, Softened, unenforced
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, Smoothed, unenforced
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.sufficient_statistics import Terms, add, split
 
@@ -35,7 +35,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Staged:
+class SeparatedLikelihood:
     """The programs of each stage. Settings are the centres of the leaves, the widths, and the softness."""
 
     spans: tuple[slice, ...]  # each u's place among all the coefficients
@@ -44,11 +44,11 @@ class Staged:
     tables: Program  # columns, centres -> every t, and then the functions of the data that F uses
     gaps: Program  # columns, φ -> what vanishes at each kink
     coefficients: Program  # φ, settings -> every a, and then the size of the terms that cancel in u_0
-    coefficient_jets: Program  # the same, and then the derivatives at `slopes` and at `bends`
+    coefficient_derivatives: Program  # the same, and then the derivatives at `slopes` and at `bends`
     slopes: tuple[tuple[int, int], ...]  # (coefficient, coordinate)
     bends: tuple[tuple[int, int, int], ...]
-    kernel: Program  # u_1..., functions of the data -> F
-    kernel_jet: Program
+    nonlinear_part: Program  # u_1..., functions of the data -> F
+    nonlinear_derivatives: Program
     entries: tuple[Entry, ...]  # F itself is first
     piecewise: bool
 
@@ -65,7 +65,7 @@ def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.E
 
 
 def _separate(
-    softened: Softened, unknowns: Set[sp.Symbol], multiply_out: bool, whole: bool
+    smoothed: Smoothed, unknowns: Set[sp.Symbol], multiply_out: bool, whole: bool
 ) -> tuple[
     list[Terms], sp.Expr, sp.Basic, list[sp.Symbol], dict[sp.Expr, sp.Symbol], dict[sp.Expr, sp.Symbol]
 ]:
@@ -101,24 +101,24 @@ def _separate(
         return node.func(visit(node.func(*simple)), *[visit(part) for part in parts if part not in simple])
 
     outer, inner = [], []
-    for term in sp.Add.make_args(softened.expression):
+    for term in sp.Add.make_args(smoothed.expression):
         if whole or term.free_symbols & unknowns:
             terms = split(term, unknowns, centre, multiply_out)
             outer.append({t: a for t, a in (terms or {}).items() if whole or a.free_symbols & unknowns})
             inner.append(term if terms is None else sp.S.Zero)
-    kernel, inside = visit(sp.Add(*inner)), visit(unenforced(softened))
+    nonlinear_part, inside = visit(sp.Add(*inner)), visit(unenforced(smoothed))
     groups = [add(*outer) or {_ONE: sp.S.Zero}, *[terms for _, terms in predictors.values()]]
-    return groups, kernel, inside, [symbol for symbol, _ in predictors.values()], functions, centres
+    return groups, nonlinear_part, inside, [symbol for symbol, _ in predictors.values()], functions, centres
 
 
-def _kernel_entries(
-    kernel: sp.Expr, inside: sp.Basic, predictors: list[sp.Symbol]
+def _nonlinear_entries(
+    nonlinear_part: sp.Expr, inside: sp.Basic, predictors: list[sp.Symbol]
 ) -> tuple[tuple[Entry, ...], list[sp.Expr]]:
-    number, core = kernel.as_coeff_Mul() if kernel != 0 else (_ONE, kernel)
+    number, core = nonlinear_part.as_coeff_Mul() if nonlinear_part != 0 else (_ONE, nonlinear_part)
     derivatives: dict[tuple[int | None, int | None], sp.Expr] = {}
     derivatives[None, None] = number * sp.Piecewise((core, inside), (sp.nan, True))
     for left, u in enumerate(predictors, 1):
-        derivatives[left, None] = slope = kernel.diff(u)
+        derivatives[left, None] = slope = nonlinear_part.diff(u)
         for right, v in enumerate(predictors[:left], 1):
             derivatives[left, right] = slope.diff(v)
     outputs: dict[sp.Expr, int] = {}
@@ -131,48 +131,50 @@ def _kernel_entries(
 
 
 @lru_cache(maxsize=128)
-def stage(model: Model, softened: Softened, whole: bool = False) -> Staged:
+def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -> SeparatedLikelihood:
     """Return the stages of a stabilised log-density or log-survival.
 
     Terms in the data alone are dropped, unless it is to be `whole`: they may cancel most of the rest.
     """
-    chart, columns = coordinates(model), column_symbols(model)
-    widths = dict(softened.kinks)
-    knobs = (*widths.values(), SOFTNESS)
+    coordinates, columns = unconstrained(model), column_symbols(model)
+    widths = dict(smoothed.kinks)
+    settings = (*widths.values(), SMOOTHING_WIDTH)
     # Multiplying out a regression's square would lose digits wherever it fits well.
-    groups, kernel, inside, predictors, functions, centres = _separate(
-        softened, {*model.parameter_symbols, *knobs}, multiply_out=not model.covariates, whole=whole
+    groups, nonlinear_part, inside, predictors, functions, centres = _separate(
+        smoothed, {*model.parameter_symbols, *settings}, multiply_out=not model.covariates, whole=whole
     )
     ends = [sum(map(len, groups[:index])) for index in range(len(groups) + 1)]
-    coefficients = [stabilise(a.xreplace(chart.parameters)) for group in groups for a in group.values()]
+    coefficients = [stabilise(a.xreplace(coordinates.parameters)) for group in groups for a in group.values()]
     cancelling = sp.Add.make_args(coefficients[list(groups[0]).index(_ONE)]) if _ONE in groups[0] else ()
     values = [*coefficients, sp.Add(*[sp.Abs(term, evaluate=False) for term in cancelling])]
     slopes = {
         (j, a): coefficient.diff(phi)
         for j, coefficient in enumerate(coefficients)
-        for a, phi in enumerate(chart.symbols)
+        for a, phi in enumerate(coordinates.symbols)
         if coefficient.has(phi)
     }
     bends = {
         (j, a, b): slope.diff(phi)
         for (j, a), slope in slopes.items()
-        for b, phi in enumerate(chart.symbols[: a + 1])
+        for b, phi in enumerate(coordinates.symbols[: a + 1])
         if slope.has(phi)
     }
-    entries, outputs = _kernel_entries(kernel, inside, predictors)
+    entries, outputs = _nonlinear_entries(nonlinear_part, inside, predictors)
     constant = tuple(list(group) == [_ONE] for group in groups)
     along_rows = [
         *functions.values(),
         *[u for u, fixed in zip(predictors, constant[1:], strict=True) if not fixed],
     ]
-    points = (*chart.symbols, *centres.values(), *knobs)
+    points = (*coordinates.symbols, *centres.values(), *settings)
     sharp = dict.fromkeys(widths.values(), sp.S.Zero)
-    return Staged(
+    return SeparatedLikelihood(
         tuple(map(slice, ends, ends[1:])),
         constant,
         assemble(columns, centres),
         assemble((*columns, *centres.values()), [*[t for group in groups for t in group], *functions]),
-        assemble((*columns, *chart.symbols), [u.xreplace(sharp | chart.parameters) for u in widths]),
+        assemble(
+            (*columns, *coordinates.symbols), [u.xreplace(sharp | coordinates.parameters) for u in widths]
+        ),
         assemble(points, values),
         assemble(points, [*values, *slopes.values(), *bends.values()]),
         tuple(slopes),
@@ -180,5 +182,5 @@ def stage(model: Model, softened: Softened, whole: bool = False) -> Staged:
         assemble((*predictors, *functions.values()), outputs[:1], along_rows),
         assemble((*predictors, *functions.values()), outputs, along_rows),
         entries,
-        kernel.has(sp.Piecewise),
+        nonlinear_part.has(sp.Piecewise),
     )

@@ -13,12 +13,12 @@ import sympy as sp
 from infogeo.compiler.log_density import stable_log_density, support_conditions
 from infogeo.model import Model
 
-SOFTNESS = sp.Dummy("softness", positive=True)
+SMOOTHING_WIDTH = sp.Dummy("softness", positive=True)
 _INEQUALITIES = (sp.Gt, sp.Ge, sp.Lt, sp.Le)
 
 
 @dataclass(frozen=True)
-class Softened:
+class Smoothed:
     """A smooth log-likelihood for one row, in the softness and the widths too, valid where `inside` holds."""
 
     expression: sp.Expr
@@ -33,13 +33,13 @@ def _gap(inequality: sp.Basic) -> sp.Expr:
     return inequality.gts - inequality.lts
 
 
-def unenforced(softened: Softened) -> sp.Basic:
+def unenforced(smoothed: Smoothed) -> sp.Basic:
     """Return the conditions on the support, but for those outside which a logarithm has no value anyway."""
-    if softened.expression.has(sp.Piecewise):
-        return softened.inside
-    enforced = _under_logarithms(softened.expression)
+    if smoothed.expression.has(sp.Piecewise):
+        return smoothed.inside
+    enforced = _under_logarithms(smoothed.expression)
     return sp.And(
-        *[c for c in sp.And.make_args(softened.inside) if not (isinstance(c, sp.Gt) and c.lhs in enforced)]
+        *[c for c in sp.And.make_args(smoothed.inside) if not (isinstance(c, sp.Gt) and c.lhs in enforced)]
     )
 
 
@@ -82,7 +82,7 @@ def _is_wall(gap: sp.Expr, expression: sp.Expr, variables: Sequence[sp.Symbol]) 
 
 
 @lru_cache(maxsize=128)
-def soften(model: Model) -> Softened:
+def smooth_log_density(model: Model) -> Smoothed:
     """Return the smooth form of the model's log-density, which for most models is the log-density itself."""
     unknowns = set(model.parameter_symbols)
     kinks: dict[sp.Expr, sp.Symbol] = {}
@@ -90,7 +90,7 @@ def soften(model: Model) -> Softened:
     def size(u: sp.Expr) -> sp.Expr:
         u = -u if u.could_extract_minus_sign() else u
         width = kinks.setdefault(u, sp.Dummy("width", positive=True))
-        return sp.sqrt(u**2 + (SOFTNESS * width) ** 2)
+        return sp.sqrt(u**2 + (SMOOTHING_WIDTH * width) ** 2)
 
     def share(where: sp.Basic) -> sp.Expr:
         if where.free_symbols & unknowns:
@@ -128,7 +128,7 @@ def soften(model: Model) -> Softened:
     moving = [c for c in (*support_conditions(model), *conditions) if c.free_symbols & unknowns]
     gaps = [_gap(condition) for condition in moving if isinstance(condition, _INEQUALITIES)]
     edges = tuple(gap for gap in gaps if _is_wall(gap, expression, model.variable_symbols))
-    barrier = SOFTNESS * sp.Add(*[sp.log(gap, evaluate=False) for gap in edges])
+    barrier = SMOOTHING_WIDTH * sp.Add(*[sp.log(gap, evaluate=False) for gap in edges])
     inside = [sp.Gt(_gap(c), 0, evaluate=False) if isinstance(c, _INEQUALITIES) else c for c in moving]
     smooth = visit(expression) + barrier
-    return Softened(smooth, sp.And(*inside), tuple(kinks.items()), edges)
+    return Smoothed(smooth, sp.And(*inside), tuple(kinks.items()), edges)

@@ -77,7 +77,7 @@ def _period(model: Model, symbol: sp.Symbol) -> sp.Expr | None:
 
 
 @lru_cache(maxsize=128)
-def coordinates(model: Model) -> Coordinates:
+def unconstrained(model: Model) -> Coordinates:
     symbols = tuple(sp.Dummy(f"phi{index}", real=True) for index in range(len(model.parameters)))
     forward: dict[sp.Symbol, sp.Expr] = {}
     backward, kinds, longest, turns = [], [], [], {}

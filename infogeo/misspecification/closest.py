@@ -17,7 +17,7 @@ from infogeo.derivation.products import by_quadrature
 from infogeo.errors import FitError, IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Quadrature, Table
 from infogeo.expectation.numerical.arithmetic import doubles
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.misspecification.truth import Truth, roughly_closest
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact, substitute
@@ -123,7 +123,7 @@ def closest_at(problem: Problem, point: Point) -> np.ndarray:
         if np.sqrt(abs(step @ score)) < _ARRIVED or np.all(np.abs(step) <= 4 * np.spacing(np.abs(closest))):
             negligible = np.abs(closest + step) < _ARRIVED**1.5 * np.sqrt(np.diag(inverse(sensitivity)))
             return np.where(negligible, 0.0, closest + step)
-        while not np.isfinite(coordinates(model).from_parameters(closest + step)).all():
+        while not np.isfinite(unconstrained(model).from_parameters(closest + step)).all():
             step /= 2
         closest = closest + step
     raise FitError(

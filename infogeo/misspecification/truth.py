@@ -13,9 +13,9 @@ from infogeo.distribution.inversion import sampler, uniforms
 from infogeo.errors import ArgumentError, FitError, IrregularModelError
 from infogeo.estimation.search import maximise
 from infogeo.expectation import check_density
-from infogeo.likelihood.observations import Sample
-from infogeo.likelihood.smoothing import soften
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.smoothing import smooth_log_density
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 
 Columns = dict[str, np.ndarray]
@@ -72,7 +72,7 @@ def checked_truth(model: Model, truth: Any) -> Model:
 def moving_edge(model: Model) -> str | None:
     """Return an edge of the support that moves with the parameters, if there is one."""
     moving = [each for each in support_conditions(model) if each.has(*model.parameter_symbols)]
-    return next(map(str, [*moving, *(f"{edge} = 0" for edge in soften(model).edges)]), None)
+    return next(map(str, [*moving, *(f"{edge} = 0" for edge in smooth_log_density(model).edges)]), None)
 
 
 def draw(truth: Truth, shape: tuple[int, ...], rng: np.random.Generator) -> Columns:
@@ -106,9 +106,9 @@ def own_columns(model: Model, columns: Columns, place: Any = ...) -> Columns:
 
 def roughly_closest(model: Model, truth: Truth) -> np.ndarray:
     """Return the estimate from one large sample of the truth, the same every time."""
-    sample = Sample(model, own_columns(model, draw(truth, (_LARGE_SAMPLE,), np.random.default_rng(0))))
+    sample = Likelihood(model, own_columns(model, draw(truth, (_LARGE_SAMPLE,), np.random.default_rng(0))))
     try:
-        return coordinates(model).to_parameters(maximise(sample).point)
+        return unconstrained(model).to_parameters(maximise(sample).point)
     except FitError as error:
         raise FitError(
             f"no member of the model is closest to the truth. On a large sample from it, {error}"

@@ -11,7 +11,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.checked import Compiled
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.log_density import Columns, column_symbols, stable_log_density
 from infogeo.compiler.program import assemble
 from infogeo.errors import UnsupportedError
@@ -24,7 +24,7 @@ _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before 
 
 
 @lru_cache(maxsize=128)
-def _along(model: Model) -> Compiled:
+def _along(model: Model) -> CheckedProgram:
     """Return the log-density's first and second derivatives along a direction, which is given last.
 
     The chain rule then forms r₀ + r₁z before squaring it. A Hessian's 1, z and z² would cancel at large z.
@@ -34,7 +34,7 @@ def _along(model: Model) -> Compiled:
     moved = {symbol: symbol + t * r for symbol, r in zip(parameters, way, strict=True)}
     slope = stable_log_density(model).xreplace(moved).diff(t)
     found = [each.xreplace({t: sp.S.Zero}) for each in (slope, slope.diff(t))]
-    return Compiled(assemble((*rows, *parameters, *way), found, rows))
+    return CheckedProgram(assemble((*rows, *parameters, *way), found, rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ class Expansion:
 
 def nonparametric(fit: Fit) -> Expansion:
     """Return Theorem 1 with the sample's s̄ and k̄₂."""
-    bias, (rows, counts) = fit.sample_bias / fit.size, fit.sample.distinct
-    scores = fit.likelihood.scores(fit.maximum.point, rows.size) * np.sqrt(counts)
+    bias, (rows, counts) = fit.sample_bias / fit.size, fit.likelihood.distinct
+    scores = fit.objective.scores(fit.maximum.point, rows.size) * np.sqrt(counts)
     return Expansion(fit.model, fit.estimate, fit.root @ np.linalg.qr(scores.T).R.T, bias)
 
 
@@ -84,7 +84,7 @@ def _white_metric(fit: Fit) -> np.ndarray:
 
 def parametric(fit: Fit) -> Expansion:
     """Return the expansion with the model's own g⁻¹ and k₂ at the estimate."""
-    if fit.sample.censored is not None:
+    if fit.likelihood.censored is not None:
         raise UnsupportedError(
             "the parametric expansion depends on how the censoring came about, which the data do not say. "
             "Use method='nonparametric' or 'nonparametric-expansion'."

@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.checked import Compiled, compile_expressions
+from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.log_density import Columns, column_symbols
 from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.errors import InfogeoError
@@ -18,7 +18,7 @@ WORTH_A_FORMULA = 400_000  # rows times members
 
 
 @lru_cache(maxsize=128)
-def _formula(model: Model) -> Compiled | None:
+def _formula(model: Model) -> CheckedProgram | None:
     try:
         formula, rows = expect_formula(model, model.variable_symbols), column_symbols(model)[1:]
         if formula.closed:
@@ -33,7 +33,7 @@ def _formula(model: Model) -> Compiled | None:
 @one_thread()
 def means_by_formula(source: Mixture, columns: Columns, count: int) -> np.ndarray | None:
     """Return the means, or None unless the formula holds for every member and the tables bear it out."""
-    if source.tilt or (formula := _formula(source.model)) is None:
+    if source.log_factor or (formula := _formula(source.model)) is None:
         return None
     means = np.empty(count)
     for block in blocks(count, 2**16 // len(source.weights)):
@@ -44,7 +44,9 @@ def means_by_formula(source: Mixture, columns: Columns, count: int) -> np.ndarra
     tried = np.unique(
         [pick(column) for column in (means, *columns.values()) for pick in (np.argmin, np.argmax)]
     )
-    tabulated = source.law({name: column[tried] for name, column in columns.items()}, len(tried)).means()
+    tabulated = source.univariate(
+        {name: column[tried] for name, column in columns.items()}, len(tried)
+    ).means()
     return (
         means
         if np.allclose(means[tried], tabulated, rtol=1e-7, atol=1e-8 * np.median(np.abs(means)))

@@ -21,7 +21,7 @@ def _compared(p: "Predictive") -> dict[str, "Predictive"]:
 
 def _comparable(p: "Predictive") -> bool:
     """Tell whether the data were all seen under the conditions of the prediction."""
-    columns = p.fit.sample.columns
+    columns = p.fit.likelihood.columns
     return all(value.size == 1 and np.all(columns[key] == value) for key, value in p.covariates.items())
 
 
@@ -35,7 +35,7 @@ def _grid(low: float, high: float, integer: bool) -> np.ndarray:
 
 
 def _one_variable(p: "Predictive") -> Panel:
-    (name,), sample, integer = p.model.variables, p.fit.sample, p.model.discrete
+    (name,), sample, integer = p.model.variables, p.fit.likelihood, p.model.discrete
     comparable = _comparable(p)
     data = sample.columns[name] if comparable else np.empty(0)
     low, first, middle, third, high = np.ravel(p.ppf([0.002, 0.25, 0.5, 0.75, 0.998]))
@@ -67,14 +67,14 @@ def _marginals(p: "Predictive") -> list[Panel]:
             density = np.histogram(x, edges)[0] / (len(x) * np.diff(edges))
             beyond = 1 - np.searchsorted(x, tail, side="right") / len(x)
             curves[label] = Curves((edges[1:] + edges[:-1]) / 2, density, tail, beyond)
-        data = p.fit.sample.columns[name] if _comparable(p) else np.empty(0)
+        data = p.fit.likelihood.columns[name] if _comparable(p) else np.empty(0)
         panels.append(Panel(name, integer, data, None, curves))
     return panels
 
 
 def _band(p: "Predictive", ax: Any) -> Any:
     """Draw the data's rows and those given, along the one covariate that varies or else the prediction."""
-    (name,), sample, given = p.model.variables, p.fit.sample, p.covariates
+    (name,), sample, given = p.model.variables, p.fit.likelihood, p.covariates
     seen = spread_rows(sample.size, 20 * _ROWS)
     rows = {key: sample.columns[key][seen] for key in conditions(p.model)}
     if given.keys() == rows.keys():

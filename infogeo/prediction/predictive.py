@@ -12,7 +12,7 @@ from infogeo.distribution.inversion import Inverter, distinct_rows, draw_mixture
 from infogeo.distribution.mixture import Mixture, mixture
 from infogeo.distribution.mixture_interpolation import log_density_along
 from infogeo.distribution.multivariate import Joint
-from infogeo.distribution.univariate import Law
+from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.estimation.bootstrap import Resamples
 from infogeo.estimation.fit import Fit
@@ -87,7 +87,7 @@ class Predictive:
     @property
     def covariates(self) -> dict[str, np.ndarray]:
         """What the next observation is conditioned on. A constant with one value in all the data keeps it."""
-        columns = self.fit.sample.columns
+        columns = self.fit.likelihood.columns
         known = {name: columns[name][0] for name in self.model.constants if np.ptp(columns[name]) == 0}
         return {name: np.array(values) for name, values in (known | dict(self._given)).items()}
 
@@ -157,7 +157,7 @@ class Predictive:
         if len(self.model.variables) == 1:
             many = self._count > 1 and self._count * max(len(self._mixture.weights), 100) > WORTH_A_FORMULA
             means = means_by_formula(self._mixture, self._rows[0], self._count) if many else None
-            return _plain((self._law.means() if means is None else means)[rows])
+            return _plain((self._univariate.means() if means is None else means)[rows])
         return np.array([self._joint(row).means() for row in range(self._count)])[rows]
 
     def var(self) -> Any:
@@ -165,7 +165,11 @@ class Predictive:
         if len(self.model.variables) > 1:
             raise UnsupportedError("for several variables, take the covariances from the draws of rvs().")
         rows = self._rows[1]
-        return _plain(self._law.squares(self._law.means())[rows]) if rows.size else np.empty(rows.shape)
+        return (
+            _plain(self._univariate.squares(self._univariate.means())[rows])
+            if rows.size
+            else np.empty(rows.shape)
+        )
 
     def std(self) -> Any:
         return np.sqrt(self.var())
@@ -178,10 +182,10 @@ class Predictive:
             drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)
         elif not rows.size:
             drawn = np.empty(rows.shape)
-        elif self.bootstrap and (rows.size <= _FEW_DRAWS * self._count or not self._law.whole()):
+        elif self.bootstrap and (rows.size <= _FEW_DRAWS * self._count or not self._univariate.whole()):
             drawn = draw_mixture(self._mixture, columns, rows, rng)
         else:
-            drawn = Inverter(self._law)(rows, uniforms(rows.shape, rng))
+            drawn = Inverter(self._univariate)(rows, uniforms(rows.shape, rng))
         return _plain(
             drawn.astype(np.int64) if self.model.discrete and np.all(np.abs(drawn) < 2.0**63) else drawn
         )
@@ -203,14 +207,14 @@ class Predictive:
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return replace(mixture(self.model, self.estimates), tilt=self.expansion)
+        return replace(mixture(self.model, self.estimates), log_factor=self.expansion)
 
     @cached_property
     def _rows(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The distinct rows of covariates by name, and the number of each row that was given."""
         names, given = points.conditions(self.model), self.covariates
         if missing := [name for name in names if name not in given]:
-            example = ", ".join(f"{name!r}: {self.fit.sample.columns[name][0]:g}" for name in missing)
+            example = ", ".join(f"{name!r}: {self.fit.likelihood.columns[name][0]:g}" for name in missing)
             raise ArgumentError(
                 f"the prediction depends on {', '.join(missing)}: use .given({{{example}}}) first."
             )
@@ -222,8 +226,8 @@ class Predictive:
         return int(self._rows[1].max(initial=-1)) + 1
 
     @cached_property
-    def _law(self) -> Law:
-        return self._mixture.law(self._rows[0], self._count)
+    def _univariate(self) -> Univariate:
+        return self._mixture.univariate(self._rows[0], self._count)
 
     @cached_property
     def _joint(self) -> Callable[[int], Joint]:
@@ -233,7 +237,7 @@ class Predictive:
     @cached_property
     def _log_totals(self) -> np.ndarray:
         if len(self.model.variables) == 1:
-            return self._law.log_totals()
+            return self._univariate.log_totals()
         return np.log([self._joint(row).total for row in range(self._count)])
 
     def _at(self, x: Any) -> "Predictive":
@@ -252,7 +256,7 @@ class Predictive:
     def _tail(self, x: Any, upper: bool) -> Any:
         rows, *arrays = points.broadcast(self._rows[1], *points.variables(self.model, x))
         if len(arrays) == 1 and rows.size:
-            return _plain(self._law.tail(rows.ravel(), arrays[0].ravel(), upper).reshape(rows.shape))
+            return _plain(self._univariate.tail(rows.ravel(), arrays[0].ravel(), upper).reshape(rows.shape))
         corners = np.column_stack([array.ravel() for array in arrays])
         shares = [
             self._joint(row).tail(corner, upper) for row, corner in zip(rows.flat, corners, strict=True)
@@ -267,5 +271,5 @@ class Predictive:
             )
         rows, q = points.broadcast(self._rows[1], q)
         return _plain(
-            self._law.quantile(rows.ravel(), q.ravel(), upper).reshape(q.shape) if q.size else q.copy()
+            self._univariate.quantile(rows.ravel(), q.ravel(), upper).reshape(q.shape) if q.size else q.copy()
         )

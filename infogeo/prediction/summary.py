@@ -45,7 +45,7 @@ def monte_carlo_error(fit: Fit, bootstrap: Resamples, balanced: bool) -> float:
     if count < scores.shape[1] + 3:
         return np.nan
     rows = spread_rows(fit.size, _ROWS)
-    columns = {name: column[rows] for name, column in fit.sample.columns.items()}
+    columns = {name: column[rows] for name, column in fit.likelihood.columns.items()}
     logs = log_density(fit.model)(columns, list(estimates.T[..., None]))
     logs = logs[:, np.isfinite(logs.max(axis=0))]
     ratios = np.exp(logs - logs.max(axis=0))
@@ -63,7 +63,9 @@ def monte_carlo_error(fit: Fit, bootstrap: Resamples, balanced: bool) -> float:
 @np.errstate(all="ignore")
 def _simulated_gain(fit: Fit) -> float:
     """Return c roughly, and far sooner than quadrature: half the mean square of Nδ off the scores' span."""
-    given = {name: fit.sample.columns[name][spread_rows(fit.size, _ROWS)] for name in conditions(fit.model)}
+    given = {
+        name: fit.likelihood.columns[name][spread_rows(fit.size, _ROWS)] for name in conditions(fit.model)
+    }
     drawn = sampler(fit.model, list(fit.estimate), given)(
         (_DRAWS // _ROWS, min(fit.size, _ROWS) if given else _ROWS), 0
     )
@@ -78,8 +80,8 @@ def _simulated_gain(fit: Fit) -> float:
 
 def gains_nothing(fit: Fit) -> bool:
     """Tell whether c, the N⁻² term of the gain over the plug-in, is known to vanish at the estimate."""
-    design = [fit.sample.columns[name] for name in conditions(fit.model)]
-    if fit.sample.censored is not None or len(fit.estimate) > _FEW_PARAMETERS:
+    design = [fit.likelihood.columns[name] for name in conditions(fit.model)]
+    if fit.likelihood.censored is not None or len(fit.estimate) > _FEW_PARAMETERS:
         return False
     if design and len(distinct_rows(design)[0]) > _SMALL_DESIGN:
         return False

@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from infogeo.quadrature.integrand import Lines
-from infogeo.quadrature.sinh_map import Chart
+from infogeo.quadrature.integrand import DensityBatch
+from infogeo.quadrature.sinh_map import SinhMap
 
 DEGREE = 20
 TOLERANCE = 1e-9
@@ -50,21 +50,21 @@ def _merge(*parts: Panels) -> Panels:
 class Integrand:
     """Densities in their charts, each divided by exp(shift) to keep it in range."""
 
-    lines: Lines
-    chart: Chart
+    densities: DensityBatch
+    sinh_map: SinhMap
     shift: np.ndarray
 
     def logarithm(self, rows: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the log-density in u, with x and log dx/du."""
-        x, stretch = self.chart.position(rows[:, None], u)
-        value = self.lines.log_density(rows, x) + stretch - self.shift[rows, None]
+        x, stretch = self.sinh_map.position(rows[:, None], u)
+        value = self.densities.log_density(rows, x) + stretch - self.shift[rows, None]
         return np.where(value < np.inf, value, -np.inf), x, stretch
 
 
 def _noise(integrand: Integrand, row: np.ndarray, start: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Return the roughness of the density on a tiny scale. Two places tell rounding from a kink."""
     offsets = width[:, None] * np.add.outer([0.3, 0.7], np.arange(8) / 2000).ravel()
-    if integrand.lines.integer:
+    if integrand.densities.integer:
         steps = np.ceil(width / 2000)[:, None] * np.tile(np.arange(8), 2)
         offsets = np.round(np.outer(width, np.repeat([0.3, 0.7], 8))) + steps
     logs = integrand.logarithm(row, start[:, None] + offsets)[0].reshape(-1, 2, 8)
@@ -83,7 +83,7 @@ def _whole_nodes(width: np.ndarray) -> np.ndarray:
 
 
 def _smooth(integrand: Integrand, row: np.ndarray, start: np.ndarray, stop: np.ndarray) -> Panels:
-    integer, width = integrand.lines.integer, stop - start
+    integer, width = integrand.densities.integer, stop - start
     offsets = _whole_nodes(width) if integer else np.outer(width, (_NODES + 1) / 2)
     logs, x, stretch = integrand.logarithm(row, start[:, None] + offsets)
     values = np.exp(logs)
@@ -109,7 +109,7 @@ def _cells(integrand: Integrand, row: np.ndarray, start: np.ndarray, stop: np.nd
 
 
 def _fit(integrand: Integrand, row: np.ndarray, start: np.ndarray, stop: np.ndarray) -> list[Panels]:
-    short = integrand.lines.integer & (stop - start <= _SHORT_RUN)
+    short = integrand.densities.integer & (stop - start <= _SHORT_RUN)
     kinds = ((_cells, short), (_smooth, ~short))
     return [fit(integrand, row[where], start[where], stop[where]) for fit, where in kinds if where.any()]
 
@@ -141,6 +141,6 @@ def refine(
         if not split.any():
             return panels, np.bincount(panels.row, coarse, len(breaks)) == 0
         row, start, stop = panels.row[split], panels.start[split], panels.stop[split]
-        middle = np.floor((start + stop) / 2) if integrand.lines.integer else (start + stop) / 2
+        middle = np.floor((start + stop) / 2) if integrand.densities.integer else (start + stop) / 2
         halves = _fit(integrand, np.r_[row, row], np.r_[start, middle], np.r_[middle, stop])
         panels = _merge(panels.take(~split), *halves)

@@ -12,8 +12,8 @@ from numpy.polynomial import chebyshev
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.quadrature.chebyshev import DEGREE, Integrand, masses_beside, refine
-from infogeo.quadrature.integrand import Lines
-from infogeo.quadrature.sinh_map import Chart, locate
+from infogeo.quadrature.integrand import DensityBatch
+from infogeo.quadrature.sinh_map import SinhMap, locate
 from infogeo.quadrature.tail_extent import extent
 
 # Powers are quicker than Chebyshev's recurrence, and lose nothing on a series that has converged.
@@ -57,10 +57,10 @@ def _solve(powers: np.ndarray, target: np.ndarray, t: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Table:
+class PiecewiseCdf:
     """Panels sorted by row and position. Masses are shares of the row's total, exp(log_total)."""
 
-    chart: Chart
+    sinh_map: SinhMap
     row: np.ndarray
     start: np.ndarray
     stop: np.ndarray
@@ -100,16 +100,16 @@ class Table:
     def _cut(self, rows: np.ndarray, upward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the mass, the rate and the starting depth of the power tails."""
         first, last = self._spans[:, rows]
-        x = self.chart.position(rows, np.where(upward, self.stop[last], self.start[first]))[0]
+        x = self.sinh_map.position(rows, np.where(upward, self.stop[last], self.start[first]))[0]
         mass = np.where(upward, self.above[last], self.below[first])
-        return mass, self.rates[upward.astype(int), rows], self.chart.depth(rows, x, upward)
+        return mass, self.rates[upward.astype(int), rows], self.sinh_map.depth(rows, x, upward)
 
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         """Return the share of each row's mass above or below x."""
         if len(x) > _BLOCK:
             blocks = [slice(first, first + _BLOCK) for first in range(0, len(x), _BLOCK)]
             return np.concatenate([self.tail(rows[block], x[block], upper) for block in blocks])
-        u = self.chart.coordinate(rows, x)
+        u = self.sinh_map.coordinate(rows, x)
         panel = self._find(self.start, rows, u)
         t, mass = 2 * (u - self.start[panel]) / (self.stop[panel] - self.start[panel]) - 1, self.mass[panel]
         part = np.where(t > -1, np.clip(_horner(self.powers[:, panel], np.minimum(t, 1))[0], 0, mass), 0)
@@ -119,7 +119,7 @@ class Table:
             upward = t[far] > 0
             mass, rate, cut = self._cut(rows[far], upward)
             left = np.where(
-                mass > 0, mass * np.exp(rate * (cut - self.chart.depth(rows[far], x[far], upward))), 0
+                mass > 0, mass * np.exp(rate * (cut - self.sinh_map.depth(rows[far], x[far], upward))), 0
             )
             below[far], above[far] = np.where(upward, 1 - left, left), np.where(upward, left, 1 - left)
         wanted, other = (above, below) if upper else (below, above)
@@ -134,58 +134,58 @@ class Table:
         mass, start, width = self.mass[panel], self.start[panel], self.stop[panel] - self.start[panel]
         part = mass - (share - self.above[panel]) if upper else share - self.below[panel]
         t = np.fmin(np.fmax(2 * part / mass - 1, -1), 1)
-        if np.any(curved := (np.abs(t) < 1) & ((width > 1) | (not self.chart.integer))):
+        if np.any(curved := (np.abs(t) < 1) & ((width > 1) | (not self.sinh_map.integer))):
             t[curved] = _solve(self.powers[:, panel[curved]], part[curved], t[curved])
-        x = self.chart.position(rows, start + width * (t + 1) / 2)[0]
+        x = self.sinh_map.position(rows, start + width * (t + 1) / 2)[0]
         first, last = self._spans
         lower, higher = (1 - share, share) if upper else (share, 1 - share)
         if np.any(far := (lower < self.below[first[rows]]) | (higher < self.above[last[rows]])):
             upward = lower[far] >= self.below[first[rows[far]]]
             mass, rate, cut = self._cut(rows[far], upward)
             depth = cut + np.log(mass / np.where(upward, higher[far], lower[far])) / rate
-            x[far] = self.chart.at_depth(rows[far], depth, upward)
+            x[far] = self.sinh_map.at_depth(rows[far], depth, upward)
         return x
 
 
-def _enumerated(lines: Lines) -> tuple[Integrand, np.ndarray, np.ndarray, np.ndarray]:
-    count, widths = len(lines.low), np.maximum(lines.high + 1 - lines.low, 1)
-    chart = Chart(lines.low, np.ones(count), lines.low, lines.high + 1, True)
+def _enumerated(densities: DensityBatch) -> tuple[Integrand, np.ndarray, np.ndarray, np.ndarray]:
+    count, widths = len(densities.low), np.maximum(densities.high + 1 - densities.low, 1)
+    sinh_map = SinhMap(densities.low, np.ones(count), densities.low, densities.high + 1, True)
     breaks = np.column_stack([np.zeros(count), widths])
-    return Integrand(lines, chart, np.zeros(count)), breaks, np.zeros((2, count)), np.ones((2, count))
+    return Integrand(densities, sinh_map, np.zeros(count)), breaks, np.zeros((2, count)), np.ones((2, count))
 
 
-def _located(lines: Lines, chart: Chart) -> Integrand:
+def _located(densities: DensityBatch, sinh_map: SinhMap) -> Integrand:
     """Return the integrand, scaled by its size about the centre. A row with no mass gets any chart."""
-    lost = ~((chart.scale > 0) & np.isfinite(chart.centre + chart.scale))
+    lost = ~((sinh_map.scale > 0) & np.isfinite(sinh_map.centre + sinh_map.scale))
     centre, scale, low, high = np.where(
-        lost, [[0], [1], [-1], [1]], [chart.centre, chart.scale, chart.low, chart.high]
+        lost, [[0], [1], [-1], [1]], [sinh_map.centre, sinh_map.scale, sinh_map.low, sinh_map.high]
     )
-    chart = Chart(centre, scale, low, high, chart.integer)
-    integrand = Integrand(lines, chart, np.zeros(len(lost)))
-    near = np.outer(chart.scale if chart.integer else np.full(len(lost), 0.5), [-1, 0, 1])
+    sinh_map = SinhMap(centre, scale, low, high, sinh_map.integer)
+    integrand = Integrand(densities, sinh_map, np.zeros(len(lost)))
+    near = np.outer(sinh_map.scale if sinh_map.integer else np.full(len(lost), 0.5), [-1, 0, 1])
     shift = integrand.logarithm(np.arange(len(lost)), near)[0].max(axis=1)
-    shift += np.log(chart.scale) if chart.integer else 0
+    shift += np.log(sinh_map.scale) if sinh_map.integer else 0
     return replace(integrand, shift=np.where(np.isfinite(shift), np.maximum(shift, _LEAST_SHIFT), 0))
 
 
 @one_thread()
 def tabulate(
-    lines: Lines,
+    densities: DensityBatch,
     floor: float,
-    chart: Chart | None = None,
+    sinh_map: SinhMap | None = None,
     thorough: bool = False,
     patient: bool = False,
     effort: int = 1,
-) -> Table:
+) -> PiecewiseCdf:
     """Return the table in which tails down to `floor` have about nine digits, and smaller ones fewer.
 
     A `thorough` search for the mass takes short steps, and a `patient` one goes on where it finds nothing.
     `effort` multiplies the number of panels allowed.
     """
-    if lines.integer and np.all(lines.high - lines.low < _FEW_CELLS):
-        integrand, breaks, tails, rates = _enumerated(lines)
+    if densities.integer and np.all(densities.high - densities.low < _FEW_CELLS):
+        integrand, breaks, tails, rates = _enumerated(densities)
     else:
-        integrand = _located(lines, chart or locate(lines))
+        integrand = _located(densities, sinh_map or locate(densities))
         breaks, tails, rates = extent(integrand, floor, thorough, thorough or patient)
     endless = np.isinf(tails).any(axis=0)  # an infinite mass needs no detail
     budget = np.where(endless, 0, (200 - 4 * np.log(floor)) * (4 if thorough else effort))
@@ -197,8 +197,8 @@ def tabulate(
     powers = _TO_INTEGRAL.T @ panels.series.T * (share * (panels.stop - panels.start) / 2)
     mass, below, above = (np.nan_to_num(array * share) for array in (panels.mass, below, above))
     log_total = np.log(total) + integrand.shift
-    return Table(
-        integrand.chart,
+    return PiecewiseCdf(
+        integrand.sinh_map,
         panels.row,
         panels.start,
         panels.stop,

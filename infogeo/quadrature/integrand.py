@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.checked import Compiled
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.log_density import (
     Columns,
     column_symbols,
@@ -30,15 +30,15 @@ _KINKS = (sp.Abs, sp.sign, sp.Piecewise, sp.Max, sp.Min)
 
 
 @dataclass(frozen=True)
-class Lines:
+class DensityBatch:
     """One density for each row. The `guide` is a cheap stand-in that is large where the density is."""
 
     log_density: Along
-    guide: Along
+    rough_log_density: Along
     low: np.ndarray
     high: np.ndarray
-    marks: np.ndarray  # rows × landmarks, NaN where there is none
-    rough: bool  # whether a landmark can be a kink or a second mode
+    breakpoints: np.ndarray  # rows × landmarks, NaN where there is none
+    has_breaks: bool  # whether a landmark can be a kink or a second mode
     integer: bool
 
 
@@ -69,7 +69,7 @@ def _is_rough(model: Model, x: sp.Symbol) -> bool:
 
 
 @lru_cache(maxsize=128)
-def _landmarks(model: Model, name: str) -> tuple[Any, int, bool]:
+def _compiled_points(model: Model, name: str) -> tuple[Any, int, bool]:
     """Compile the slope and zero of each inequality, then the other zeros. Later variables take no part."""
     x = model.symbols[name]
     later = model.variable_symbols[list(model.variables).index(name) + 1 :]
@@ -88,21 +88,21 @@ def _landmarks(model: Model, name: str) -> tuple[Any, int, bool]:
         found = {_root(gap, x) for gap in candidates if gap.has(x) and not gap.has(*later)}
         return list(sp.ordered(pair for pair in found if pair))
 
-    ends, marks = roots(gaps), [zero for _, zero in roots(parts)]
+    ends, breakpoints = roots(gaps), [zero for _, zero in roots(parts)]
     if rough := _is_rough(model, x):  # a mode is often at a parameter's own value
-        marks += model.parameter_symbols
+        breakpoints += model.parameter_symbols
     return (
-        compile_for(model, [stabilise(e) for e in (*sp.flatten(ends), *dict.fromkeys(marks))]),
+        compile_for(model, [stabilise(e) for e in (*sp.flatten(ends), *dict.fromkeys(breakpoints))]),
         len(ends),
         rough,
     )
 
 
-def landmarks(
+def ends_and_breakpoints(
     model: Model, name: str, columns: Columns, parameters: Sequence[Any]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Return a variable's lower end, upper end and landmarks, and whether the density is rough at them."""
-    compiled, count, rough = _landmarks(model, name)
+    compiled, count, rough = _compiled_points(model, name)
     arrays = [*[columns.get(symbol.name, 0.0) for symbol in column_symbols(model)], *parameters]
     shape = np.broadcast_shapes(*map(np.shape, arrays), (1,))
     values = [np.broadcast_to(value, shape) for value in compiled.fast(*arrays)]
@@ -116,7 +116,7 @@ def landmarks(
 
 
 @lru_cache(maxsize=128)
-def covariate_shift(model: Model) -> Compiled | None:
+def covariate_shift(model: Model) -> CheckedProgram | None:
     """Return where the covariates put a real variable, if all that they do is move it along the line."""
     x, *others = column_symbols(model)
     whole_line = Domain(-sp.oo, sp.oo)
@@ -146,7 +146,7 @@ def at_rows(columns: Columns, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: column[rows, None] for name, column in columns.items()}
 
 
-def member_lines(model: Model, parameters: np.ndarray, columns: Columns) -> Lines:
+def member_densities(model: Model, parameters: np.ndarray, columns: Columns) -> DensityBatch:
     """Return a model's densities along its last variable, at rows × m parameters and the rows' columns."""
     name = list(model.variables)[-1]
 
@@ -155,8 +155,10 @@ def member_lines(model: Model, parameters: np.ndarray, columns: Columns) -> Line
             {**at_rows(columns, rows), name: x}, list(parameters[rows].T[..., None])
         )
 
-    *arrays, rough = landmarks(model, name, {**columns, name: np.zeros(len(parameters))}, list(parameters.T))
-    low, high, marks = map(np.asarray, arrays)
+    *arrays, rough = ends_and_breakpoints(
+        model, name, {**columns, name: np.zeros(len(parameters))}, list(parameters.T)
+    )
+    low, high, breakpoints = map(np.asarray, arrays)
     checked, unchecked = along(log_density(model)), along(rough_log_density(model))
 
     def guide(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -165,17 +167,17 @@ def member_lines(model: Model, parameters: np.ndarray, columns: Columns) -> Line
             heights[blank] = checked(rows[blank], x[blank])
         return heights
 
-    return Lines(checked, guide, low, high, marks, bool(rough), model.variables[name].integer)
+    return DensityBatch(checked, guide, low, high, breakpoints, bool(rough), model.variables[name].integer)
 
 
-def select(lines: Lines, chosen: np.ndarray) -> Lines:
+def select(densities: DensityBatch, chosen: np.ndarray) -> DensityBatch:
     """Return the chosen rows, numbered afresh."""
-    return Lines(
-        lambda rows, x: lines.log_density(chosen[rows], x),
-        lambda rows, x: lines.guide(chosen[rows], x),
-        lines.low[chosen],
-        lines.high[chosen],
-        lines.marks[chosen],
-        lines.rough,
-        lines.integer,
+    return DensityBatch(
+        lambda rows, x: densities.log_density(chosen[rows], x),
+        lambda rows, x: densities.rough_log_density(chosen[rows], x),
+        densities.low[chosen],
+        densities.high[chosen],
+        densities.breakpoints[chosen],
+        densities.has_breaks,
+        densities.integer,
     )

@@ -15,29 +15,33 @@ _SLOWEST = 1e-6  # a tail that decays more slowly than this power has no finite 
 
 
 def _steps(integrand: Integrand, thorough: bool) -> np.ndarray:
-    chart = integrand.chart
-    steps = _COUNT_STEPS if chart.integer else _STEPS
+    sinh_map = integrand.sinh_map
+    steps = _COUNT_STEPS if sinh_map.integer else _STEPS
     if thorough:
         steps = np.interp(np.arange(1, 8 * len(steps) + 1) / 8, np.arange(len(steps) + 1), np.r_[0, steps])
-    return np.ceil(np.outer(chart.scale, steps)) if chart.integer else np.tile(steps, (len(chart.scale), 1))
+    return (
+        np.ceil(np.outer(sinh_map.scale, steps))
+        if sinh_map.integer
+        else np.tile(steps, (len(sinh_map.scale), 1))
+    )
 
 
 def _side(
-    integrand: Integrand, sign: int, marks: np.ndarray, floor: float, thorough: bool, patient: bool
+    integrand: Integrand, sign: int, breakpoints: np.ndarray, floor: float, thorough: bool, patient: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return |u| at one side's breaks, and which rows have mass left beyond the last of them."""
-    chart, steps = integrand.chart, _steps(integrand, thorough)
-    reach, end = chart.reach(sign)[:, None], chart.high if sign > 0 else chart.low
-    marks = np.where(sign * marks > 0, sign * marks, np.inf)
-    steps = np.minimum(np.sort(np.hstack([steps, marks]), axis=1), reach)
-    last_mark = np.where(marks < reach, marks, 0).max(axis=1, initial=0)
+    sinh_map, steps = integrand.sinh_map, _steps(integrand, thorough)
+    reach, end = sinh_map.reach(sign)[:, None], sinh_map.high if sign > 0 else sinh_map.low
+    breakpoints = np.where(sign * breakpoints > 0, sign * breakpoints, np.inf)
+    steps = np.minimum(np.sort(np.hstack([steps, breakpoints]), axis=1), reach)
+    last_breakpoint = np.where(breakpoints < reach, breakpoints, 0).max(axis=1, initial=0)
     # A second mode can hide at a landmark, or against a finite end, as that of an angle does.
-    least = np.where(patient | (np.isfinite(end) & (end != 0)), reach[:, 0], last_mark)
+    least = np.where(patient | (np.isfinite(end) & (end != 0)), reach[:, 0], last_breakpoint)
     logs, rows = np.full(steps.shape, -np.inf), np.arange(len(steps))
     negligible = np.log(floor * TOLERANCE)
     for first in range(0, steps.shape[1], _STRIDE):
         u = steps[rows, first : first + _STRIDE]
-        if chart.integer:  # the outermost cell within the step, weighted by how many are like it
+        if sinh_map.integer:  # the outermost cell within the step, weighted by how many are like it
             found = integrand.logarithm(rows, u - 1 if sign > 0 else -u)[0] + np.log(u)
         else:
             found = integrand.logarithm(rows, sign * u)[0]
@@ -49,9 +53,11 @@ def _side(
     kept = np.where(logs > negligible, np.arange(1, count + 1), 0).max(axis=1)
     outer, inner = np.minimum(kept, count - 1), np.maximum(kept - 1, 0)
     # A heavy tail that stops dead so far out has met overflow, not its end.
-    cliff = (logs[rows, outer] == -np.inf) & (steps[rows, inner] > 40) & np.isinf(end) & (not chart.integer)
+    cliff = (
+        (logs[rows, outer] == -np.inf) & (steps[rows, inner] > 40) & np.isinf(end) & (not sinh_map.integer)
+    )
     last = np.where(cliff, steps[rows, inner], steps[rows, outer])
-    left = (kept > 0) & (last == steps[rows, inner]) & (np.isinf(end) | (not chart.integer))
+    left = (kept > 0) & (last == steps[rows, inner]) & (np.isinf(end) | (not sinh_map.integer))
     return np.minimum(steps, last[:, None]), left
 
 
@@ -59,16 +65,16 @@ def _power_tail(
     integrand: Integrand, rows: np.ndarray, u: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mass beyond u and its rate of decay in the chart's depth, each NaN if it is in doubt."""
-    chart, column, upward = integrand.chart, rows[:, None], np.array(sign > 0)
-    cut = chart.depth(column, chart.position(column, u[:, None])[0], upward)
-    x = chart.at_depth(column, cut - [0, 1, 2], upward)
-    x = np.round(x) if chart.integer else x
-    depth = chart.depth(column, x + chart.integer / 2, upward)
-    spread = np.where(np.isinf(chart.end(column, upward)), depth, -depth)
-    logs = integrand.lines.log_density(rows, x) + spread - integrand.shift[column]
+    sinh_map, column, upward = integrand.sinh_map, rows[:, None], np.array(sign > 0)
+    cut = sinh_map.depth(column, sinh_map.position(column, u[:, None])[0], upward)
+    x = sinh_map.at_depth(column, cut - [0, 1, 2], upward)
+    x = np.round(x) if sinh_map.integer else x
+    depth = sinh_map.depth(column, x + sinh_map.integer / 2, upward)
+    spread = np.where(np.isinf(sinh_map.end(column, upward)), depth, -depth)
+    logs = integrand.densities.log_density(rows, x) + spread - integrand.shift[column]
     rate, earlier = (-np.diff(logs) / np.diff(depth)).T
     mass = np.exp(logs[:, 0] + rate * (depth[:, 0] - cut[:, 0])) / rate
-    drift, end = np.abs(rate - earlier), chart.end(rows, upward)
+    drift, end = np.abs(rate - earlier), sinh_map.end(rows, upward)
     mass = np.where(mass * drift < _DOUBTFUL_MASS * (1 + mass) * rate**2, mass, np.nan)
     steady = (drift < _DRIFT * rate) | (
         np.isfinite(end) & (end != 0)
@@ -80,16 +86,16 @@ def extent(
     integrand: Integrand, floor: float, thorough: bool, patient: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's sorted breaks, and the masses and rates of the two tails beyond them."""
-    chart, lines = integrand.chart, integrand.lines
-    count = len(chart.centre)
-    marks = lines.marks if lines.rough or thorough else lines.marks[:, :0]
-    if chart.integer:
-        marks = np.column_stack([np.round(marks), lines.low, lines.high])
-        marks = np.hstack([marks, marks + 1])
-    marks = chart.coordinate(np.arange(count)[:, None], marks)
+    sinh_map, densities = integrand.sinh_map, integrand.densities
+    count = len(sinh_map.centre)
+    breakpoints = densities.breakpoints if densities.has_breaks or thorough else densities.breakpoints[:, :0]
+    if sinh_map.integer:
+        breakpoints = np.column_stack([np.round(breakpoints), densities.low, densities.high])
+        breakpoints = np.hstack([breakpoints, breakpoints + 1])
+    breakpoints = sinh_map.coordinate(np.arange(count)[:, None], breakpoints)
     sides, tails, rates = [], np.zeros((2, count)), np.ones((2, count))
     for side, sign in enumerate((-1, 1)):
-        steps, left = _side(integrand, sign, marks, floor, thorough, patient)
+        steps, left = _side(integrand, sign, breakpoints, floor, thorough, patient)
         sides.append(sign * steps)
         if len(rows := np.flatnonzero(left)):
             tails[side, rows], rates[side, rows] = _power_tail(integrand, rows, sides[-1][rows, -1], sign)

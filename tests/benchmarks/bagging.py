@@ -113,9 +113,9 @@ def compare(job, peer_resamples=60, timed_loop=None):
     loop, theirs = timed_loop(draws) if timed_loop else cpu_time(lambda: list(map(job.peer, draws)), 2)
 
     counts = np.array([np.bincount(rows, minlength=fit.size) for rows in draws], dtype=float)
-    batch = fit_batch(job.model, fit.likelihood.weighted(counts), fit.maximum.point, peer_resamples)
+    batch = fit_batch(job.model, fit.objective.weighted(counts), fit.maximum.point, peer_resamples)
     gaps = np.abs(batch.estimates - theirs) / list(fit.standard_errors.values())
-    columns = {name: column[draws] for name, column in fit.sample.columns.items()}
+    columns = {name: column[draws] for name, column in fit.likelihood.columns.items()}
     mine, peers = (
         log_density(job.model)(columns, list(np.transpose(estimates)[..., None])).sum(axis=1)
         for estimates in (batch.estimates, theirs)

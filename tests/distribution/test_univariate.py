@@ -29,7 +29,7 @@ class Single:
 
     def __init__(self, model, members):
         model = ig.load(model) if isinstance(model, str) else model
-        self.law = mixture(model, np.atleast_2d(np.array(members, dtype=float))).law({}, 1)
+        self.law = mixture(model, np.atleast_2d(np.array(members, dtype=float))).univariate({}, 1)
 
     def tail(self, x, upper=False):
         return self.law.tail(np.zeros(len(x), dtype=int), np.array(x, dtype=float), upper)

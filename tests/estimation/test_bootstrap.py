@@ -30,7 +30,7 @@ def within_chance(count, total, probability):
 def test_weibull_resamples_solve_the_likelihood_equation(rng):
     x = rng.weibull(1.75, 30)
     fit, weights = ig.fit(WEIBULL, x), resample_counts.plain(np.ones(30, dtype=int), 100, rng)
-    batch = fit_batch(WEIBULL, fit.likelihood.weighted(weights), fit.maximum.point, 100)
+    batch = fit_batch(WEIBULL, fit.objective.weighted(weights), fit.maximum.point, 100)
     for w, (k, s) in zip(weights, batch.estimates, strict=True):
         shape = optimize.brentq(
             lambda k, w=w: 1 / k + w @ np.log(x) / 30 - w @ (x**k * np.log(x)) / (w @ x**k), 0.1, 50
@@ -52,7 +52,7 @@ def test_exactly_the_separated_resamples_are_at_the_boundary(rng):
     y = np.array([0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1])
     fit = ig.fit(ig.load("logistic_regression"), {"y": y, "z": z})
     weights = resample_counts.plain(np.ones(12, dtype=int), 2000, rng)
-    batch = fit_batch(fit.model, fit.likelihood.weighted(weights), fit.maximum.point, 2000)
+    batch = fit_batch(fit.model, fit.objective.weighted(weights), fit.maximum.point, 2000)
     low, high = (
         [extreme(np.where((weights > 0) & (y == k), z, end), axis=1) for k in (0, 1)]
         for extreme, end in ((np.min, 99), (np.max, -99))
@@ -87,9 +87,9 @@ def test_a_resample_that_misses_a_covariates_level_is_drawn_again(rng):
 
 def test_underdispersed_resamples_are_kept_at_the_poisson_limit(rng):
     fit = ig.fit(ig.load("negative_binomial"), rng.negative_binomial(20, 0.7, 60))
-    rows, frequencies = fit.sample.distinct
+    rows, frequencies = fit.likelihood.distinct
     weights, x = resample_counts.plain(frequencies.astype(int), 1000, rng), rows.columns["x"]
-    batch = fit_batch(fit.model, fit.likelihood.weighted(weights), fit.maximum.point, 1000)
+    batch = fit_batch(fit.model, fit.objective.weighted(weights), fit.maximum.point, 1000)
     mean = weights @ x / 60
     dispersion = (weights @ x**2 / 60 - mean**2) / mean
     assert np.sum(dispersion < 1) > 10
@@ -109,7 +109,7 @@ def test_a_spike_on_a_repeated_value_is_not_taken_for_a_limit(rng):
 def test_a_line_through_two_points_has_no_maximum(offset, rng):
     fit = ig.fit(ig.load("linear_regression"), {"y": rng.normal(size=5), "z": offset + rng.normal(size=5)})
     weights = resample_counts.plain(np.ones(5, dtype=int), 1000, rng)
-    batch = fit_batch(fit.model, fit.likelihood.weighted(weights), fit.maximum.point, 1000)
+    batch = fit_batch(fit.model, fit.objective.weighted(weights), fit.maximum.point, 1000)
     assert np.array_equal(batch.interior, np.count_nonzero(weights, axis=1) > 2)
     assert not batch.boundary.any()
 
@@ -152,7 +152,7 @@ def test_censoring_goes_with_its_row(rng):
     x, censored = rng.exponential(size=20), np.arange(20) % 3 == 0
     model = ig.load("exponential")
     fit, weights = ig.fit(model, x, censored=censored), resample_counts.plain(np.ones(20, dtype=int), 50, rng)
-    batch = fit_batch(model, fit.likelihood.weighted(weights), fit.maximum.point, 50)
+    batch = fit_batch(model, fit.objective.weighted(weights), fit.maximum.point, 50)
     assert batch.estimates[:, 0] == pytest.approx(weights @ ~censored / (weights @ x), rel=1e-4)
     with pytest.raises(ig.UnsupportedError, match="censoring"):
         parametric(fit, 10)

@@ -9,7 +9,7 @@ from infogeo.compiler.log_density import log_density
 from infogeo.distribution.inversion import sampler
 from infogeo.estimation import resample_counts
 from infogeo.estimation.batch import fit_batch
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.unconstrained import unconstrained
 
 SEEDS = [0, *[pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3)]]
 
@@ -20,15 +20,15 @@ def simulate(name, size, seed):
     rng = np.random.default_rng([seed, size, len(name)])
     truth = rng.normal(size=len(model.parameters)) * [0.2 if key == "xi" else 0.7 for key in model.parameters]
     covariates = {key: rng.normal(size=size) for key in model.covariates}
-    draw = sampler(model, list(coordinates(model).to_parameters(truth)), covariates)
+    draw = sampler(model, list(unconstrained(model).to_parameters(truth)), covariates)
     return model, truth, draw((size,), rng) | covariates, rng
 
 
 def loss_of(model, data, weights=1.0):
-    bounds = np.where(np.isinf(coordinates(model).longest_steps), 1e3, 14)
+    bounds = np.where(np.isinf(unconstrained(model).longest_steps), 1e3, 14)
 
     def loss(point):
-        values = log_density(model)(data, list(coordinates(model).to_parameters(point)))
+        values = log_density(model)(data, list(unconstrained(model).to_parameters(point)))
         total = -np.sum(np.where(np.greater(weights, 0), values, 0) * weights)
         return total if np.isfinite(total) and np.all(np.abs(point) < bounds) else 1e300
 
@@ -76,14 +76,14 @@ def test_batched_fits_equal_fits_made_one_at_a_time(name, seed):
             break
         except ig.FitError:
             continue
-    rows, frequencies = fit.sample.distinct
+    rows, frequencies = fit.likelihood.distinct
     weights = resample_counts.plain(frequencies.astype(int), 3, rng)
-    batch = fit_batch(model, fit.likelihood.weighted(weights), fit.maximum.point, 3)
+    batch = fit_batch(model, fit.objective.weighted(weights), fit.maximum.point, 3)
     for w, estimate, interior in zip(weights, batch.estimates, batch.interior, strict=True):
         loss = loss_of(model, rows.columns, w)
         end = simplex(loss, fit.maximum.point)
         if interior:
-            assert loss(coordinates(model).from_parameters(estimate)) == pytest.approx(end.fun, abs=1e-5)
+            assert loss(unconstrained(model).from_parameters(estimate)) == pytest.approx(end.fun, abs=1e-5)
         else:
             assert not is_interior(loss, end.x)
 

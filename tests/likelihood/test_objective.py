@@ -7,14 +7,14 @@ from scipy import stats
 import infogeo as ig
 from infogeo.compiler.distribution_function import log_survival
 from infogeo.compiler.log_density import column_symbols, compile_for, log_density
-from infogeo.likelihood.observations import Sample
-from infogeo.likelihood.unconstrained import coordinates
+from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.probes import probes
 
 
 def assert_derivatives_match_differences(likelihood, point):
-    steps = 1e-5 * likelihood.frame.basis
-    jet, up, down = (likelihood.jet(point[:, None] + move) for move in (0, steps, -steps))
+    steps = 1e-5 * likelihood.whitening.basis
+    jet, up, down = (likelihood.evaluate(point[:, None] + move) for move in (0, steps, -steps))
     assert jet.gradient[:, 0] == pytest.approx((up.value - down.value) / 2e-5, rel=1e-5, abs=1e-5)
     assert jet.hessian[..., 0] == pytest.approx((up.gradient - down.gradient) / 2e-5, rel=1e-5, abs=1e-5)
 
@@ -25,17 +25,21 @@ def test_the_staged_likelihood_is_the_sum_of_log_densities_with_its_derivatives(
     first = next(probes(model))
     given = {symbol: first[symbol] for symbol in (*model.parameter_symbols, *model.constant_symbols)}
     rows = list(islice(probes(model, given=given), 12))
-    sample = Sample(model, {s.name: np.array([float(row[s]) for row in rows]) for s in column_symbols(model)})
-    chart, rng = coordinates(model), np.random.default_rng(0)
-    point = chart.from_parameters(np.array([float(first[s]) for s in model.parameter_symbols]))
+    sample = Likelihood(
+        model, {s.name: np.array([float(row[s]) for row in rows]) for s in column_symbols(model)}
+    )
+    coordinates, rng = unconstrained(model), np.random.default_rng(0)
+    point = coordinates.from_parameters(np.array([float(first[s]) for s in model.parameter_symbols]))
     points = np.column_stack([point, point + 1e-3 * rng.normal(size=len(point))])
-    totals = log_density(model)(sample.columns, list(chart.to_parameters(points)[..., None])).sum(axis=1)
-    likelihood = sample.likelihood(point)
-    assert np.diff(likelihood.jet(points).value) == pytest.approx(np.diff(totals), rel=1e-11, abs=1e-9)
-    framed = likelihood.framed(basis=rng.normal(size=(len(point),) * 2), softness=0.1)
-    assert_derivatives_match_differences(framed, point)
-    scores = framed.scores(point, sample.distinct[0].size) @ sample.distinct[1]
-    assert scores == pytest.approx(framed.jet(point[:, None]).gradient[:, 0], abs=1e-8)
+    totals = log_density(model)(sample.columns, list(coordinates.to_parameters(points)[..., None])).sum(
+        axis=1
+    )
+    likelihood = sample.objective(point)
+    assert np.diff(likelihood.evaluate(points).value) == pytest.approx(np.diff(totals), rel=1e-11, abs=1e-9)
+    with_whitening = likelihood.with_whitening(basis=rng.normal(size=(len(point),) * 2), smoothing_width=0.1)
+    assert_derivatives_match_differences(with_whitening, point)
+    scores = with_whitening.scores(point, sample.distinct[0].size) @ sample.distinct[1]
+    assert scores == pytest.approx(with_whitening.evaluate(point[:, None]).gradient[:, 0], abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -59,13 +63,13 @@ def test_the_staged_likelihood_is_the_sum_of_log_densities_with_its_derivatives(
 def test_censored_rows_have_their_survival_probabilities(name, parameters, law, closed):
     model = ig.load(name)
     times = law.isf([0.5, 0.999, 0.6, 0.2, 1e-3, 1e-7])
-    sample = Sample(model, {"x": times}, np.arange(6) > 0)
-    point = coordinates(model).from_parameters(np.array(parameters, dtype=float))
+    sample = Likelihood(model, {"x": times}, np.arange(6) > 0)
+    point = unconstrained(model).from_parameters(np.array(parameters, dtype=float))
     seen = law.logpmf(times[0]) if model.discrete else law.logpdf(times[0])
     assert (log_survival(model) is not None) == closed
     assert sample.log_likelihood(point) == pytest.approx(seen + law.logsf(times[1:]).sum(), abs=1e-7)
     if max(parameters) < 100:
-        assert_derivatives_match_differences(sample.likelihood(point), point)
+        assert_derivatives_match_differences(sample.objective(point), point)
 
 
 def test_everything_survives_to_a_threshold():
@@ -75,8 +79,8 @@ def test_everything_survives_to_a_threshold():
 
 
 def test_coordinates_respect_bounds_that_name_other_parameters():
-    chart = coordinates(ig.load("trinomial"))
+    coordinates = unconstrained(ig.load("trinomial"))
     points = np.random.default_rng(0).normal(size=(2, 50)) * 4
-    p, q = values = chart.to_parameters(points)
+    p, q = values = coordinates.to_parameters(points)
     assert np.all((p > 0) & (q > 0) & (p + q < 1))
-    assert chart.from_parameters(values) == pytest.approx(points, abs=1e-6)
+    assert coordinates.from_parameters(values) == pytest.approx(points, abs=1e-6)

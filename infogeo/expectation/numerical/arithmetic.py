@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from infogeo.compiler.checked import Compiled, compile_expressions
+from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.model import Model
 from infogeo.model.balls import elementwise, evaluate
 
@@ -48,7 +48,7 @@ class Numbers:
 
 
 @lru_cache(maxsize=256)
-def _compiled(symbols: tuple[sp.Symbol, ...], expressions: tuple[sp.Basic, ...]) -> Compiled:
+def _compiled(symbols: tuple[sp.Symbol, ...], expressions: tuple[sp.Basic, ...]) -> CheckedProgram:
     return compile_expressions(symbols, expressions)
 
 
