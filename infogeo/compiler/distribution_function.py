@@ -11,16 +11,11 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.log_density import (
-    column_symbols,
-    compile_for,
-    positive_under,
-    stable_log_density,
-    support_conditions,
-)
+from infogeo.compiler.log_density import compile_for, positive_under, stable_log_density
 from infogeo.compiler.log_space import call, stabilise
 from infogeo.model import Model
 from infogeo.model.probes import probes
+from infogeo.model.structure import support_conditions
 
 
 def _candidates(model: Model, x: sp.Symbol) -> Iterator[sp.Expr]:
@@ -50,7 +45,7 @@ def log_survival(model: Model) -> sp.Expr | None:
     if model.discrete or not points or not all(condition.is_Relational for condition in moving):
         return None
     arrays = [
-        [float(point[s]) for point in points] for s in (*column_symbols(model), *model.parameter_symbols)
+        [float(point[s]) for point in points] for s in (*model.column_symbols, *model.parameter_symbols)
     ]
     density, high = compile_for(model, [stable_log_density(model), model.variables[x.name].high]).fast(
         *arrays

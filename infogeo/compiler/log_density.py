@@ -6,7 +6,7 @@ Both take `columns`, a mapping from the name of each variable, covariate and con
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations_with_replacement, permutations, product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from infogeo.compiler.log_space import Positive, call, can_underflow, stabilise
 from infogeo.compiler.program import assemble
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
+from infogeo.model.derivatives import partials
 from infogeo.model.logarithm import signs
+from infogeo.model.structure import support_conditions
 
 Columns = Mapping[str, Any]
 Evaluator = Callable[[Columns, Sequence[Any]], np.ndarray]
@@ -25,13 +27,8 @@ Evaluator = Callable[[Columns, Sequence[Any]], np.ndarray]
 _LARGE_TERM = 5e8  # beside a term of this size, rounding changes a density by a part in 1e7
 
 
-def column_symbols(model: Model) -> tuple[sp.Symbol, ...]:
-    """Return the symbols whose values come from the data."""
-    return (*model.variable_symbols, *model.covariate_symbols, *model.constant_symbols)
-
-
 def _arrays(model: Model, columns: Columns, parameters: Sequence[Any]) -> list[np.ndarray]:
-    names = [symbol.name for symbol in column_symbols(model)]
+    names = [symbol.name for symbol in model.column_symbols]
     if missing := [name for name in names if name not in columns]:
         raise ArgumentError(f"a value is needed for {', '.join(missing)}.")
     return [np.asarray(array, dtype=float) for array in (*[columns[name] for name in names], *parameters)]
@@ -39,7 +36,7 @@ def _arrays(model: Model, columns: Columns, parameters: Sequence[Any]) -> list[n
 
 def compile_for(model: Model, expressions: Sequence[sp.Basic]) -> CheckedProgram:
     """Compile expressions as they are written, as functions of the columns and then the parameters."""
-    rows = column_symbols(model)
+    rows = model.column_symbols
     return CheckedProgram(assemble((*rows, *model.parameter_symbols), expressions, rows))
 
 
@@ -52,19 +49,6 @@ def positive_under(model: Model) -> Positive:
 @lru_cache(maxsize=128)
 def stable_log_density(model: Model) -> sp.Expr:
     return _paired(model, stabilise(model.log_density, positive_under(model)))
-
-
-def support_conditions(model: Model) -> list[sp.Basic]:
-    """Return all that the variables must satisfy, but for being finite and whole."""
-    conditions = list(sp.And.make_args(model.support))
-    for name, domain in model.variables.items():
-        symbol = model.symbols[name]
-        for end, closed, relations in zip(
-            (domain.low, domain.high), domain.closed, ((sp.Gt, sp.Ge), (sp.Lt, sp.Le)), strict=True
-        ):
-            if not end.is_infinite:  # unevaluated, since the symbol itself claims to be positive
-                conditions.append(relations[domain.integer or closed](symbol, end, evaluate=False))
-    return [condition for condition in conditions if condition != sp.true]
 
 
 @lru_cache(maxsize=128)
@@ -94,7 +78,7 @@ def _paired(model: Model, node: sp.Basic) -> sp.Basic:
         (sign, first), (opposite, second) = parts[i].as_coeff_Mul(), parts[j].as_coeff_Mul()
         if sign == -opposite and first.func == second.func and first.func in (sp.log, sp.loggamma):
             a, b = second.args[0], first.args[0] - second.args[0]
-            runs_off = a.free_symbols - b.free_symbols and not a.has(*column_symbols(model))
+            runs_off = a.free_symbols - b.free_symbols and not a.has(*model.column_symbols)
             if runs_off and positive_under(model)(b):
                 joined = call("log1p", b / a) if first.func is sp.log else call("log_rising", a, b)
                 parts[i], parts[j] = sign * joined, sp.S.Zero
@@ -106,7 +90,7 @@ def _one_sided_terms(model: Model, expression: sp.Expr) -> list[sp.Expr]:
 
     Digits are lost only against a large one of these. They are small arrays, so they are a cheap screen.
     """
-    rows, unknowns = set(column_symbols(model)), set(model.parameter_symbols)
+    rows, unknowns = set(model.column_symbols), set(model.parameter_symbols)
     terms = []
     for term in sp.Add.make_args(expression):
         coefficient, rest = term.as_independent(*rows, as_Add=False)
@@ -158,10 +142,7 @@ def derivatives(model: Model, order: int) -> Callable[[Columns, Sequence[Any]], 
     They are zero outside the support.
     """
     symbols = model.parameter_symbols
-    found: dict[tuple[int, ...], sp.Expr] = {(): stable_log_density(model)}
-    for rank in range(1, order + 1):
-        for index in combinations_with_replacement(range(len(symbols)), rank):
-            found[index] = found[index[:-1]].diff(symbols[index[-1]])
+    found = partials(stable_log_density(model), symbols, order)
     del found[()]
     distinct = {expression: place for place, expression in enumerate(dict.fromkeys(found.values()))}
     compiled = compile_for(model, list(distinct))

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from infogeo.arguments.columns import by_name, column, of_one_length, row_labels
+from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, DataError
 from infogeo.model import Model
 from infogeo.model.arithmetic import substitute
@@ -49,22 +51,10 @@ def joint(model: Model, law: Model) -> Model:
 
 def table(model: Model, design: Any) -> dict[sp.Symbol, np.ndarray]:
     """Return the covariates' columns, checked."""
-    if not hasattr(design, "keys") and len(model.covariates) == 1:
-        design = dict.fromkeys(model.covariates, design)
-    if missing := [name for name in model.covariates if name not in getattr(design, "keys", tuple)()]:
+    named = by_name(design) or (dict.fromkeys(model.covariates, design) if len(model.covariates) == 1 else {})
+    if missing := [name for name in model.covariates if name not in named]:
         raise DataError(f"the design has no column {', '.join(missing)}.")
-    try:
-        columns = np.broadcast_arrays(
-            *(np.array(design[name], dtype=float, ndmin=1) for name in model.covariates)
-        )
-    except (TypeError, ValueError):
-        raise DataError("the design's columns must be numbers, and of one length.") from None
-    if columns[0].ndim != 1 or not columns[0].size:
-        raise DataError("each of the design's columns must be a list of at least one number.")
-    for (name, domain), column in zip(model.covariates.items(), columns, strict=True):
-        low, high = (np.nan if end.free_symbols else float(end) for end in (domain.low, domain.high))
-        if np.any(bad := ~np.isfinite(column) | (column < low) | (column > high)):
-            raise DataError(
-                f"in the design, {name} is missing or outside {domain} in row {np.flatnonzero(bad)[0]}."
-            )
-    return dict(zip(model.covariate_symbols, columns, strict=True))
+    labels = row_labels(design)
+    columns = of_one_length({name: column(named[name], name, labels) for name in model.covariates})
+    check_domains(model, columns, labels)
+    return dict(zip(model.covariate_symbols, columns.values(), strict=True))

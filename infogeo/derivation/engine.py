@@ -17,11 +17,12 @@ from infogeo.expectation.checked import Checked, Formula
 from infogeo.expectation.limits import nudged, value_at
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Table
 from infogeo.expectation.numerical.arithmetic import doubles
-from infogeo.expectation.regularity import Flaw, flaw, flaw_at, spelled
+from infogeo.expectation.regularity import spelled
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point, probes
+from infogeo.model.structure import Flaw, flaw, flaw_at
 
 QUADRATURE = "quadrature"
 MAX_FORMULA_PARAMETERS = 20

@@ -18,9 +18,9 @@ from infogeo.expectation.algebra.rational import BUDGET, Element, NoClosedFormEr
 from infogeo.expectation.algebra.tidy import length
 from infogeo.expectation.checked import replaced
 from infogeo.expectation.numerical.arithmetic import doubles
-from infogeo.expectation.regularity import flaw
 from infogeo.expectation.symbolic.exact import Exact, Random
 from infogeo.model.derivatives import derivatives
+from infogeo.model.structure import flaw
 from infogeo.theory.geometry import Scalar
 from infogeo.theory.tensors import Tensor, eliminate
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from infogeo.compiler.log_density import Columns, column_symbols
+from infogeo.arguments.columns import distinct_rows
+from infogeo.compiler.log_density import Columns
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.rejection import Envelope, envelope
 from infogeo.distribution.univariate import FLOORS, Univariate, groups
@@ -146,19 +147,9 @@ def draw_mixture(source: Mixture, columns: Columns, rows: np.ndarray, rng: np.ra
     return Inverter(univariate)(which.reshape(rows.shape), uniforms(rows.shape, rng))
 
 
-def distinct_rows(arrays: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows among arrays that broadcast together, and the row number of each element."""
-    shape = np.broadcast_shapes(*map(np.shape, arrays))
-    if not len(arrays):
-        return np.empty((1, 0)), np.zeros((), dtype=np.intp)
-    table = np.column_stack([np.broadcast_to(array, shape).ravel() for array in arrays]).astype(float)
-    distinct, rows = np.unique(table, axis=0, return_inverse=True)
-    return distinct, rows.reshape(shape)
-
-
 def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None = None) -> Sampler:
     """Return draw(shape, rng) for m parameters and the covariates by name, arrays that broadcast together."""
-    names = [symbol.name for symbol in column_symbols(model)[len(model.variables) :]]
+    names = [symbol.name for symbol in model.column_symbols[len(model.variables) :]]
     given, shift = [np.asarray((covariates or {})[name], dtype=float) for name in names], np.zeros(())
     if place := covariate_shift(model):  # one table then serves all the rows
         first = [column.flat[0] for column in given]

@@ -11,17 +11,12 @@ from functools import lru_cache, partial
 import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.log_density import Columns, column_symbols, in_support, log_density
+from infogeo.compiler.log_density import Columns, in_support, log_density
 from infogeo.distribution.mixture_products import Factorisation, factorisation, factors
 from infogeo.distribution.univariate import Univariate
 from infogeo.model import Model
-from infogeo.quadrature.integrand import (
-    DensityBatch,
-    at_rows,
-    ends_and_breakpoints,
-    member_densities,
-    support_moves,
-)
+from infogeo.model.structure import support_moves
+from infogeo.quadrature.integrand import DensityBatch, at_rows, ends_and_breakpoints, member_densities
 
 _TERMS = 2**16
 _MEMBERS = 2**13
@@ -54,7 +49,7 @@ def _log_mean(logs: Callable[[slice], np.ndarray], count: int, weights: np.ndarr
 
 
 def _named(model: Model, points: np.ndarray) -> dict[str, np.ndarray]:
-    return {symbol.name: column for symbol, column in zip(column_symbols(model), points, strict=True)}
+    return {symbol.name: column for symbol, column in zip(model.column_symbols, points, strict=True)}
 
 
 def _by_products(
@@ -123,7 +118,7 @@ def log_mixture(
     model: Model, members: np.ndarray, columns: Columns, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Return log Σ w_t p(columns; members[t]), in the shape to which the columns broadcast."""
-    arrays = np.broadcast_arrays(*[np.asarray(columns[s.name], dtype=float) for s in column_symbols(model)])
+    arrays = np.broadcast_arrays(*[np.asarray(columns[s.name], dtype=float) for s in model.column_symbols])
     weights = np.full(len(members), 1 / len(members)) if weights is None else weights
     result = np.full(arrays[0].size, -np.inf)
     with np.errstate(all="ignore"):

@@ -11,14 +11,12 @@ from itertools import permutations
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.log_density import column_symbols, stable_log_density
+from infogeo.compiler.log_density import stable_log_density
 from infogeo.compiler.log_space import call, can_underflow
 from infogeo.compiler.program import Program, assemble
-from infogeo.estimation.continuation import is_smooth
-from infogeo.likelihood.smoothing import smooth_log_density, unenforced
 from infogeo.model import Model
+from infogeo.model.structure import is_smooth, support_moves, unenforced_conditions
 from infogeo.model.sufficient_statistics import Terms, split
-from infogeo.quadrature.integrand import support_moves
 
 _EPSILON = np.finfo(float).eps
 
@@ -58,7 +56,7 @@ def _sharpened(statistic: sp.Expr) -> sp.Expr:
 @lru_cache(maxsize=256)
 def factorisation(model: Model, multiply_out: bool) -> Factorisation:
     """Return the plan. Multiplying powers out saves work, and loses digits far from the origin."""
-    columns, unknowns = column_symbols(model), set(model.parameter_symbols)
+    columns, unknowns = model.column_symbols, set(model.parameter_symbols)
     origin = {symbol: sp.Dummy(real=True) for symbol in columns}
     products: dict[sp.Expr, tuple[sp.Dummy, Terms]] = {}
 
@@ -92,7 +90,7 @@ def factorisation(model: Model, multiply_out: bool) -> Factorisation:
         if rest in names and not moving
         else assemble([*names, *columns, *model.parameter_symbols], [rest], columns),
         moving,
-        moving and is_smooth(model) and unenforced(smooth_log_density(model)) is sp.true,
+        moving and is_smooth(model) and not unenforced_conditions(model),
         can_underflow(stable_log_density(model)),
     )
 

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.estimation.continuation import correlation, is_concave, is_smooth, local_maxima, whitened
+from infogeo.estimation.continuation import correlation, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
 from infogeo.likelihood.objective import Objective, Whitening, formula
 from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.structure import is_smooth
 
 _CLOSE_BY = 30  # standard errors
 _NARROW = 30  # times as long as wide

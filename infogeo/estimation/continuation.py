@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import sympy as sp
 
 from infogeo.estimation.newton import Iterates, Options, Status, curvatures, newton
 from infogeo.estimation.step import whitening_basis
@@ -12,13 +11,10 @@ from infogeo.likelihood.separation import separate_likelihood
 from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.structure import is_smooth, moving_conditions
 
 _SMOOTHING_WIDTHS = 10.0 ** -np.arange(1, 7)
 WIDEST_SMOOTHING = float(_SMOOTHING_WIDTHS[0])
-
-
-def is_smooth(model: Model) -> bool:
-    return not (smooth_log_density(model).kinks or smooth_log_density(model).edges)
 
 
 def is_concave(model: Model) -> bool:
@@ -52,7 +48,7 @@ def correlation(basis: np.ndarray) -> float:
 @np.errstate(all="ignore")
 def against_edge(model: Model, objective: Objective, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Tell where a move of one standard error, along one coordinate, puts a row outside the support."""
-    if smooth_log_density(model).inside is sp.true or not len(samples):
+    if not moving_conditions(model) or not len(samples):
         return np.zeros(len(samples), dtype=bool)
     sizes = curvatures(objective.evaluate(points, samples), objective.whitening.basis) ** -0.5
     sizes = np.fmin(sizes, 1e-3 * unconstrained(model).longest_steps[:, None])

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from infogeo.arguments.scalars import read_only
 from infogeo.compiler.log_density import log_density
@@ -17,9 +16,9 @@ from infogeo.expectation import check_density
 from infogeo.likelihood.data import check, refuse_impossible_rows
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Likelihood
-from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
+from infogeo.model.structure import hard_boundaries, kinks, moving_conditions
 from infogeo.theory import misspecification
 
 _DIFFERENCE = 2e-3  # in standard errors
@@ -62,7 +61,7 @@ class Fit:
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        if smooth_log_density(self.model).kinks:
+        if kinks(self.model):
             return self._by_name(np.sqrt(np.diag(self.covariance)))
         self._require_interior("standard errors")
         return self._by_name(np.hypot.reduce(np.abs(self.root), axis=1))
@@ -71,7 +70,7 @@ class Fit:
     def covariance(self) -> np.ndarray:
         """The inverse of the observed information or, where the density has a kink, of the expected."""
         self._require_interior("a covariance")
-        if smooth_log_density(self.model).kinks:
+        if kinks(self.model):
             return read_only(self.root @ np.linalg.inv(self._information_at_kinks()) @ self.root.T)
         return read_only(self.root @ self.root.T)
 
@@ -176,7 +175,7 @@ class Fit:
         return derive(model, design=design or None).at(self.parameters)
 
     def _require_interior(self, what: str) -> None:
-        if edges := smooth_log_density(self.model).edges:
+        if edges := hard_boundaries(self.model):
             raise IrregularModelError(
                 f"the estimate can lie where the support ends ({edges[0]} = 0) and is not asymptotically "
                 f"normal, so there is no meaning to {what}. For an interval on an endpoint, "
@@ -185,9 +184,9 @@ class Fit:
 
     def _require_smooth(self, what: str) -> None:
         self._require_interior(what)
-        if kinks := smooth_log_density(self.model).kinks:
+        if found := kinks(self.model):
             raise IrregularModelError(
-                f"the density has a kink where {kinks[0][0]} = 0, so the second derivatives that "
+                f"the density has a kink where {found[0]} = 0, so the second derivatives that "
                 f"{what} needs do not exist. The nonparametric bootstrap's estimates show it instead."
             )
 
@@ -199,7 +198,7 @@ class Fit:
             "" if self.likelihood.censored is None else f", {self.likelihood.censored.sum():,} censored"
         )
         lines = [f"Fit of {self.model.name or 'the model'} to {self.size:,} rows{censored}"]
-        errors = {} if smooth_log_density(self.model).edges else self.standard_errors
+        errors = {} if hard_boundaries(self.model) else self.standard_errors
         width = max(map(len, self.parameters), default=0)
         for name, value in self.parameters.items():
             error = errors.get(name)
@@ -241,7 +240,7 @@ def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censo
     try:
         found = Fit(likelihood, maximise(likelihood, point))
     except NoStartError:
-        if smooth_log_density(model).inside is sp.true:
+        if not moving_conditions(model):
             points = np.random.default_rng(0).normal(size=(len(model.parameters), 4, 1))
             _check_rows(likelihood, unconstrained(model).to_parameters(points), data)
         raise

@@ -7,22 +7,15 @@ import numpy as np
 from infogeo.arguments.scalars import read_only
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError, PrecisionError
-from infogeo.estimation.continuation import (
-    WIDEST_SMOOTHING,
-    correlation,
-    is_concave,
-    is_smooth,
-    local_maxima,
-    whitened,
-)
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, correlation, is_concave, local_maxima, whitened
 from infogeo.estimation.diagnosis import explain, unidentified_parameters
 from infogeo.estimation.newton import NOISE_PER_ROW, Iterates, Options, Status, newton, spacing_error
 from infogeo.estimation.starts import starts
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Likelihood
-from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.structure import hard_boundaries, is_smooth, kinks
 
 _QUADRATIC_TOLERANCE = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
@@ -136,7 +129,7 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
     """Return the maximum near a point, its misfit, and the rounding error for each row."""
     model = likelihood.model
     objective = likelihood.objective(point, extended)
-    if smooth_log_density(model).edges:
+    if hard_boundaries(model):
         options = Options(unconstrained(model).longest_steps, iterations=200)
         interior_point = newton(
             objective.with_whitening(smoothing_width=WIDEST_SMOOTHING),
@@ -152,7 +145,7 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
             0.0,
         )
     objective = whitened(objective, point)
-    if smooth_log_density(model).kinks:
+    if kinks(model):
         return Maximum(point, objective.whitening.basis), 0.0, 0.0
     options = Options(unconstrained(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
     iterates = newton(objective, point[:, None], np.zeros(1, dtype=int), options)

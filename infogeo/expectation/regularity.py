@@ -1,14 +1,12 @@
 """Whether a declaration is a probability density at all, and whether it is smooth enough for a geometry."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
 import flint
 import numpy as np
 import sympy as sp
-from flint import arb
 
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.rejection import envelope
@@ -16,9 +14,7 @@ from infogeo.errors import IrregularModelError, ModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
-from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import NEAR_ONE, Point, probes
-from infogeo.model.structure import axes
 
 MAX_QUADRATURE_DIMENSIONS = 3
 
@@ -94,62 +90,3 @@ def _check_mass(model: Model, point: Point, digits: int) -> bool:
         if abs(mass - 1) < 10 ** (2 - first):
             return True
     raise ModelError(f"the density's mass is {mass:.7g}{where}, but {advice}")
-
-
-@dataclass(frozen=True)
-class Flaw:
-    """A break in the density that moves with a parameter. At a kink the metric still exists."""
-
-    kink: bool
-    message: str
-
-
-def _jumps(expressions: list[sp.Expr], model: Model, point: Point, x: sp.Symbol, cut: sp.Expr) -> list[bool]:
-    """Return which expressions, taken as 0 outside the support, fail to close their gap across the cut."""
-    gaps = []
-    inside = sp.And(model.support, model.variables[x.name].holds(side := sp.Dummy(real=True)))
-    with flint.ctx.workprec(4000):
-        values = balls(point)
-        place = evaluate([cut], values)[0]
-        for distance in (arb(2) ** -100, arb(2) ** -1500):
-            sides = []
-            for near in (place - distance, place + distance):
-                holds, *found = evaluate([inside, *expressions], values | {x: near, side: near})
-                sides.append([value if holds else arb(0) for value in found])
-            gaps.append([abs(above - below) for below, above in zip(*sides, strict=True)])
-        return [bool(close > 0 and 2 * close > far) for far, close in zip(*gaps, strict=True)]
-
-
-def flaw_at(model: Model, point: Point) -> Flaw | None:
-    """Return the worst break that moves with the parameters, at a point of all the symbols."""
-    flaws = []
-    for axis in axes(model):
-        x, ends = axis.symbol, (axis.domain.low, axis.domain.high)
-        for cut in (*ends, *axis.cuts):
-            if not (moving := ", ".join(s.name for s in model.parameter_symbols if cut.has(s))):
-                continue
-            jump, *bends = _jumps(
-                [model.density, *(model.density * derivatives(model)[0])], model, point, x, cut
-            )
-            edge = cut in ends or model.support.has(x)
-            if axis.domain.integer or jump:
-                what = f"the support of {x} has an edge" if edge else "the density has a jump"
-                flaws.append(Flaw(False, (
-                    f"{what} at {x} = {cut}, which moves with {moving}, so the Fisher information does not "
-                    f"exist. Declare {moving} under constants, or for an interval on an endpoint, see "
-                    "infogeo.subsample."
-                )))  # fmt: skip
-            elif any(bends) and not edge:
-                flaws.append(Flaw(True, (
-                    f"the density has a kink at {x} = {cut}, which moves with {moving}. "
-                    "Such a model has a metric, and no connection, bias or risk term."
-                )))  # fmt: skip
-    return min(flaws, key=lambda flaw: flaw.kink, default=None)
-
-
-@lru_cache(maxsize=256)
-def flaw(model: Model) -> Flaw | None:
-    """Return the mildest flaw that the model has at every parameter value tried."""
-    found = [flaw_at(model, point) for spread in (0.5, 1.5) for point in islice(probes(model, spread), 6)]
-    flaws = [one for one in found if one]
-    return max(flaws, key=lambda one: one.kink) if len(flaws) == len(found) else None

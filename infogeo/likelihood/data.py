@@ -10,7 +10,7 @@ import sympy as sp
 
 from infogeo.arguments.scalars import suggestion
 from infogeo.compiler.checked import CheckedProgram
-from infogeo.compiler.log_density import column_symbols, compile_for
+from infogeo.compiler.log_density import compile_for
 from infogeo.errors import DataError, UnsupportedError
 from infogeo.likelihood.observations import Likelihood
 from infogeo.model import Model
@@ -74,7 +74,7 @@ def numbers(values: Any, name: str, labels: Any = None) -> np.ndarray:
 
 
 def _by_name(model: Model, data: Any) -> Mapping[str, Any]:
-    names = [symbol.name for symbol in column_symbols(model)]
+    names = [symbol.name for symbol in model.column_symbols]
     if (
         isinstance(data, Mapping)
         or hasattr(data, "columns")
@@ -144,7 +144,7 @@ def check_domains(
     """Refuse the rows that break a condition which these columns settle by themselves."""
     unknowns = {symbol for name, symbol in model.symbols.items() if name not in columns}
     arrays = [
-        columns.get(symbol.name, np.nan) for symbol in (*column_symbols(model), *model.parameter_symbols)
+        columns.get(symbol.name, np.nan) for symbol in (*model.column_symbols, *model.parameter_symbols)
     ]
     for name, column in columns.items():
         domain = model.domains[name]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from infogeo.compiler.log_density import Columns, column_symbols, compile_for, log_density
+from infogeo.compiler.log_density import Columns, compile_for, log_density
 from infogeo.errors import PrecisionError
 from infogeo.model import Model
 
@@ -93,7 +93,7 @@ def lay_out(model: Model, columns: Columns, parameters: np.ndarray, width: float
     ((name, domain),) = model.variables.items()
     times, shared = columns[name], len(columns) == 1
     origins = times.min(keepdims=True) if shared else times
-    arrays = [columns[symbol.name][: len(origins)] for symbol in column_symbols(model)]
+    arrays = [columns[symbol.name][: len(origins)] for symbol in model.column_symbols]
     (highs,) = compile_for(model, [domain.high]).fast(*arrays, *np.full(len(parameters), np.nan))
     bounded = bool(np.isfinite(highs).all())
 
@@ -137,5 +137,5 @@ def lay_out(model: Model, columns: Columns, parameters: np.ndarray, width: float
     nodes, log_weights = place(panels)
     firsts = np.searchsorted(panels.left, starts) if shared else np.flatnonzero(panels.left == 0)
     ends = np.full(len(times), len(log_weights)) if shared else np.append(firsts[1:], len(log_weights))
-    table = [nodes[symbol.name] for symbol in column_symbols(model)]
+    table = [nodes[symbol.name] for symbol in model.column_symbols]
     return Layout(table, log_weights, firsts, ends - 1, shared)

@@ -9,18 +9,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from infogeo.compiler.log_density import (
-    Columns,
-    column_symbols,
-    stable_log_density,
-    support_conditions,
-)
+from infogeo.compiler.log_density import Columns, stable_log_density
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
 from infogeo.likelihood.interval_nodes import Layout, lay_out, roughness
 from infogeo.likelihood.objective import Derivatives, Whitening
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.structure import support_conditions
 
 _PIECE = 30_000
 
@@ -28,7 +24,7 @@ _PIECE = 30_000
 @lru_cache(maxsize=128)
 def _jet_program(model: Model) -> tuple[Program, int]:
     """Return the program for l, l_a and l_ab in φ, then the moving conditions, and their number."""
-    coordinates, rows = unconstrained(model), column_symbols(model)
+    coordinates, rows = unconstrained(model), model.column_symbols
     value = stabilise(stable_log_density(model).xreplace(coordinates.parameters))
     slopes = [value.diff(phi) for phi in coordinates.symbols]
     bends = [

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from infogeo.compiler.log_density import Columns, column_symbols
+from infogeo.compiler.log_density import Columns
 from infogeo.compiler.operations import extend
 from infogeo.likelihood.row_sums import RowBlock, centres, linear_sums, nonlinear_sums, tabulate
 from infogeo.likelihood.separation import SeparatedLikelihood, separate_likelihood
@@ -165,7 +165,7 @@ def formula(
     separated = (
         separate_likelihood(model, smoothed, whole=True) if extended else separate_likelihood(model, smoothed)
     )
-    arrays = [columns[symbol.name] for symbol in column_symbols(model)]
+    arrays = [columns[symbol.name] for symbol in model.column_symbols]
     with np.errstate(all="ignore"):
         middles = centres(separated, arrays)
         blocks = tabulate(separated, arrays, middles, extended)

@@ -18,6 +18,7 @@ from infogeo.likelihood.separation import separate_likelihood
 from infogeo.likelihood.smoothing import Smoothed, smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.structure import hard_boundaries, kinks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +108,7 @@ class Likelihood:
         model, columns = self.model, self.take(rows).columns
         if (survival := log_survival(model)) is not None:
             return formula(model, Smoothed(survival), columns, near, extended)
-        if smooth_log_density(model).kinks or smooth_log_density(model).edges:
+        if kinks(model) or hard_boundaries(model):
             raise UnsupportedError(
                 "censored rows need a survival function in closed form, or else a density that is smooth "
                 "in its parameters. This one has a kink or a moving edge."

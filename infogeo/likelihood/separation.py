@@ -13,10 +13,9 @@ from functools import cache, lru_cache
 
 import sympy as sp
 
-from infogeo.compiler.log_density import column_symbols
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
-from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, Smoothed, unenforced
+from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, Smoothed
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.sufficient_statistics import Terms, add, split
@@ -106,7 +105,7 @@ def _separate(
             terms = split(term, unknowns, centre, multiply_out)
             outer.append({t: a for t, a in (terms or {}).items() if whole or a.free_symbols & unknowns})
             inner.append(term if terms is None else sp.S.Zero)
-    nonlinear_part, inside = visit(sp.Add(*inner)), visit(unenforced(smoothed))
+    nonlinear_part, inside = visit(sp.Add(*inner)), visit(smoothed.inside)
     groups = [add(*outer) or {_ONE: sp.S.Zero}, *[terms for _, terms in predictors.values()]]
     return groups, nonlinear_part, inside, [symbol for symbol, _ in predictors.values()], functions, centres
 
@@ -136,7 +135,7 @@ def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -
 
     Terms in the data alone are dropped, unless it is to be `whole`: they may cancel most of the rest.
     """
-    coordinates, columns = unconstrained(model), column_symbols(model)
+    coordinates, columns = unconstrained(model), model.column_symbols
     widths = dict(smoothed.kinks)
     settings = (*widths.values(), SMOOTHING_WIDTH)
     # Multiplying out a regression's square would lose digits wherever it fits well.

@@ -6,7 +6,6 @@ A large sample's maximum chooses the summit, and Newton's method on the expected
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.misspecification.truth import Truth, roughly_closest
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact, substitute
-from infogeo.model.derivatives import derivatives
+from infogeo.model.derivatives import derivatives, partials
 from infogeo.model.probes import Point
 from infogeo.theory.jets import Indices, monomials
 from infogeo.theory.tensors import inverse
@@ -44,18 +43,14 @@ class Problem:
 
     def derivatives(self, order: int) -> dict[Indices, sp.Expr]:
         """Return the log-density's derivatives through this order, in the law's symbols."""
-        score = derivatives(self.model)[0]
-
-        @cache
-        def derivative(index: Indices) -> sp.Expr:
-            *earlier, last = index
-            return (
-                derivative(tuple(earlier)).diff(self.unknowns[last])
-                if earlier
-                else score[last].xreplace(self.renamed)
-            )
-
-        return {index: derivative(index) for index in monomials(len(score), range(1, order + 1))}
+        found = {
+            (a, *(a + b for b in index)): derivative
+            for a, score in enumerate(derivatives(self.model)[0])
+            for index, derivative in partials(
+                score.xreplace(self.renamed), self.unknowns[a:], order - 1
+            ).items()
+        }
+        return {index: found[index] for index in monomials(len(self.unknowns), range(1, order + 1))}
 
     def quadrature(self, point: Point, closest: Sequence[float]) -> Quadrature:
         cheap = len(self.law.variables) == 1 and self.table is None

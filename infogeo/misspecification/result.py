@@ -21,16 +21,17 @@ from infogeo.expectation import check_density, expect_formula
 from infogeo.expectation.algebra.field import Field
 from infogeo.expectation.algebra.rational import NoClosedFormError
 from infogeo.expectation.checked import replaced
-from infogeo.expectation.regularity import flaw, outside_variables, varied_probes
+from infogeo.expectation.regularity import outside_variables, varied_probes
 from infogeo.latex import document, notebook
 from infogeo.misspecification.closest import Problem, closest_at, pose
 from infogeo.misspecification.exact_roots import solve
 from infogeo.misspecification.moments import Moments, moments, sections, tensors
-from infogeo.misspecification.truth import checked_design, checked_truth, moving_edge
+from infogeo.misspecification.truth import checked_design, checked_truth
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
+from infogeo.model.structure import flaw, moving_conditions
 
 _DIGITS = 12  # shown of a number that has no closed form
 
@@ -236,9 +237,9 @@ def derive_misspecified(model: Model, truth: Model, design: Any = None) -> Missp
     check_density(model)
     if found := flaw(model):
         raise IrregularModelError(found.message)
-    if edge := moving_edge(model):
+    if edge := moving_conditions(model):
         raise IrregularModelError(
-            f"the model's support moves with its parameters ({edge}), so the member closest to another law "
+            f"the model's support moves with its parameters ({edge[0]}), so the member closest to another law "
             "need not be a root of the score. Fix the parameters that move it, with fix()."
         )
     return Misspecified(model, checked_truth(model, truth), design)

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.compiler.log_density import support_conditions
 from infogeo.derivation.derivation import derive
 from infogeo.distribution.inversion import sampler, uniforms
 from infogeo.errors import ArgumentError, FitError, IrregularModelError
 from infogeo.estimation.search import maximise
 from infogeo.expectation import check_density
 from infogeo.likelihood.observations import Likelihood
-from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 
@@ -67,12 +65,6 @@ def checked_truth(model: Model, truth: Any) -> Model:
                 "of the model is infinitely far from the truth. Choose a model with a wider support."
             )
     return truth
-
-
-def moving_edge(model: Model) -> str | None:
-    """Return an edge of the support that moves with the parameters, if there is one."""
-    moving = [each for each in support_conditions(model) if each.has(*model.parameter_symbols)]
-    return next(map(str, [*moving, *(f"{edge} = 0" for edge in smooth_log_density(model).edges)]), None)
 
 
 def draw(truth: Truth, shape: tuple[int, ...], rng: np.random.Generator) -> Columns:

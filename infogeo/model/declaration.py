@@ -104,6 +104,11 @@ class Model:
     def covariate_symbols(self) -> tuple[sp.Symbol, ...]:
         return tuple(self.symbols[name] for name in self.covariates)
 
+    @cached_property
+    def column_symbols(self) -> tuple[sp.Symbol, ...]:
+        """The symbols whose values come from the data."""
+        return (*self.variable_symbols, *self.covariate_symbols, *self.constant_symbols)
+
     @property
     def discrete(self) -> bool:
         return all(domain.integer for domain in self.variables.values())

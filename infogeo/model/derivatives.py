@@ -1,5 +1,6 @@
-"""The derivatives of a model's log-density, away from its kinks."""
+"""Symbolic derivatives of any order, each taken once; and those of a log-density, away from its kinks."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
@@ -8,6 +9,22 @@ import numpy as np
 import sympy as sp
 
 from infogeo.model import Model
+
+Index = tuple[int, ...]
+
+
+def partials(expression: sp.Expr, symbols: Sequence[sp.Symbol], order: int) -> dict[Index, sp.Expr]:
+    """Return the derivatives through this order, the expression first. Each index is in ascending order."""
+    found: dict[Index, sp.Expr] = {(): expression}
+    for rank in range(1, order + 1):
+        for index in combinations_with_replacement(range(len(symbols)), rank):
+            found[index] = _derivative(found[index[:-1]], symbols[index[-1]])
+    return found
+
+
+@lru_cache(maxsize=2**14)
+def _derivative(expression: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    return expression.diff(symbol) if expression.has(symbol) else sp.S.Zero
 
 
 def _with_plain_derivative(function: Any) -> type:
@@ -50,12 +67,10 @@ def _finite_at_zero(term: sp.Expr, counts: list[sp.Symbol]) -> sp.Expr:
 @lru_cache(maxsize=256)
 def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return l_a and l_ab as arrays of expressions."""
-    symbols = model.parameter_symbols
-    log_density = smooth(model.log_density)
-    score = np.array([log_density.diff(symbol) for symbol in symbols], dtype=object)
-    hessian = np.empty((len(symbols),) * 2, dtype=object)
-    for a, b in combinations_with_replacement(range(len(symbols)), 2):
-        hessian[a, b] = hessian[b, a] = score[a].diff(symbols[b])
+    m, found = len(model.parameters), partials(smooth(model.log_density), model.parameter_symbols, 2)
+    score, hessian = np.array([found[a,] for a in range(m)], dtype=object), np.empty((m, m), dtype=object)
+    for a, b in combinations_with_replacement(range(m), 2):
+        hessian[a, b] = hessian[b, a] = found[a, b]
     if counts := [model.symbols[name] for name, domain in model.variables.items() if domain.integer]:
         mended = np.vectorize(
             lambda entry: entry.replace(lambda node: node.is_Mul, lambda node: _finite_at_zero(node, counts)),

@@ -12,12 +12,13 @@ import numpy as np
 import sympy as sp
 
 from infogeo.compiler.checked import CheckedProgram
-from infogeo.compiler.log_density import Columns, column_symbols, stable_log_density
+from infogeo.compiler.log_density import Columns, stable_log_density
 from infogeo.compiler.program import assemble
 from infogeo.errors import UnsupportedError
 from infogeo.estimation.fit import Fit
 from infogeo.model import Model
-from infogeo.quadrature.integrand import support_moves
+from infogeo.model.derivatives import partials
+from infogeo.model.structure import support_moves
 
 _ENTRIES = 2**16
 _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
@@ -29,11 +30,11 @@ def _along(model: Model) -> CheckedProgram:
 
     The chain rule then forms r₀ + r₁z before squaring it. A Hessian's 1, z and z² would cancel at large z.
     """
-    t, rows, parameters = sp.Dummy(real=True), column_symbols(model), model.parameter_symbols
+    t, rows, parameters = sp.Dummy(real=True), model.column_symbols, model.parameter_symbols
     way = [sp.Dummy(real=True) for _ in parameters]
     moved = {symbol: symbol + t * r for symbol, r in zip(parameters, way, strict=True)}
-    slope = stable_log_density(model).xreplace(moved).diff(t)
-    found = [each.xreplace({t: sp.S.Zero}) for each in (slope, slope.diff(t))]
+    _, *along = partials(stable_log_density(model).xreplace(moved), [t], 2).values()
+    found = [each.xreplace({t: sp.S.Zero}) for each in along]
     return CheckedProgram(assemble((*rows, *parameters, *way), found, rows))
 
 
@@ -53,7 +54,7 @@ class Expansion:
         count, size = len(next(iter(columns.values()))), _ENTRIES // ways.shape[1]
         delta = np.empty(count)
         for first in range(0, count, size):
-            block = [columns[symbol.name][first : first + size] for symbol in column_symbols(self.model)]
+            block = [columns[symbol.name][first : first + size] for symbol in self.model.column_symbols]
             slopes, bends = _along(self.model)(*block, *self.estimate, *ways)
             # Along the root's columns, the contraction with s in Theorem 1 is a plain sum.
             delta[first : first + size] = slopes[0] + (bends[1:] + slopes[1:] ** 2).sum(axis=0) / 2

@@ -7,7 +7,7 @@ import sympy as sp
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
-from infogeo.compiler.log_density import Columns, column_symbols
+from infogeo.compiler.log_density import Columns
 from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.errors import InfogeoError
 from infogeo.expectation import expect_formula
@@ -20,7 +20,7 @@ WORTH_A_FORMULA = 400_000  # rows times members
 @lru_cache(maxsize=128)
 def _formula(model: Model) -> CheckedProgram | None:
     try:
-        formula, rows = expect_formula(model, model.variable_symbols), column_symbols(model)[1:]
+        formula, rows = expect_formula(model, model.variable_symbols), model.column_symbols[1:]
         if formula.closed:
             parts = [formula.value[0], sp.sympify(formula.condition, strict=True)]
             return compile_expressions([*rows, *model.parameter_symbols], parts, rows)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from infogeo.arguments.scalars import suggestion, whole_number
-from infogeo.compiler.log_density import column_symbols
 from infogeo.errors import ArgumentError, LimitError
 from infogeo.likelihood.data import check_domains, numbers
 from infogeo.model import Model
@@ -59,7 +58,7 @@ def variables(model: Model, x: Any) -> list[np.ndarray]:
 
 def conditions(model: Model) -> list[str]:
     """Return the names that a new observation is conditioned on."""
-    return [symbol.name for symbol in column_symbols(model)[len(model.variables) :]]
+    return [symbol.name for symbol in model.column_symbols[len(model.variables) :]]
 
 
 def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from infogeo.arguments import scalars
-from infogeo.distribution.inversion import Inverter, distinct_rows, draw_mixture, draw_rows, uniforms
+from infogeo.arguments.columns import distinct_rows
+from infogeo.distribution.inversion import Inverter, draw_mixture, draw_rows, uniforms
 from infogeo.distribution.mixture import Mixture, mixture
 from infogeo.distribution.mixture_interpolation import log_density_along
 from infogeo.distribution.multivariate import Joint

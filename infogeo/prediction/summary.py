@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from infogeo.arguments.columns import distinct_rows
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.log_density import derivatives, log_density
-from infogeo.distribution.inversion import distinct_rows, sampler
+from infogeo.distribution.inversion import sampler
 from infogeo.errors import InfogeoError
 from infogeo.estimation.bootstrap import Resamples
 from infogeo.estimation.fit import Fit

@@ -6,7 +6,8 @@ from infogeo.compiler.log_density import log_density
 from infogeo.errors import IrregularModelError
 from infogeo.estimation.batch import fit_samples
 from infogeo.misspecification.closest import pose, require_finite_distance
-from infogeo.misspecification.truth import draw, moving_edge, own_columns
+from infogeo.misspecification.truth import draw, own_columns
+from infogeo.model.structure import moving_conditions
 from infogeo.risk.random_quadrature import rules
 from infogeo.risk.study import Study
 
@@ -17,9 +18,9 @@ _HEAVIEST_TAIL = 1.2  # a mean needs more than 1, and the estimate's standard er
 def require_finite_risk(study: Study) -> None:
     """Refuse a moving support, a truth infinitely far away, and sizes at which the loss has no mean."""
     model = study.model
-    if edge := moving_edge(model):
+    if edge := moving_conditions(model):
         raise IrregularModelError(
-            f"the support moves with the parameters ({edge}), so a fit can give no density to values that "
+            f"the support moves with the parameters ({edge[0]}), so a fit can give no density to values that "
             "occur, and its Kullback-Leibler risk is infinite. Fix the parameters that move it, with fix()."
         )
     if not study.at:

@@ -5,7 +5,7 @@ import sympy as sp
 from scipy import stats
 
 import infogeo as ig
-from infogeo.compiler.log_density import column_symbols, derivatives, log_density
+from infogeo.compiler.log_density import derivatives, log_density
 from infogeo.model.probes import probes
 from infogeo.model.sufficient_statistics import separate
 
@@ -22,7 +22,7 @@ def exact(model, point):
 def test_the_log_density_its_score_and_its_separation_match_the_declaration(name):
     model = ig.load(name)
     point = next(probes(model))
-    columns = {symbol.name: float(point[symbol]) for symbol in column_symbols(model)}
+    columns = {symbol.name: float(point[symbol]) for symbol in model.column_symbols}
     parameters = [float(point[symbol]) for symbol in model.parameter_symbols]
     expected = float(sp.log(model.density).evalf(subs=point))
     assert log_density(model)(columns, parameters) == pytest.approx(expected, abs=1e-11)
@@ -33,7 +33,7 @@ def test_the_log_density_its_score_and_its_separation_match_the_declaration(name
         total = sp.Add(*map(sp.Mul, parts.natural, parts.statistics)) + parts.base - parts.normaliser
         assert float(total.evalf(subs=point)) == pytest.approx(expected, abs=1e-10)
         assert not sp.Tuple(*parts.statistics, parts.base).has(*model.parameter_symbols)
-        assert not sp.Tuple(*parts.natural, parts.normaliser).has(*column_symbols(model))
+        assert not sp.Tuple(*parts.natural, parts.normaliser).has(*model.column_symbols)
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ import infogeo as ig
 from infogeo.derivation.numerical import NumericalMoments
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.expectation import expect_at
-from infogeo.expectation.regularity import flaw, outside_variables
+from infogeo.expectation.regularity import outside_variables
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import probes
+from infogeo.model.structure import flaw
 
 REGULAR = [name for name in ig.catalogue_names() if not ig.load(name).covariates and not flaw(ig.load(name))]
 QUICK = {"weibull", "zero_inflated_poisson", "lomax", "gompertz", "inverse_gaussian"}

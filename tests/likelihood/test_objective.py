@@ -6,7 +6,7 @@ from scipy import stats
 
 import infogeo as ig
 from infogeo.compiler.distribution_function import log_survival
-from infogeo.compiler.log_density import column_symbols, compile_for, log_density
+from infogeo.compiler.log_density import compile_for, log_density
 from infogeo.likelihood.observations import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.probes import probes
@@ -26,7 +26,7 @@ def test_the_staged_likelihood_is_the_sum_of_log_densities_with_its_derivatives(
     given = {symbol: first[symbol] for symbol in (*model.parameter_symbols, *model.constant_symbols)}
     rows = list(islice(probes(model, given=given), 12))
     sample = Likelihood(
-        model, {s.name: np.array([float(row[s]) for row in rows]) for s in column_symbols(model)}
+        model, {s.name: np.array([float(row[s]) for row in rows]) for s in model.column_symbols}
     )
     coordinates, rng = unconstrained(model), np.random.default_rng(0)
     point = coordinates.from_parameters(np.array([float(first[s]) for s in model.parameter_symbols]))
