@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from infogeo.errors import ArgumentError
+from infogeo.results import figure
 
 _PICTURES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff", "webp")
 
@@ -32,29 +33,6 @@ def show(blocks: Iterable[Sequence[str]]) -> None:
 def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
     width = line_width() - len(indent)
     return [indent + line for text in texts for line in textwrap.wrap(text, width, break_on_hyphens=False)]
-
-
-def figure(value: Any, digits: int = 5) -> str:
-    """Return a number to so many significant digits, but never round its whole part away."""
-    if not isinstance(value, float):
-        return str(value)
-    if math.isnan(value):
-        return "-"
-    return (
-        f"{value:.0f}"
-        if 10 ** (digits - 1) <= abs(value) < 1e15
-        else f"{value:#.{digits}g}"
-        if value
-        else "0"
-    )
-
-
-def digits_for(values: Iterable[float], resolution: float) -> int:
-    """Return the digits that show differences of `resolution` between values, however large their offset."""
-    largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
-    if not (largest > 0 and 0 < resolution < math.inf):
-        return 5
-    return min(16, max(5, math.ceil(math.log10(largest) - math.log10(resolution)) + 2))
 
 
 def aligned(

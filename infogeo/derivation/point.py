@@ -19,6 +19,7 @@ from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.model.arithmetic import exact
 from infogeo.model.probes import Point
+from infogeo.results import by_fields
 
 if TYPE_CHECKING:
     from infogeo.derivation.derivation import Derivation
@@ -108,8 +109,7 @@ class Geometry:
         self._raw("metric")
         return " and ".join(sorted({method for _, method in self._known.values()}))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Geometry, (self.derivation, self.point, self.digits)
+    __reduce__ = by_fields
 
     def __repr__(self) -> str:
         lines = [f"Geometry of {self.derivation.model.name or 'a model'} at {spelled(self.point)}"]

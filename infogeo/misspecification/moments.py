@@ -1,18 +1,18 @@
 """A model's quantities under another truth: how they follow from four tensors, and how they are shown."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from infogeo.arguments.scalars import read_only
 from infogeo.derivation.report import declaration
 from infogeo.latex import Formula, Section, components
 from infogeo.latex.formulas import index_labels
 from infogeo.model import Model
+from infogeo.results import by_fields, freeze
 from infogeo.theory import misspecification
 from infogeo.theory.jets import Indices
 from infogeo.theory.tensors import Tensor, contract
@@ -36,12 +36,9 @@ class Moments:
     resampling_cost: dict[str, Any]
 
     def __post_init__(self) -> None:
-        self.__dict__.update(
-            {name: read_only(v) for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        )
+        freeze(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Moments, tuple(getattr(self, field.name) for field in fields(self))
+    __reduce__ = by_fields
 
     def converted(self, convert: Callable[[Any, str], Any]) -> "Moments":
         """Apply a function to each quantity and its name. A mapping is passed as the array of its values."""

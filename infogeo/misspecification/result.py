@@ -32,6 +32,7 @@ from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
 from infogeo.model.structure import flaw, moving_conditions
+from infogeo.results import by_fields
 
 _DIGITS = 12  # shown of a number that has no closed form
 
@@ -151,8 +152,7 @@ class Misspecified:
     def _title(self) -> str:
         return f"{self.model.name or 'A model'}, fitted to data from {self.truth.name or 'another law'}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Misspecified, (self.model, self.truth, self.design)
+    __reduce__ = by_fields
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self._formulas[0]!r}"
@@ -239,7 +239,7 @@ def derive_misspecified(model: Model, truth: Model, design: Any = None) -> Missp
         raise IrregularModelError(found.message)
     if edge := moving_conditions(model):
         raise IrregularModelError(
-            f"the model's support moves with its parameters ({edge[0]}), so the member closest to another law "
-            "need not be a root of the score. Fix the parameters that move it, with fix()."
+            f"the model's support moves with its parameters ({edge[0]}), so the member closest to another "
+            "law need not be a root of the score. Fix the parameters that move it, with fix()."
         )
     return Misspecified(model, checked_truth(model, truth), design)

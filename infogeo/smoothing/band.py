@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from infogeo.errors import UnsupportedError
+from infogeo.results import by_fields, figures, freeze, summary
 from infogeo.smoothing.peak import Peak, PeakSearch, locate
 from infogeo.subsampling.arguments import checked_level
-from infogeo.subsampling.results import figures, freeze, summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,10 +44,10 @@ class Band:
     unit: str | None = None
     _search: PeakSearch | None = None
 
-    __setstate__ = freeze
-
     def __post_init__(self) -> None:
-        freeze(self, vars(self))
+        freeze(self)
+
+    __reduce__ = by_fields
 
     def peak(self, level: float | None = None) -> Peak:
         """Return where the curve is highest, with an interval. It does not depend on `at`."""

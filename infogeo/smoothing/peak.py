@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from infogeo.kernels import KERNELS
+from infogeo.results import figures, summary
 from infogeo.smoothing import sums
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, coarsen, gather
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import draws
-from infogeo.subsampling.results import figures, summary
 
 _RATIO = 2 ** (-1 / 7)
 _SCAN = 1 / 4

@@ -14,8 +14,8 @@ import numpy as np
 
 from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
+from infogeo.results import by_fields, figures, freeze, summary
 from infogeo.subsampling import arguments, draws
-from infogeo.subsampling.results import figures, freeze, summary
 from infogeo.subsampling.statistic import Statistic, bind, in_blocks, read_samples
 
 MAX_VALUES = 100_000_000
@@ -47,10 +47,10 @@ class Subsampling:
     rate: Any
     notes: tuple[str, ...]
 
-    __setstate__ = freeze
-
     def __post_init__(self) -> None:
-        freeze(self, vars(self))
+        freeze(self)
+
+    __reduce__ = by_fields
 
     def confidence_interval(self, level: float = 0.95, kind: str = "symmetric") -> Interval:
         """Return (low, high). `kind` is "symmetric" or "equal-tailed"."""

@@ -10,8 +10,8 @@ import sympy as sp
 from click.testing import CliRunner
 
 import infogeo as ig
-from infogeo import kernels, smoothing
-from infogeo.cli import main, options, output
+from infogeo import kernels, results, smoothing
+from infogeo.cli import main, options
 from infogeo.prediction.methods import METHODS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -216,4 +216,4 @@ def test_an_interrupted_write_leaves_the_old_file_and_status_130(monkeypatch):
 def test_a_large_offset_does_not_hide_the_digits_that_matter():
     shown = run("fit", "normal", "-", input="1700000000.25\n1700000000.75\n1700000000.5\n").stdout
     assert "1700000000.50" in shown
-    assert output.figure(123456.7, 4) == "123457"
+    assert results.figure(123456.7, 4) == "123457"

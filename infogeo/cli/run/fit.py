@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import infogeo as ig
+from infogeo import results
 from infogeo.cli import inputs, output
 from infogeo.cli.inputs import Options
 from infogeo.errors import ArgumentError, InfogeoError
@@ -67,9 +68,9 @@ def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -
     table = parameter_table(result)
     errors = result["standard_errors"] or {}
     for place, (name, value) in enumerate(fitted.parameters.items()):
-        digits = output.digits_for([value], errors.get(name, np.inf))
+        digits = results.digits_for([value], errors.get(name, np.inf))
         for column in list(table)[1:]:
-            table[column][place] = output.figure(table[column][place], 4 if "error" in column else digits)
+            table[column][place] = results.figure(table[column][place], 4 if "error" in column else digits)
     return result, [*heading, "", *output.aligned(table)]
 
 

@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 import infogeo as ig
+from infogeo import results
 from infogeo.cli import inputs, options, output
 from infogeo.cli.inputs import Options
 from infogeo.cli.run import fit
@@ -167,9 +168,9 @@ def _table(
     columns: dict[str, Any] = {name.replace("plugin", "plug-in"): values for name, values in answers.items()}
     every = [value for values in answers.values() for value in values]
     # A probability short of 1 is never rounded up to it.
-    digits = max(4, output.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
+    digits = max(4, results.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
     if question.key in ("quantiles", "return_levels", "means"):
-        digits = output.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
+        digits = results.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
     if discrete and question.key in ("quantiles", "return_levels"):
         columns = {name: [f"{value:.0f}" for value in values] for name, values in columns.items()}
     return [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo import smoothing
+from infogeo import results, smoothing
 from infogeo.cli import inputs, output
 from infogeo.cli.inputs import Options
 from infogeo.cli.tables import choice
@@ -140,6 +140,6 @@ def _finish(given: Options, band: Any, table: Any, more: Options, closing: list[
         rows = np.linspace(0, len(band.at), _ROWS_SHOWN, endpoint=False).round().astype(int)
         rows += 0 if band.period else rows[1] // 2
     shown = {name: values[rows].tolist() for name, values in columns.items()}
-    digits = output.digits_for(axes.ravel(), float(np.min(band.bandwidth)))
+    digits = results.digits_for(axes.ravel(), float(np.min(band.bandwidth)))
     listing = output.aligned(shown, 4, dict.fromkeys(names, digits)) if given["at"] or len(axes) == 1 else []
     output.finish(given, result, [[first, origin, *summary], listing, closing])
