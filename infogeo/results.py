@@ -69,4 +69,4 @@ def freeze(result: Any) -> None:
 def by_fields(result: Any) -> tuple[Any, ...]:
     """Pickle a dataclass as a call of its class, so that a copy is frozen too. It serves as `__reduce__`."""
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    return partial(type(result), **fields), ()
+    return partial(result.__class__, **fields), ()

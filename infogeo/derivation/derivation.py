@@ -1,7 +1,7 @@
 """`derive`: a model's information geometry, the bias of its estimate, and the risk that bagging saves."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any
@@ -11,7 +11,7 @@ import sympy as sp
 
 from infogeo.arguments.scalars import whole_number
 from infogeo.derivation import expansions
-from infogeo.derivation.design import joint, table
+from infogeo.derivation.design import covariate_columns, joint, row_counts, table
 from infogeo.derivation.engine import Engine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import QUANTITIES
@@ -46,6 +46,7 @@ class Derivation:
 
     model: Model
     design: Model | Mapping[str, np.ndarray] | None = None
+    counts: np.ndarray | None = None  # how often each row of a table occurs
 
     metric = _quantity("metric", "The Fisher information of one observation, g_ab.")
     inverse_metric = _quantity("inverse_metric", "g^ab.")
@@ -63,7 +64,9 @@ class Derivation:
     def engine(self) -> Engine:
         if isinstance(self.design, Model):
             return Engine(joint(self.model, self.design), None)
-        return Engine(self.model, None if self.design is None else table(self.model, self.design))
+        return Engine(
+            self.model, None if self.design is None else table(self.model, self.design, self.counts)
+        )
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
@@ -164,7 +167,10 @@ class Derivation:
         return display(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return derive, (self.model, dict(self.design) if isinstance(self.design, Mapping) else self.design)
+        design = dict(self.design) if isinstance(self.design, Mapping) else self.design
+        if self.counts is None:
+            return derive, (self.model, design)
+        return derive_weighted, (self.model, design, self.counts)
 
     def __repr__(self) -> str:
         lines = [f"Derivation for {self.model.name or 'a model'}, in {', '.join(self.model.parameters)}"]
@@ -218,4 +224,15 @@ def derive(model: Model, design: Any = None) -> Derivation:
         raise ArgumentError("design= is the law of the covariates, and the model has none.")
     if design is None or isinstance(design, Model):
         return _derive_once(model, design)
-    return Derivation(model, MappingProxyType({s.name: column for s, column in table(model, design).items()}))
+    return Derivation(model, MappingProxyType(covariate_columns(model, design)))
+
+
+def derive_weighted(model: Model, columns: Mapping[str, np.ndarray], counts: Any) -> Derivation:
+    """Return the formulas for a table whose rows occur `counts` times each, or once if that is None.
+
+    Columns that are not covariates are passed over, so a model with none gives `derive(model)`.
+    """
+    found = derive(model, columns if model.covariates else None)
+    if counts is None or not isinstance(found.design, Mapping):
+        return found
+    return replace(found, counts=row_counts(counts, found.design))

@@ -1,15 +1,19 @@
 """The covariates' law, in the conditional setting: another model, or the rows of a table."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from infogeo.arguments.columns import by_name, column, of_one_length, row_labels
+from infogeo.arguments.columns import by_name, column, of_one_length, refuse_rows, row_labels
 from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, DataError
+from infogeo.expectation.table import Table, tabulated
 from infogeo.model import Model
 from infogeo.model.arithmetic import substitute
+
+_MOST_ROWS = 2**53  # beyond it, doubles skip whole numbers
 
 
 def joint(model: Model, law: Model) -> Model:
@@ -49,7 +53,7 @@ def joint(model: Model, law: Model) -> Model:
     )
 
 
-def table(model: Model, design: Any) -> dict[sp.Symbol, np.ndarray]:
+def covariate_columns(model: Model, design: Any) -> dict[str, np.ndarray]:
     """Return the covariates' columns, checked."""
     named = by_name(design) or (dict.fromkeys(model.covariates, design) if len(model.covariates) == 1 else {})
     if missing := [name for name in model.covariates if name not in named]:
@@ -57,4 +61,19 @@ def table(model: Model, design: Any) -> dict[sp.Symbol, np.ndarray]:
     labels = row_labels(design)
     columns = of_one_length({name: column(named[name], name, labels) for name in model.covariates})
     check_domains(model, columns, labels)
-    return dict(zip(model.covariate_symbols, columns.values(), strict=True))
+    return columns
+
+
+def row_counts(counts: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return how often each row of the columns occurs, checked."""
+    found = column(counts, "the count")
+    refuse_rows((found < 0) | (found % 1 > 0), None, "the count is not a whole number", "Correct it.")
+    found = of_one_length({**columns, "the count": found})["the count"]
+    if not 0 < found.sum() <= _MOST_ROWS:
+        raise DataError(f"the counts must add up to between 1 and {_MOST_ROWS:,}, not {found.sum():g}.")
+    return found
+
+
+def table(model: Model, columns: Mapping[str, np.ndarray], counts: np.ndarray | None = None) -> Table:
+    """Return the distinct rows of checked columns, under the model's symbols."""
+    return tabulated({model.symbols[name]: columns[name] for name in model.covariates}, counts)

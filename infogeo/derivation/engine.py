@@ -15,9 +15,10 @@ from infogeo.errors import IrregularModelError, LimitError, PrecisionError, Unsu
 from infogeo.expectation import check_density
 from infogeo.expectation.checked import Checked, Formula
 from infogeo.expectation.limits import nudged, value_at
-from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Table
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives

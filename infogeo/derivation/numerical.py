@@ -13,9 +13,10 @@ import sympy as sp
 
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import IrregularModelError, PrecisionError
-from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Evaluate, Quadrature, Table
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Evaluate, Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point
@@ -91,7 +92,7 @@ class NumericalMoments:
                     return lower, inverse(lower)
             if (
                 quadrature.digits >= self.digits + _MOST_DIGITS_LOST
-                or len(quadrature.rows) > _MOST_ROWS_IN_BALLS
+                or len(quadrature.table.rows) > _MOST_ROWS_IN_BALLS
             ):
                 if not in_balls:
                     raise PrecisionError(

@@ -8,9 +8,10 @@ import numpy as np
 import sympy as sp
 
 from infogeo.expectation.checked import Checked, Formula
-from infogeo.expectation.numerical.adaptive import Quadrature, Table
+from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.symbolic.exact import Exact
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.probes import Point
 from infogeo.theory.jets import Indices

@@ -19,7 +19,7 @@ from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
 from infogeo.expectation.algebra.field import Field
 from infogeo.expectation.algebra.rational import Element, NoClosedFormError
-from infogeo.expectation.numerical.adaptive import Table
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import substitute
 from infogeo.model.derivatives import derivatives

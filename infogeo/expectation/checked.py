@@ -16,12 +16,13 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
-from infogeo.expectation.numerical.adaptive import Quadrature, Table
+from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
 from infogeo.expectation.symbolic.conditions import condition
 from infogeo.expectation.symbolic.exact import Exact
 from infogeo.expectation.symbolic.integrators import PlainLaw
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import NEAR_ONE, Point, probes
@@ -87,8 +88,9 @@ class Checked:
         points = [point for spread in (0.5, 1, 1.5, 2.5) for point in islice(probes(model, spread), 12)]
         if self.dimensions > 1:  # in case the first lies on a singular edge
             points[1:1] = islice(probes(model, NEAR_ONE), 1)
+        averaged = table.symbols if table else ()
         self.points = [
-            {s: value for s, value in outside_variables(model, point).items() if s not in (table or {})}
+            {s: value for s, value in outside_variables(model, point).items() if s not in averaged}
             for point in points
         ]
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.design import joint, table
+from infogeo.derivation.design import covariate_columns, joint, table
 from infogeo.derivation.products import by_quadrature
 from infogeo.errors import FitError, IrregularModelError, PrecisionError
-from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Quadrature, Table
+from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
+from infogeo.expectation.table import Table
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.misspecification.truth import Truth, roughly_closest
 from infogeo.model import Model
@@ -73,7 +74,7 @@ def pose(model: Model, truth: Model, design: Any) -> Problem:
     roles: Any = {"constants": constants, "covariates": base.covariates, "support": base.support}
     law = Model(base.density, base.variables, base.parameters, **roles)
     renamed = {s: law.symbols[fresh.get(s, s).name] for s in model.symbols.values()}
-    rows = table(law, design) if isinstance(design, Mapping) else None
+    rows = table(law, covariate_columns(law, design)) if isinstance(design, Mapping) else None
     return Problem(model, truth, design, law, rows, tuple(renamed[s] for s in fresh), renamed)
 
 

@@ -18,6 +18,7 @@ import sympy as sp
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
 from infogeo.expectation.numerical.double_exponential import Effort, Rule, lay
+from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
 from infogeo.model.balls import balls
 from infogeo.model.structure import axes
@@ -27,7 +28,6 @@ MAX_BITS = 20_000
 _BLOCK_ROWS = 2000
 _BLOCK_NUMBERS = 4_000_000
 
-Table = Mapping[sp.Symbol, np.ndarray]
 Evaluate = Callable[[Any], np.ndarray]
 Integrand = Callable[[Evaluate], tuple[np.ndarray, np.ndarray]]
 
@@ -63,15 +63,11 @@ class Quadrature:
         self, model: Model, point: Mapping[sp.Symbol, sp.Expr], digits: int, table: Table | None = None
     ):
         self.model, self.point, self.digits = model, dict(point), digits
-        self.columns = list(table or {})
-        rows = np.column_stack([table[symbol] for symbol in self.columns]) if table else np.empty((1, 0))
-        self.rows: np.ndarray
-        self.counts: np.ndarray
-        self.rows, self.counts = np.unique(rows, axis=0, return_counts=True) if table else (rows, np.ones(1))
+        self.table = table or NO_COVARIATES
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         depth = 4.6 * digits + 24
         fast = digits <= DOUBLE_DIGITS and (
-            (len(model.variables) > 1 and self.dimensions > 0) or len(self.rows) > 20
+            (len(model.variables) > 1 and self.dimensions > 0) or len(self.table.rows) > 20
         )
         level = round(math.log2(max(digits, 3) / 3)) + (len(model.variables) == 1 and not table)
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
@@ -95,16 +91,16 @@ class Quadrature:
         point = {symbol: ball if numbers.balls else float(ball) for symbol, ball in balls(self.point).items()}
         size = max(256, _BLOCK_NUMBERS // max(1, len(self.model.parameters)) ** 2)
         kept = []
-        for start in range(0, len(self.rows), _BLOCK_ROWS):
+        for start in range(0, len(self.table.rows), _BLOCK_ROWS):
             rows, counts = (
-                self.rows[start : start + _BLOCK_ROWS],
-                self.counts[start : start + _BLOCK_ROWS, None],
+                self.table.rows[start : start + _BLOCK_ROWS],
+                self.table.counts[start : start + _BLOCK_ROWS, None],
             )
-            given = {symbol: numbers.lift(rows[:, [i]]) for i, symbol in enumerate(self.columns)}
+            given = {symbol: numbers.lift(rows[:, [i]]) for i, symbol in enumerate(self.table.symbols)}
             first = Rule(point | given, np.log(numbers.lift(counts)), np.ones(counts.shape))
             rule = lay(numbers, first, self.effort, axes(self.model))
             levels = doubles(rule.log_weights[:, 0])
-            weights = np.exp(rule.log_weights[:, 0]) / int(self.counts.sum())
+            weights = np.exp(rule.log_weights[:, 0]) / int(self.table.counts.sum())
             fringe = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)
             for part in (slice(i, i + size) for i in range(0, max(1, len(levels)), size)):
                 values = {symbol: v[part, 0] if np.ndim(v) else v for symbol, v in rule.values.items()}
@@ -113,7 +109,7 @@ class Quadrature:
                         numbers, values, weights[part], rule.coarse[part, 0], fringe[part], rule.blurred
                     )
                 )
-                kept += [block] * (len(self.rows) <= 25 * _BLOCK_ROWS)
+                kept += [block] * (len(self.table.rows) <= 25 * _BLOCK_ROWS)
         self._laid = (self.effort, kept) if kept else None
 
     def _sums(self, integrand: Integrand) -> tuple[np.ndarray, Any, bool]:

@@ -10,10 +10,10 @@ import sympy as sp
 from infogeo.errors import LimitError
 from infogeo.expectation.algebra.field import Field
 from infogeo.expectation.algebra.rational import BUDGET, Element
-from infogeo.expectation.numerical.adaptive import Table
 from infogeo.expectation.symbolic.family import FamilyLaw
 from infogeo.expectation.symbolic.integrators import Law, Leftovers, MasterLaw, Mean, MirroredLaw, PlainLaw
 from infogeo.expectation.symbolic.search import FAILURES
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact, substitute
 from infogeo.model.balls import balls, evaluate
@@ -119,18 +119,18 @@ class Exact:
         if (key := (law, *random)) not in self._known:
             try:
                 mean = law.mean(random)
-                self._known[key] = self._over_rows(mean) if self.table else mean
+                self._known[key] = self._over_rows(mean, self.table) if self.table else mean
                 self.methods[law.method] = None
             except FAILURES:
                 self._known[key] = None
         return self._known[key]
 
-    def _over_rows(self, mean: Mean) -> Mean:
-        field, leftovers, columns = self.field, self.leftovers, dict(self.table or {})
+    def _over_rows(self, mean: Mean, table: Table) -> Mean:
+        field, leftovers = self.field, self.leftovers
+        columns, rows, counts = table.symbols, table.rows, table.counts
         parts, below = field.split(mean.value, {*columns, *leftovers.integrals})
 
         def average(term: Element) -> Element:
-            rows, counts = np.unique(np.column_stack(list(columns.values())), axis=0, return_counts=True)
             if len(rows) > MAX_FORMULA_ROWS:
                 raise LimitError(
                     f"formulas are written for at most {MAX_FORMULA_ROWS} distinct rows. Use .at()."

@@ -1,0 +1,42 @@
+"""Tables of covariates whose rows carry counts."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import infogeo as ig
+from infogeo.derivation.derivation import derive_weighted
+
+MODEL = ig.load("poisson_regression")
+(COVARIATE,) = MODEL.covariates
+AT = dict(zip(MODEL.parameters, (0.2, 0.5), strict=True))
+VALUES, COUNTS = np.array([0.0, 1.0, 0.0, 2.0, 900.0]), np.array([3, 5, 1, 2, 0])
+
+
+def test_counts_give_the_geometry_of_the_rows_written_out():
+    grouped = pickle.loads(pickle.dumps(derive_weighted(MODEL, {COVARIATE: VALUES}, COUNTS)))
+    written = ig.derive(MODEL, {COVARIATE: np.repeat(VALUES, COUNTS)})
+    assert grouped.metric == written.metric
+    np.testing.assert_array_equal(grouped.at(AT).bias, written.at(AT).bias)
+
+
+def test_a_trillion_rows_in_three_groups_have_the_weighted_information():
+    z, counts = np.array([0.0, 1.0, 2.0]), np.array([4, 5, 1]) * 10**11
+    basis = np.array([z**0, z])
+    expected = basis * np.exp(0.2 + 0.5 * z) * counts @ basis.T / counts.sum()
+    np.testing.assert_allclose(derive_weighted(MODEL, {COVARIATE: z}, counts).at(AT).metric, expected, 1e-9)
+
+
+def test_counts_change_nothing_without_covariates():
+    model = ig.load("poisson")
+    assert derive_weighted(model, {"x": VALUES}, COUNTS) is ig.derive(model)
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [([1, 2, 0.5, 1, 1], "row 2"), ([1, -1, 1, 1, 1], "row 1"), ([1, 2], "length"), ([0] * 5, "add up")],
+)
+def test_bad_counts_are_refused(counts, words):
+    with pytest.raises(ig.DataError, match=words):
+        derive_weighted(MODEL, {COVARIATE: VALUES}, counts)
