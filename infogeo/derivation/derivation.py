@@ -14,7 +14,7 @@ from infogeo.derivation import expansions
 from infogeo.derivation.design import covariate_columns, joint, row_counts, table
 from infogeo.derivation.engine import Engine
 from infogeo.derivation.point import Geometry
-from infogeo.derivation.quantities import QUANTITIES
+from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED
 from infogeo.derivation.symbols import published
 from infogeo.errors import ArgumentError, IrregularModelError
 from infogeo.expectation.checked import parts
@@ -25,8 +25,6 @@ from infogeo.model.probes import Point
 
 MAX_DIGITS = 1000
 _SHOWN = 300  # characters of one formula in a summary
-# The quantities that are written in another, and hold where it does.
-_SOURCES = {"jeffreys_prior": "determinant", "expansion": "bias", "nonparametric_expansion": "bias"}
 
 
 def _quantity(name: str, doc: str) -> Any:
@@ -120,12 +118,13 @@ class Derivation:
         """The N⁻³ terms of the improvement, for the parametric and the nonparametric bootstrap."""
         from infogeo.derivation.third_order import third_order
 
-        return {method: published(self.model, term) for method, term in third_order(self).items()}
+        terms = third_order(self.model, self.engine)
+        return {method: published(self.model, term) for method, term in terms.items()}
 
     def has(self, name: str) -> bool:
         """Return whether the quantity exists for some parameter values."""
         try:
-            self.engine.formula(_SOURCES.get(name, name))
+            self.engine.formula(QUANTITIES[name].source or name)
         except IrregularModelError:
             return False
         return True
@@ -139,7 +138,7 @@ class Derivation:
     def closed_form(self) -> bool:
         """False where an Integral or a Sum is left in a tensor, the bias, c or a curvature."""
         self.engine.formula("metric")
-        return all(self.engine.formula(name).closed for name in QUANTITIES if self.has(name))
+        return all(self.engine.formula(name).closed for name in FROM_MOMENTS if self.has(name))
 
     @property
     def method(self) -> str:
@@ -192,14 +191,14 @@ class _Conditions(Mapping[str, sp.Basic]):
     derivation: Derivation
 
     def __getitem__(self, name: str) -> sp.Basic:
-        if _SOURCES.get(name, name) not in QUANTITIES or not self.derivation.has(name):
+        if name not in QUANTITIES or not self.derivation.has(name):
             raise KeyError(name)
         return published(
-            self.derivation.model, self.derivation.engine.formula(_SOURCES.get(name, name)).condition
+            self.derivation.model, self.derivation.engine.formula(QUANTITIES[name].source or name).condition
         )
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in (*QUANTITIES, *_SOURCES) if name != "determinant" and name in self)
+        return (name for name in REPORTED if name in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -146,13 +146,13 @@ class ExactMoments:
         try:
             self.short_inverse  # noqa: B018 (a singular metric is refused for every quantity)
             self.field.budget = BUDGET
-            value = quantity.formula(self)
+            value = quantity.from_moments(self)
             if quantity.indices[:1] != (1,) and _longest(value) > (
                 _SHORT_INVERSE if self._left(value) else _SHORT_RESULT
             ):
                 raise NoClosedFormError
         except (NoClosedFormError, LimitError):
-            value = quantity.formula(self.composed)
+            value = quantity.from_moments(self.composed)
         self.field.budget = BUDGET
         return written(value), set().union(*(self.needs[name] for name in ("metric", *quantity.needs)))
 

@@ -165,7 +165,7 @@ class NumericalMoments:
     def value(self, quantity: Quantity) -> np.ndarray:
         lower, raised = self._frame
         with flint.ctx.workprec(4 * self.quadrature.digits + 200), np.errstate(all="ignore"):
-            tensor = np.asarray(quantity.formula(self))
+            tensor = np.asarray(quantity.from_moments(self))
             for axis, index in enumerate(quantity.indices):
                 tensor = _along(lower if index > 0 else raised.T, tensor, axis)
             return tensor

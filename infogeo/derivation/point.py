@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import flint
 import mpmath
@@ -10,19 +10,29 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import read_only
-from infogeo.derivation.engine import QUADRATURE
+from infogeo.derivation.engine import QUADRATURE, Engine
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.errors import IrregularModelError
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, to_mpf
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
+from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.probes import Point
 from infogeo.results import by_fields
 
-if TYPE_CHECKING:
-    from infogeo.derivation.derivation import Derivation
+
+class Formulas(Protocol):
+    """What a geometry evaluates: the engine's quantities, and the two expansions that are built on them."""
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def engine(self) -> Engine: ...
+    @property
+    def third_order(self) -> dict[str, sp.Expr]: ...
+    def expansion_at(self, point: Point, inverse: np.ndarray, bias: np.ndarray, digits: int) -> sp.Expr: ...
 
 
 def _quantity(name: str) -> Any:
@@ -36,7 +46,7 @@ class Geometry:
     A closed form is right to the last digit. Quadrature gives 8 to 10 digits of an entry's natural size.
     """
 
-    derivation: "Derivation"
+    derivation: Formulas
     point: Point
     digits: int | None
 

@@ -1,23 +1,44 @@
-"""The quantities of a derivation, as formulas over moments."""
+"""The quantities of a derivation: how each follows from the moments, and how it is shown."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from infogeo.theory import geometry
 
+if TYPE_CHECKING:
+    from infogeo.latex.formulas import Symmetry
+
 
 @dataclass(frozen=True)
 class Quantity:
-    """`indices` holds +1 for each lower index and -1 for each upper one. `needs` names the moments that must
-    converge, and "mean" stands for the quantity's own fourth moment."""
+    """`title` names it in an error, and `heading`, `latex`, `plain` and `text` show it in a report.
 
-    title: str
-    formula: Callable[[Any], Any]
-    indices: tuple[int, ...]
+    It has a `formula` over moments, or else is written in another quantity, `source`, and holds where that
+    does. `indices` has +1 for each lower index and -1 for each upper one. `needs` names the moments that must
+    converge, and "mean" stands for the quantity's own fourth moment. A scalar has no `symmetry`.
+    """
+
+    title: str = ""
+    formula: Callable[[Any], Any] | None = None
+    source: str | None = None
+    indices: tuple[int, ...] = ()
+    symmetry: "Symmetry | None" = None
     needs: tuple[str, ...] = ()
+    heading: str = ""
+    latex: str = ""
+    plain: str = ""
+    text: str = ""
+
+    @property
+    def upper(self) -> bool:
+        return -1 in self.indices
+
+    def from_moments(self, moments: Any) -> Any:
+        assert self.formula, "a quantity with a source is derived from that"
+        return self.formula(moments)
 
     def natural_size(self, metric: np.ndarray) -> np.ndarray:
         """Return the size of each entry in the parameters' own units."""
@@ -29,14 +50,109 @@ class Quantity:
 
 _BOTH = ("skewness", "e_connection")
 QUANTITIES = {
-    "metric": Quantity("the Fisher information", lambda m: m.metric, (1, 1)),
-    "inverse_metric": Quantity("the inverse metric", lambda m: m.inverse_metric, (-1, -1)),
-    "determinant": Quantity("the Jeffreys prior", lambda m: m.determinant, ()),
-    "skewness": Quantity("the skewness tensor", lambda m: m.skewness, (1, 1, 1), ("skewness",)),
-    "e_connection": Quantity("the e-connection", lambda m: m.e_connection, (1, 1, 1), ("e_connection",)),
-    "m_connection": Quantity("the m-connection", geometry.m_connection, (1, 1, 1), _BOTH),
-    "bias": Quantity("the bias", geometry.bias, (-1,), _BOTH),
-    "risk_improvement": Quantity("the risk improvement", geometry.risk_improvement, (), (*_BOTH, "mean")),
-    "scalar_curvature": Quantity("the scalar curvature", geometry.scalar_curvature, (), (*_BOTH, "mean")),
-    "efron_curvature": Quantity("Efron's curvature", geometry.efron_curvature, (), ("e_connection", "mean")),
+    "metric": Quantity(
+        "the Fisher information",
+        lambda m: m.metric,
+        indices=(1, 1),
+        symmetry="full",
+        heading="Fisher metric",
+        latex="g",
+        plain="g",
+        text="The information in one observation.",
+    ),
+    "inverse_metric": Quantity(
+        "the inverse metric",
+        lambda m: m.inverse_metric,
+        indices=(-1, -1),
+        symmetry="full",
+        heading="Inverse metric",
+        latex="g",
+        plain="g⁻¹",
+    ),
+    "determinant": Quantity("the Jeffreys prior", lambda m: m.determinant),
+    "skewness": Quantity(
+        "the skewness tensor",
+        lambda m: m.skewness,
+        indices=(1, 1, 1),
+        symmetry="full",
+        needs=("skewness",),
+        heading="Skewness tensor",
+        latex="T",
+        plain="T",
+    ),
+    "e_connection": Quantity(
+        "the e-connection",
+        lambda m: m.e_connection,
+        indices=(1, 1, 1),
+        symmetry="pair",
+        needs=("e_connection",),
+        heading="Exponential connection",
+        latex=r"\overset{e}{\Gamma}{}",
+        plain="Γe",
+    ),
+    "m_connection": Quantity(
+        "the m-connection",
+        geometry.m_connection,
+        indices=(1, 1, 1),
+        symmetry="pair",
+        needs=_BOTH,
+        heading="Mixture connection",
+        latex=r"\overset{m}{\Gamma}{}",
+        plain="Γm",
+    ),
+    "bias": Quantity(
+        "the bias",
+        geometry.bias,
+        indices=(-1,),
+        symmetry="none",
+        needs=_BOTH,
+        heading="Bias of the maximum-likelihood estimate",
+        latex="k_{2}",
+        plain="k₂",
+        text="From N observations, the bias is k₂/N + O(N⁻²).",
+    ),
+    "risk_improvement": Quantity(
+        "the risk improvement",
+        geometry.risk_improvement,
+        needs=(*_BOTH, "mean"),
+        heading="Gain from bagging",
+        latex="c",
+        plain="c",
+        text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by c/N².",
+    ),
+    "scalar_curvature": Quantity(
+        "the scalar curvature",
+        geometry.scalar_curvature,
+        needs=(*_BOTH, "mean"),
+        heading="Scalar curvature",
+        latex="R",
+        plain="R",
+    ),
+    "efron_curvature": Quantity(
+        "Efron's curvature",
+        geometry.efron_curvature,
+        needs=("e_connection", "mean"),
+        heading="Efron's curvature",
+        latex=r"\gamma^{2}_{\mathrm{Efron}}",
+        plain="γ²",
+    ),
+    "jeffreys_prior": Quantity(
+        source="determinant", heading="Jeffreys prior", latex=r"\sqrt{\det g}", plain="√det g"
+    ),
+    "expansion": Quantity(
+        source="bias",
+        heading="Parametric bootstrap predictive",
+        latex=r"p^{\dagger}",
+        plain="p†",
+        text="Through order 1/N, with the parameters at their estimates.",
+    ),
+    "nonparametric_expansion": Quantity(
+        source="bias",
+        heading="Nonparametric bootstrap predictive",
+        latex="p^{*}",
+        plain="p*",
+        text="Through order 1/N, with the sample's sandwich covariance s̄ and bias k̄₂.",
+    ),
 }
+FROM_MOMENTS = tuple(name for name, quantity in QUANTITIES.items() if quantity.formula)
+REPORTED = tuple(name for name, quantity in QUANTITIES.items() if quantity.heading)

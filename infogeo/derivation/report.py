@@ -1,15 +1,14 @@
-"""A derivation's report: which quantities it holds, in which order and under which symbols."""
+"""A derivation's report: the model, each quantity that exists, and why any other does not."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
 
 import sympy
 
+from infogeo.derivation.quantities import QUANTITIES, REPORTED
 from infogeo.errors import IrregularModelError, LimitError
 from infogeo.latex import Formula, Section, components, document, notebook
-from infogeo.latex.formulas import Symmetry
 from infogeo.latex.text import greek, symbol_names
 from infogeo.latex.width import width
 from infogeo.model import Domain, Model
@@ -22,61 +21,24 @@ _LEGEND = {
 }
 
 
-@dataclass(frozen=True)
-class Quantity:
-    """An attribute of a derivation, with its symbol in LaTeX and in plain text. A scalar has no symmetry."""
-
-    heading: str
-    latex: str
-    plain: str
-    symmetry: Symmetry | None = None
-    upper: bool = False
-    text: str = ""
-
-
-QUANTITIES = {
-    "metric": Quantity("Fisher metric", "g", "g", "full", text="The information in one observation."),
-    "inverse_metric": Quantity("Inverse metric", "g", "g⁻¹", "full", upper=True),
-    "skewness": Quantity("Skewness tensor", "T", "T", "full"),
-    "e_connection": Quantity("Exponential connection", r"\overset{e}{\Gamma}{}", "Γe", "pair"),
-    "m_connection": Quantity("Mixture connection", r"\overset{m}{\Gamma}{}", "Γm", "pair"),
-    "bias": Quantity(
-        "Bias of the maximum-likelihood estimate",
-        "k_{2}",
-        "k₂",
-        "none",
-        upper=True,
-        text="From N observations, the bias is k₂/N + O(N⁻²).",
-    ),
-    "risk_improvement": Quantity(
-        "Gain from bagging",
-        "c",
-        "c",
-        text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by c/N².",
-    ),
-    "scalar_curvature": Quantity("Scalar curvature", "R", "R"),
-    "efron_curvature": Quantity("Efron's curvature", r"\gamma^{2}_{\mathrm{Efron}}", "γ²"),
-    "jeffreys_prior": Quantity("Jeffreys prior", r"\sqrt{\det g}", "√det g"),
-    "expansion": Quantity(
-        "Parametric bootstrap predictive",
-        r"p^{\dagger}",
-        "p†",
-        text="Through order 1/N, with the parameters at their estimates.",
-    ),
-    "nonparametric_expansion": Quantity(
-        "Nonparametric bootstrap predictive",
-        "p^{*}",
-        "p*",
-        text="Through order 1/N, with the sample's sandwich covariance s̄ and bias k̄₂.",
-    ),
-}
 HEADLINE = ("metric", "bias", "risk_improvement")
 THIRD_ORDER = "The gain from bagging is c/N² + c₃/N³ + O(N⁻⁴)."
 
 
-def report(derivation: Any, standalone: bool = False, third_order: bool = False) -> str:
+class Derived(Protocol):
+    """What a report reads, besides an attribute for each of the quantities."""
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def conditions(self) -> Mapping[str, sympy.Basic]: ...
+    @property
+    def third_order(self) -> dict[str, sympy.Expr]: ...
+
+
+def report(derivation: Derived, standalone: bool = False, third_order: bool = False) -> str:
     """Return everything that was derived, as LaTeX."""
-    parts = sections(derivation, QUANTITIES)
+    parts = sections(derivation, REPORTED)
     if third_order:
         terms = derivation.third_order.items()
         formulas = [Formula(rf"c_{{3}}^{{\mathrm{{{method}}}}}", term) for method, term in terms]
@@ -86,16 +48,16 @@ def report(derivation: Any, standalone: bool = False, third_order: bool = False)
     return document(title(derivation.model), parts, standalone)
 
 
-def display(derivation: Any) -> str:
+def display(derivation: Derived) -> str:
     """Return the report as a notebook shows it."""
-    return notebook(title(derivation.model), sections(derivation, QUANTITIES))
+    return notebook(title(derivation.model), sections(derivation, REPORTED))
 
 
 def title(model: Model) -> str:
     return model.name or "Information geometry of a model"
 
 
-def sections(derivation: Any, names: Iterable[str]) -> list[Section]:
+def sections(derivation: Derived, names: Iterable[str]) -> list[Section]:
     """Return the model and the named quantities, with the reason for any that are left out."""
     parts = [declaration(derivation.model)]
     values, absent = gather(derivation, names)
@@ -116,7 +78,7 @@ def sections(derivation: Any, names: Iterable[str]) -> list[Section]:
     return parts + [Section("Left out", [], reason) for reason in absent]
 
 
-def gather(derivation: Any, names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
+def gather(derivation: object, names: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
     """Return the quantities that can be given, and why the others cannot. If none can, that is an error."""
     values, errors = {}, []
     for name in names:

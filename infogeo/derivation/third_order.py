@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.derivation import Derivation
+from infogeo.derivation.engine import Engine
 from infogeo.derivation.exact import written
 from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
@@ -46,9 +46,8 @@ Generating = Callable[
 
 
 @lru_cache(maxsize=64)
-def third_order(derivation: Derivation) -> dict[str, sp.Expr]:
+def third_order(model: Model, engine: Engine) -> dict[str, sp.Expr]:
     """Return c₃ for each bootstrap, where plug-in risk - bootstrap risk = c/N² + c₃/N³ + O(N⁻⁴)."""
-    model, engine = derivation.model, derivation.engine
     field = Field([point for spread in (0.5, 1.5) for point in islice(probes(engine.model, spread), 4)])
     conditions = []
 
@@ -60,7 +59,7 @@ def third_order(derivation: Derivation) -> dict[str, sp.Expr]:
     c = engine.formula("risk_improvement").value.item()
     try:
         if _vanishes(field, engine.formula("efron_curvature").value.item()):
-            gain = _full(derivation, field, generating)
+            gain = _full(model, engine, field, generating)
         else:
             gain = _curved(model, field, generating)
     except NoClosedFormError:
@@ -100,14 +99,14 @@ def _vanishes(field: Field, expression: sp.Expr) -> bool:
     )
 
 
-def _full(derivation: Derivation, field: Field, generating: Generating) -> Gain:
-    m = len(derivation.model.parameters)
+def _full(model: Model, engine: Engine, field: Field, generating: Generating) -> Gain:
+    m = len(model.parameters)
     if m > MAX_FULL_PARAMETERS:
         raise LimitError(
             f"third-order terms are derived for at most {MAX_FULL_PARAMETERS} parameters, not {m}."
         )
-    cgf = cumulant_function(generating(list(derivatives(derivation.model)[0]), MOMENT_ORDER))
-    raised = derivation.engine.formula("inverse_metric").value
+    cgf = cumulant_function(generating(list(derivatives(model)[0]), MOMENT_ORDER))
+    raised = engine.formula("inverse_metric").value
     field.budget = _FULL_BUDGET
     try:
         gain = full_gain(cgf.derivative, np.vectorize(field, otypes=[object])(raised))

@@ -7,21 +7,17 @@ that sign; those that change sign stay together under one logarithm.
 from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from infogeo.model.balls import balls, evaluate
-from infogeo.model.probes import probes
-
-if TYPE_CHECKING:
-    from infogeo.model.declaration import Model
+from infogeo.model.probes import Declared, probes
 
 Sign = Callable[[sp.Expr], int]
 
 
 @lru_cache(maxsize=256)
-def signs(model: "Model") -> Sign:
+def signs(model: Declared) -> Sign:
     """Return a function that gives the sign that an expression keeps on the model's domains, or 0."""
 
     @cache

@@ -2,18 +2,27 @@
 
 import random
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import sympy as sp
 
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.domains import Domain
 
-if TYPE_CHECKING:
-    from infogeo.model.declaration import Model
-
 Point = dict[sp.Symbol, sp.Expr]
 NEAR_ONE = 0.1  # a spread at which neither a shape nor its reciprocal is small
+
+
+class Declared(Protocol):
+    """The symbols of a model and where they may lie, which is all that a probe depends on."""
+
+    support: sp.Basic
+    symbols: Mapping[str, sp.Symbol]
+    variables: Mapping[str, Domain]
+    parameters: Mapping[str, Domain]
+
+    @property
+    def domains(self) -> Mapping[str, Domain]: ...
 
 
 def _inside(
@@ -38,7 +47,7 @@ def _inside(
 
 
 def probes(
-    model: "Model", spread: float = 0.5, given: Mapping[sp.Symbol, sp.Expr] | None = None
+    model: Declared, spread: float = 0.5, given: Mapping[sp.Symbol, sp.Expr] | None = None
 ) -> Iterator[Point]:
     """Yield points of all the symbols, inside the support, with sizes within 10^±spread of 1."""
     chance = random.Random(0)

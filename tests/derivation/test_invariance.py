@@ -9,7 +9,7 @@ import sympy as sp
 
 import infogeo as ig
 from infogeo.derivation.numerical import NumericalMoments
-from infogeo.derivation.quantities import QUANTITIES
+from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES
 from infogeo.expectation import expect_at
 from infogeo.expectation.regularity import outside_variables
 from infogeo.model.balls import balls, evaluate
@@ -45,7 +45,7 @@ def at(model, point):
 def test_exact_agrees_with_quadrature_and_with_bartletts_identities(name):
     model, point = ig.load(name), seeded_point(name)
     exact, numerical = at(model, point), NumericalMoments(model, point, 10)
-    for quantity in set(QUANTITIES) - {"determinant"}:
+    for quantity in set(FROM_MOMENTS) - {"determinant"}:
         expected = numerical.value(QUANTITIES[quantity]).astype(float)
         np.testing.assert_allclose(
             getattr(exact, quantity), expected, rtol=1e-7, atol=1e-8 * (1 + abs(expected).max())

@@ -11,6 +11,7 @@ import sympy
 
 from infogeo.cli import inputs, output
 from infogeo.cli.notation import Notation, Plain, wrapped
+from infogeo.derivation.quantities import QUANTITIES, REPORTED
 from infogeo.errors import ArgumentError
 from infogeo.latex.formulas import independent
 from infogeo.latex.naming import abbreviate, needed
@@ -51,7 +52,7 @@ def derive(given: inputs.Options) -> None:
         raise ArgumentError("--digits goes with --at.")
     model = inputs.model(given)
     derivation = derive(model, inputs.design(given, model))
-    names = list(report.QUANTITIES if given["everything"] or given["as_json"] else report.HEADLINE)
+    names = list(REPORTED if given["everything"] or given["as_json"] else report.HEADLINE)
     result: dict[str, Any] = {"model": declaration(model), "parameters": list(model.parameters)}
     source: Any = derivation
     if given["at"]:
@@ -101,8 +102,6 @@ def _number(value: Any, digits: int) -> str:
 
 
 def _equations(name: str, value: Any, labels: list[str]) -> list[Equation]:
-    from infogeo.derivation.report import QUANTITIES
-
     if name == "third_order":
         return [(f"c₃[{method}]", term) for method, term in value.items()]
     quantity = QUANTITIES[name]
@@ -140,7 +139,7 @@ def _blocks(
 
     for name, found in equations.items():
         third = name == "third_order"
-        block = ["Third order" if third else report.QUANTITIES[name].heading]
+        block = ["Third order" if third else QUANTITIES[name].heading]
         block += [line for left, right in found for line in lines(left, right)]
         used = [short[right] for _, right in found if isinstance(right, sympy.Basic)]
         left_over = dict(pending)

@@ -4,23 +4,37 @@
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import sympy as sp
 
 from infogeo.expectation.algebra.rational import Element, Generator, NoClosedFormError
 
-if TYPE_CHECKING:
-    from infogeo.expectation.algebra.field import Field
-
 _MAX_SHIFT = 64
 HALF = Fraction(1, 2)
 
 
-def _value(field: "Field", function: Any, *arguments: Element) -> Element:
+class ElementaryField(Protocol):
+    """The arithmetic, exponentials and logarithms in which the rules are written."""
+
+    generators: list[Generator]
+    lasting_sign: Callable[[sp.Expr], int]
+
+    def __call__(self, value: Any, scope: dict[sp.Symbol, Element] | None = None) -> Element: ...
+    def adjoin(self, generator: Generator) -> Element: ...
+    def total(self, elements: Iterable[Element]) -> Element: ...
+    def terms(self, element: Element) -> list[tuple[Fraction, Element]]: ...
+    def constant_term(self, element: Element) -> Fraction: ...
+    def sign(self, element: Element) -> int: ...
+    def exp(self, element: Element) -> Element: ...
+    def log(self, element: Element) -> Element: ...
+    def power(self, base: Element, exponent: Any) -> Element: ...
+
+
+def _value(field: ElementaryField, function: Any, *arguments: Element) -> Element:
     """Return the function's value as a generator, unless sympy knows it in other terms."""
     expr = function(*(argument.expr() for argument in arguments))
     return field.adjoin(Generator(expr)) if expr.func is function else field(expr)
@@ -31,7 +45,7 @@ def is_pole(z: Element) -> bool:
     return (value := z.rational) is not None and value.denominator == 1 and value <= 0
 
 
-def _anchor(field: "Field", z: Element) -> tuple[Element, list[Element], int]:
+def _anchor(field: ElementaryField, z: Element) -> tuple[Element, list[Element], int]:
     """Return the argument that stands for all z + n, the values between it and z, and the direction to z."""
     if is_pole(z):
         raise NoClosedFormError
@@ -42,14 +56,14 @@ def _anchor(field: "Field", z: Element) -> tuple[Element, list[Element], int]:
     return z - shift, [z - shift + j for j in range(min(shift, 0), max(shift, 0))], 1 if shift > 0 else -1
 
 
-def _halves(field: "Field", anchor: Element) -> list[Element]:
+def _halves(field: ElementaryField, anchor: Element) -> list[Element]:
     """Return z/2 and (z + 1)/2 if Γ of both is in use already, for Legendre's duplication formula."""
     halves = [anchor / 2, (anchor + 1) / 2] if anchor.rational is None else []
     known = {generator.expr for generator in field.generators}
     return halves if all(sp.gamma(_anchor(field, half)[0].expr()) in known for half in halves) else []
 
 
-def gamma(field: "Field", z: Element) -> Element:
+def gamma(field: ElementaryField, z: Element) -> Element:
     anchor, between, direction = _anchor(field, z)
     if abs(z.rational or Fraction(0)) > _MAX_SHIFT + 1:
         return field.adjoin(Generator(sp.gamma(z.expr(), evaluate=False)))
@@ -61,7 +75,7 @@ def gamma(field: "Field", z: Element) -> Element:
     return math.prod(between, start=field(1)) ** direction * value
 
 
-def polygamma(field: "Field", order: Any, z: Element) -> Element:
+def polygamma(field: ElementaryField, order: Any, z: Element) -> Element:
     n = int(field(order).rational or 0)
     anchor, between, direction = _anchor(field, z)
     steps = field.total(value ** (-n - 1) for value in between) * ((-1) ** n * math.factorial(n) * direction)
@@ -71,10 +85,10 @@ def polygamma(field: "Field", order: Any, z: Element) -> Element:
     return _value(field, sp.polygamma, field(n), anchor) + steps
 
 
-def _bessel(function: Any, side: int) -> Callable[["Field", Element, Element], Element]:
+def _bessel(function: Any, side: int) -> Callable[[ElementaryField, Element, Element], Element]:
     """Both kinds obey f(ν + 1) = f(ν - 1) + side·(2ν/z)·f(ν)."""
 
-    def rule(field: "Field", order: Element, z: Element) -> Element:
+    def rule(field: ElementaryField, order: Element, z: Element) -> Element:
         shift = math.floor(field.constant_term(order))
         if abs(shift) > _MAX_SHIFT:
             raise NoClosedFormError
@@ -93,7 +107,7 @@ def _bessel(function: Any, side: int) -> Callable[["Field", Element, Element], E
     return rule
 
 
-def _circular(field: "Field", z: Element) -> tuple[Element, Element]:
+def _circular(field: ElementaryField, z: Element) -> tuple[Element, Element]:
     """Return cos z and sin z, by the addition formulas over z's terms."""
     cosine, sine = field(1), field(0)
     for multiple, unit in field.terms(z):
@@ -110,7 +124,7 @@ def _circular(field: "Field", z: Element) -> tuple[Element, Element]:
     return cosine, sine
 
 
-def erf(field: "Field", z: Element) -> Element:
+def erf(field: ElementaryField, z: Element) -> Element:
     if not z:
         return z
     side = 1 if z.num.leading_coefficient() > 0 else -1
@@ -120,14 +134,14 @@ def erf(field: "Field", z: Element) -> Element:
 def _as(formula: Callable[..., sp.Expr]) -> Callable[..., Element]:
     """Return the rule that writes a function in terms of others."""
 
-    def rule(field: "Field", *arguments: Element) -> Element:
+    def rule(field: ElementaryField, *arguments: Element) -> Element:
         names = _ARGUMENTS[: len(arguments)]
         return field(formula(*names), dict(zip(names, arguments, strict=True)))
 
     return rule
 
 
-def _asinh(field: "Field", z: Element) -> Element:
+def _asinh(field: ElementaryField, z: Element) -> Element:
     return field.log(z + field.power(z * z + 1, HALF))
 
 
