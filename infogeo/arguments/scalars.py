@@ -1,4 +1,4 @@
-"""What holds for every public call: how counts, choices and `rng` are read, and read-only results."""
+"""What holds for every public call: how counts, levels, switches, choices and `rng` are read."""
 
 import difflib
 from collections.abc import Iterable
@@ -18,6 +18,19 @@ def whole_number(value: Any, name: str, least: int, most: float = np.inf) -> int
     if number > most:
         raise LimitError(f"{name} may be at most {most:,}; {int(number):,} is past that limit.")
     return int(number)
+
+
+def confidence_level(value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ArgumentError(f"level must be a number between 0 and 1, such as 0.95, not {value!r}.")
+    return float(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return a switch, refusing values such as "no" that Python takes for true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ArgumentError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments.columns import by_name
 from infogeo.errors import ArgumentError, DataError
 from infogeo.smoothing import inputs
 
@@ -45,10 +46,10 @@ def read(times: Any, period: Any, window: Any, timezone: Any) -> Record:
         isinstance(window, str) or not np.iterable(window) or len(window := list(window)) != 2
     ):
         raise ArgumentError(f"window must be (start, end), not {window!r}.")
-    if inputs.column_names(times) is not None and len(list(times)) == 1:
-        times = times[next(iter(times))]
-    if not hasattr(times, "dtype"):
-        times = np.array(times, dtype=object)
+    if len(named := by_name(times) or {}) == 1:
+        (times,) = named.values()
+    if not hasattr(times, "ndim"):  # as an array, a polars column would lose its time zone
+        times = np.array(list(times) if hasattr(times, "dtype") else times, dtype=object)
     if times.ndim != 1:
         raise DataError("times must be one column of numbers or timestamps.")
     if not len(times) and window is None:
@@ -101,8 +102,8 @@ def _numbers(times: Any, period: Any, window: Any) -> Record:
         or not 0 < float(period) < np.inf
     ):
         raise ArgumentError(f"for times given as numbers, period must be a positive number, not {period!r}.")
-    values = inputs.numbers("times", times, DataError)
-    ends = np.array([values.min(), values.max()]) if window is None else inputs.numbers("window", window)
+    values = inputs.in_range(times, "times", DataError)
+    ends = np.array([values.min(), values.max()]) if window is None else inputs.in_range(window, "window")
     if window is not None:
         _check_window(values, *ends)
     return Record(values, ends[None], float(period), None)

@@ -58,7 +58,7 @@ def density(
     d, n = values.shape
     resamples = arguments.checked_resamples(resamples)
     level = arguments.checked_level(level, resamples)
-    simultaneous = arguments.checked_flag("simultaneous", simultaneous)
+    simultaneous = scalars.flag(simultaneous, "simultaneous")
     generator, shape_of_kernel = scalars.generator(rng), kernel_named(kernel)
     resampler, support = _resampler(method, size, n), inputs.bounds(bounds, values)
     points = None if at is None else inputs.points(at, names)

@@ -5,46 +5,32 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments import columns
 from infogeo.errors import ArgumentError, DataError, InfogeoError, LimitError
 
 MAX_POINTS = 1_000_000
 MAX_MAGNITUDE = 1e300
 
 
-def numbers(name: str, values: Any, error: type[InfogeoError] = ArgumentError) -> np.ndarray:
-    """Return a new array of finite floats."""
-    if np.ma.is_masked(values):
-        raise error(f"{name} has masked values. Remove them first.")
-    try:
-        given = np.asarray(values)
-        if given.dtype.kind not in "biufO":
-            raise TypeError(f"found {given.dtype.type.__name__}")
-        array = given.astype(float)
-    except (TypeError, ValueError, OverflowError) as cause:
-        raise error(f"{name} must be an array of real numbers, with none missing: {cause}.") from cause
+def in_range(values: Any, name: str, error: type[InfogeoError] = ArgumentError) -> np.ndarray:
+    """Return a new array of finite floats, whose differences do not overflow."""
+    array = columns.numbers(values, name, error=error)
     if array.size and not -MAX_MAGNITUDE <= array.min() <= array.max() <= MAX_MAGNITUDE:
-        bad = np.flatnonzero(~np.isfinite(array).reshape(len(np.atleast_1d(array)), -1).all(axis=1))
-        if bad.size:
-            raise error(
-                f"{name} has missing or infinite values: {bad.size:,}, the first at position {bad[0]}. "
-                "Remove them first."
-            )
         raise LimitError(f"{name} has values past the limit of ±{MAX_MAGNITUDE:g}. Change their unit.")
     return array
 
 
-def column_names(table: Any) -> list[Any] | None:
-    """Return the names of a DataFrame's or a mapping's columns."""
-    return list(table) if isinstance(table, Mapping) or hasattr(table, "columns") else None
+def _side_by_side(named: Mapping[str, Any], error: type[InfogeoError]) -> np.ndarray:
+    """Return a table's columns as n × d."""
+    columns.check_alignment(named)
+    read = {name: columns.column(in_range(values, name, error), name) for name, values in named.items()}
+    return np.transpose(list(columns.of_one_length(read).values()))
 
 
 def observations(data: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return the data as d × n, with a name for each axis."""
-    names = column_names(data)
-    if isinstance(data, Mapping):
-        array = numbers("data", list(data.values()), DataError).T
-    else:
-        array = numbers("data", data, DataError)
+    named = columns.by_name(data)
+    array = in_range(data, "data", DataError) if named is None else _side_by_side(named, DataError)
     if array.ndim not in (1, 2) or len(array) < 2:
         raise DataError("a density needs at least 2 observations, as n numbers or an n × d array.")
     array = array.reshape(len(array), -1)
@@ -53,7 +39,8 @@ def observations(data: Any) -> tuple[np.ndarray, tuple[str, ...]]:
             f"the data have {array.shape[1]} columns, and a density takes one to three. "
             "Each row must be one observation."
         )
-    if names is None:
+    names = list(named or ())
+    if not names:
         single = getattr(data, "name", None) or "x"
         names = [single] if array.shape[1] == 1 else [f"x{axis + 1}" for axis in range(array.shape[1])]
     return np.ascontiguousarray(array.T), tuple(map(str, names))
@@ -61,12 +48,11 @@ def observations(data: Any) -> tuple[np.ndarray, tuple[str, ...]]:
 
 def points(at: Any, names: tuple[str, ...]) -> np.ndarray:
     """Return the points of evaluation as d × count."""
-    d, columns = len(names), column_names(at)
-    if columns is not None and sorted(map(str, columns)) == sorted(names):
-        by_name = {str(column): at[column] for column in columns}
-        array = numbers("at", [by_name[name] for name in names]).T
+    d, named = len(names), columns.by_name(at)
+    if named is not None and sorted(named) == sorted(names):
+        array = _side_by_side({name: named[name] for name in names}, ArgumentError)
     else:
-        array = numbers("at", at)
+        array = in_range(at, "at")
     if array.ndim < 2 and (d == 1 or array.size == d):
         array = array.reshape(-1, d)
     if array.ndim != 2 or array.shape[1] != d or not array.size:
@@ -79,7 +65,7 @@ def points(at: Any, names: tuple[str, ...]) -> np.ndarray:
 
 def bandwidths(bandwidth: Any, d: int) -> np.ndarray:
     """Return one positive bandwidth for each axis."""
-    array = numbers("bandwidth", bandwidth)
+    array = in_range(bandwidth, "bandwidth")
     if array.shape not in ((), (d,)) or (array <= 0).any():
         raise ArgumentError(f"bandwidth must be a positive number, or one for each axis, not {bandwidth!r}.")
     return np.broadcast_to(array, (d,)).copy()

@@ -62,7 +62,7 @@ def intensity(
     """
     resamples = arguments.checked_resamples(resamples)
     level = arguments.checked_level(level, resamples)
-    simultaneous = arguments.checked_flag("simultaneous", simultaneous)
+    simultaneous = scalars.flag(simultaneous, "simultaneous")
     generator, shape_of_kernel = scalars.generator(rng), kernel_named(kernel)
     record = clock.read(times, period, window, timezone)
     length, n = record.period, len(record.times)

@@ -1,12 +1,9 @@
-"""The arguments that every kind of subsampling takes: a level, a number of resamples, a size."""
+"""The limits that subsampling puts on its arguments: the resamples, the level they can show, the size."""
 
 import math
-from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from infogeo.arguments.scalars import whole_number
+from infogeo.arguments.scalars import confidence_level, whole_number
 from infogeo.errors import ArgumentError
 
 MAX_RESAMPLES = 1_000_000
@@ -19,15 +16,14 @@ def checked_resamples(resamples: Any) -> int:
 
 def checked_level(level: Any, resamples: int, tails: int = 2) -> float:
     """Return a confidence level whose quantiles this many resamples can show."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ArgumentError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}.")
-    needed = math.ceil(tails / (1 - float(level)) - 1e-6) - 1
+    level = confidence_level(level)
+    needed = math.ceil(tails / (1 - level) - 1e-6) - 1
     if resamples < needed:
         raise ArgumentError(
             f"a level of {level} needs at least {needed:,} resamples, and there are {resamples:,}. "
             "Raise resamples or lower the level."
         )
-    return float(level)
+    return level
 
 
 def checked_size(size: Any, n: int, replace: bool) -> int:
@@ -39,10 +35,3 @@ def checked_size(size: Any, n: int, replace: bool) -> int:
     if m > largest:
         raise ArgumentError(f"size must be between 1 and {largest} for {n} observations, not {m}.")
     return m
-
-
-def checked_flag(name: str, value: Any) -> bool:
-    """Return a switch, refusing values such as "no" that Python takes for true."""
-    if not isinstance(value, bool | np.bool_):
-        raise ArgumentError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)

@@ -135,8 +135,8 @@ def subsample(
     samples = read_samples(data)
     plan = _Plan(
         tuple(len(sample) for sample in samples),
-        arguments.checked_flag("paired", paired),
-        arguments.checked_flag("replace", replace),
+        scalars.flag(paired, "paired"),
+        scalars.flag(replace, "replace"),
         arguments.checked_resamples(resamples),
         scalars.generator(rng),
     )

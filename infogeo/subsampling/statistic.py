@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments.columns import as_array, row_labels
 from infogeo.errors import ArgumentError, DataError
 
 
@@ -32,7 +33,7 @@ class Statistic:
                 for sample, chosen in zip(self.samples, rows, strict=True)
             ]
         else:
-            parts = [sample.take(chosen, axis=0) for sample, chosen in zip(self.samples, rows, strict=True)]
+            parts = [_take(sample, chosen) for sample, chosen in zip(self.samples, rows, strict=True)]
         with np.errstate(all="ignore"):
             value = self.function(*parts) if self.axis is None else self.function(*parts, axis=self.axis)
         array = np.asarray(getattr(value, "statistic", value))
@@ -49,6 +50,10 @@ class Statistic:
         if self.batched:
             return self.on(rows)
         return np.stack([self.on(chosen) for chosen in zip(*rows, strict=True)], axis=-1)
+
+
+def _take(sample: Any, rows: np.ndarray) -> Any:
+    return sample.take(rows, axis=0) if hasattr(sample, "take") else sample[rows]
 
 
 def read_samples(data: Any) -> tuple[Any, ...]:
@@ -119,6 +124,7 @@ def _ignores_order(statistic: Statistic) -> bool:
 
 
 def _sample(data: Any) -> Any:
+    """Return an array, or a table of the kind that was given, since the statistic is written for that."""
     if isinstance(data, Mapping):
         import pandas as pd
 
@@ -128,10 +134,10 @@ def _sample(data: Any) -> Any:
             raise DataError(f"the columns do not make a table: {error}") from error
     if np.ma.is_masked(data):
         raise DataError("the data have masked values. Remove them first.")
-    try:
-        sample = data if hasattr(data, "iloc") else np.asarray(data)
-    except ValueError as error:
-        raise DataError("the rows of the data have different lengths.") from error
-    if sample.ndim == 0 or len(sample) < 3:
+    is_table = row_labels(data) is not None or hasattr(data, "columns")
+    sample = (
+        data if is_table else as_array(np.ma.getdata(data) if np.ma.isMaskedArray(data) else data, "data")
+    )
+    if not sample.shape or len(sample) < 3:
         raise DataError("subsampling needs an array or a table with at least 3 observations, one to a row.")
     return sample

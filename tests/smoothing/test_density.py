@@ -177,8 +177,8 @@ def test_a_plot_keeps_a_column_name_as_text(d, at):
     [
         ([1.0], {}, ig.DataError, "at least 2"),
         ([1, 1, 1], {}, ig.DataError, "equal"),
-        ([1, np.nan, 3], {}, ig.DataError, "position 1"),
-        (["1", "2"], {}, ig.DataError, "real numbers"),
+        ([1, np.nan, 3], {}, ig.DataError, "missing in row 1"),
+        (["1", "two"], {}, ig.DataError, "not a number in row 1"),
         (np.array([X, Y]), {}, ig.DataError, "row"),
         (np.c_[X, 2 * X + 1], {}, ig.DataError, "line"),
         (X, {"bounds": (0, None)}, ig.DataError, "outside the bounds"),
