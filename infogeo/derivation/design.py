@@ -16,39 +16,41 @@ from infogeo.model.arithmetic import substitute
 _MOST_ROWS = 2**53  # beyond it, doubles skip whole numbers
 
 
-def joint(model: Model, law: Model) -> Model:
-    """Return the model of covariates and response together. The law's parameters become constants."""
-    if len(law.variables) == len(model.covariates) == 1 and not set(model.covariates) & set(law.symbols):
-        names = dict(zip(law.variables, model.covariates, strict=True))
+def joint(model: Model, design: Model) -> Model:
+    """Return the model of covariates and response together. The design's parameters become constants."""
+    if len(design.variables) == len(model.covariates) == 1 and not set(model.covariates) & set(
+        design.symbols
+    ):
+        names = dict(zip(design.variables, model.covariates, strict=True))
     else:
-        names = {name: name for name in law.variables}
-    if set(names.values()) != set(model.covariates) or law.covariates:
+        names = {name: name for name in design.variables}
+    if set(names.values()) != set(model.covariates) or design.covariates:
         raise ArgumentError(
             f"the design must be a law of exactly the covariates, {', '.join(model.covariates)}."
         )
-    constants = {**law.constants, **law.parameters}
+    constants = {**design.constants, **design.parameters}
     if shared := sorted(set(constants) & set(model.symbols) - set(model.constants)):
         raise ArgumentError(
             f"the design and the model both use {', '.join(shared)}. Set it in the design with fix()."
         )
     renamed = {
-        law.symbols[old]: sp.Symbol(new, **law.symbols[old].assumptions0) for old, new in names.items()
+        design.symbols[old]: sp.Symbol(new, **design.symbols[old].assumptions0) for old, new in names.items()
     }
     for old, new in names.items():
-        domain, allowed = law.variables[old], model.covariates[new]
+        domain, allowed = design.variables[old], model.covariates[new]
         if (domain.low - allowed.low).is_extended_negative or (
             domain.high - allowed.high
         ).is_extended_positive:
             raise ArgumentError(f"the design puts {new} in {domain}, which is outside its domain, {allowed}.")
     return Model(
-        model.density * substitute(law.density, renamed),
+        model.density * substitute(design.density, renamed),
         variables={
-            **{names[name]: domain.at(renamed) for name, domain in law.variables.items()},
+            **{names[name]: domain.at(renamed) for name, domain in design.variables.items()},
             **model.variables,
         },
         parameters=model.parameters,
         constants={**constants, **model.constants},
-        support=sp.And(model.support, substitute(law.support, renamed)),
+        support=sp.And(model.support, substitute(design.support, renamed)),
         name=model.name,
     )
 

@@ -47,7 +47,7 @@ class ExactMoments:
 
     def _left(self, array: Any) -> set[sp.Symbol]:
         return set().union(*(entry.free_symbols for entry in np.ravel(array))) & set(
-            self.engine.leftovers.integrals
+            self.engine.unevaluated.integrals
         )
 
     @cached_property
@@ -65,7 +65,7 @@ class ExactMoments:
         return metric
 
     def _length(self, entry: Any) -> int:
-        return sum(sp.count_ops(self.engine.leftovers.means_of[name]) + 1 for name in self._left(entry))
+        return sum(sp.count_ops(self.engine.unevaluated.means_of[name]) + 1 for name in self._left(entry))
 
     @cached_property
     def skewness(self) -> Tensor:
@@ -124,7 +124,7 @@ class ExactMoments:
     def hidden(self, array: Tensor) -> tuple[Tensor, dict[sp.Dummy, sp.Expr]]:
         """Return the array with a new symbol for each distinct entry, and what the symbols stand for."""
         names = {entry: sp.Dummy("g", real=True) for entry in array.flat if entry != 0}
-        self.engine.leftovers.apart |= set(names.values())
+        self.engine.unevaluated.apart |= set(names.values())
         symbols = [self.field(names.get(entry, 0)) for entry in array.flat]
         meanings = {name: entry for entry, name in names.items()}
         return np.array(symbols, dtype=object).reshape(array.shape), meanings

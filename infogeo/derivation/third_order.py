@@ -193,9 +193,9 @@ def _curved(model: Model, field: Field, generating: Generating) -> Gain:
         taylor(((index, dual @ row) for index, row in spans.items()), EMBEDDING_ORDER) for dual in basis.dual
     ]
     # The statistics stay outside the field, which would settle an indicator's condition once and for all.
-    law = generating(list(written(basis.rows) @ statistics - written(basis.rows @ means)), MOMENT_ORDER)
+    mgf = generating(list(written(basis.rows) @ statistics - written(basis.rows @ means)), MOMENT_ORDER)
     refit = _refit(model, field, given, functions, basis, means) if given else None
-    return Gain(*(field(term).expr() for term in curved_gain(law, embedding, m, refit)))
+    return Gain(*(field(term).expr() for term in curved_gain(mgf, embedding, m, refit)))
 
 
 def _in_covariates(model: Model, field: Field, element: Element) -> dict[Element, Element]:

@@ -1,6 +1,6 @@
-"""Random draws from any declared density, by inverting its table.
+"""Random draws from any declared density, by inverting its `PiecewiseCdf`.
 
-For many draws from one law, the inverse is itself tabulated on the log-odds of the probability. Each piece is
+For many draws from one row, the inverse is itself tabulated on the log-odds of the probability. Each piece is
 checked, and draws that fall in a doubtful one are inverted exactly.
 """
 
@@ -70,7 +70,7 @@ def _inverse(univariate: Univariate) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Inverter:
-    """Turns uniforms into draws from the rows of a law."""
+    """Turns uniforms into draws from the rows of a `Univariate`."""
 
     univariate: Univariate
     _state: dict[str, Any] = field(default_factory=lambda: {"drawn": 0})

@@ -1,7 +1,7 @@
-"""Mixtures of a model's members: the log-density in cache-sized blocks, and the law in one variable.
+"""Mixtures of a model's members: the log-density in cache-sized blocks, and its `Univariate`.
 
-Points are tried by the quickest plan first. Those that it cannot vouch for go to the next, and at last to the
-checked log-density, one term at a time.
+Points are tried by the quickest `Factorisation` first. Those past its error bound go to the next, and at
+last to the checked log-density, one term at a time.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ _TERMS = 2**16
 _MEMBERS = 2**13
 _POINTS = 2**16
 _FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
-# Whether a plan multiplies powers out, and the error bound that it may reach. The second is loose because
+# Whether powers are multiplied out, and the error bound that is then allowed. The second is loose because
 # what exceeds it would need extended precision for every term.
 _FACTORISATIONS = ((True, 1e-10), (False, 2e-6))
 
@@ -134,7 +134,7 @@ def log_mixture(
 class Mixture:
     """Distinct members and their weights. The first member is a central one.
 
-    A `tilt` is the logarithm of a further factor, after which the total mass is at least one.
+    `log_factor` is the logarithm of a further factor, after which the total mass is at least one.
     """
 
     model: Model
@@ -180,7 +180,7 @@ class Mixture:
         return low, high
 
     def univariate(self, columns: Columns, count: int) -> Univariate:
-        """Return the law of the one variable, at each of `count` rows of the covariates."""
+        """Return the distribution of the one variable, at each of `count` rows of the covariates."""
         if len(self.weights) == 1:
             return Univariate(self.densities(columns, count), normalised=not self.log_factor)
         members = lru_cache(maxsize=4)(partial(self._members, columns))

@@ -62,10 +62,10 @@ def log_density_along(source: Mixture, given: Mapping[str, float], x: np.ndarray
         and len(source.weights) >= _FEWEST_MEMBERS
         and not model.discrete
     ):
-        low, high, _, rough = ends_and_breakpoints(model, name, given, list(source.members.T))
+        low, high, _, has_breaks = ends_and_breakpoints(model, name, given, list(source.members.T))
         inside = np.flatnonzero((flat > low.min()) & (flat < high.max()))
         inside = inside[np.argsort(flat[inside])]
-        if not rough and len(inside) and (bulk := _bulk(source, given, flat[inside])) is not None:
+        if not has_breaks and len(inside) and (bulk := _bulk(source, given, flat[inside])) is not None:
             # Logarithmic far from the bulk, and toward an end at zero.
             centre, width = (0, 1e-3 * flat[inside[0]]) if low.min() == 0 else (bulk[2], bulk[4] - bulk[2])
             values[inside] = _fill(

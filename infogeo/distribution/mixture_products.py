@@ -36,7 +36,7 @@ class Factorisation:
 
 @dataclass(frozen=True)
 class Factors:
-    """A plan's points × J and J × members matrices, with a bound on the products' error at each point."""
+    """The points × J and J × members matrices, with a bound on the products' error at each point."""
 
     statistics: np.ndarray
     coefficients: np.ndarray
@@ -55,7 +55,7 @@ def _sharpened(statistic: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=256)
 def factorisation(model: Model, multiply_out: bool) -> Factorisation:
-    """Return the plan. Multiplying powers out saves work, and loses digits far from the origin."""
+    """Factorise the log-density. Multiplying powers out saves work, and loses digits far from the origin."""
     columns, unknowns = model.column_symbols, set(model.parameter_symbols)
     origin = {symbol: sp.Dummy(real=True) for symbol in columns}
     products: dict[sp.Expr, tuple[sp.Dummy, Terms]] = {}

@@ -41,13 +41,13 @@ class Joint:
 
     @cached_property
     def total(self) -> float:
-        """The mass that is found: 1, unless the mixture is tilted."""
+        """The mass that is found: 1, unless the mixture has a `log_factor`."""
         if self._nested:
             total = self._integral({}, None)
         elif self.source.log_factor:
             x, weights = self._points
-            untilted = np.exp(-self.source.log_factor(self._columns(x[:, weights > 0])))
-            total = float(weights.sum() / (weights[weights > 0] @ untilted))
+            inverse_factor = np.exp(-self.source.log_factor(self._columns(x[:, weights > 0])))
+            total = float(weights.sum() / (weights[weights > 0] @ inverse_factor))
         else:
             total = 1.0
         if not 1 - 1e-5 < total < (np.inf if self.source.log_factor else 1 + 1e-5):

@@ -1,9 +1,9 @@
 """Draws in several variables, by rejection from an envelope that is fitted to the density.
 
 Each variable is mapped onto the whole line, given those before it, and an integer is spread over its cell.
-There the envelope is a blend of Student laws, some with very heavy tails, moved and shaped by importance
+There the envelope is a mixture of Student's t, some with very heavy tails, moved and shaped by importance
 sampling. The same weights check that it has found all the mass. Where the mass lies along a curve, as for y
-near b·x with x positive, a variable is measured from one of its landmarks, which straightens the curve.
+near b·x with x positive, a variable is measured from one of its breakpoints, which straightens the curve.
 """
 
 from collections.abc import Iterator, Mapping
@@ -54,7 +54,7 @@ class Envelope:
     root: np.ndarray
     bound: float = np.inf
     log_mass: float = 0.0
-    anchors: tuple[tuple[str, int], ...] = ()  # variables, each with the landmark that it is measured from
+    anchors: tuple[tuple[str, int], ...] = ()  # variables, each with the breakpoint that it is measured from
 
     @property
     def rate(self) -> float:
@@ -111,12 +111,12 @@ _LOST = (
 
 
 def _breakpoints(source: Mixture, name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Return rows × landmarks of the central member, given the earlier variables."""
+    """Return rows × breakpoints of the central member, given the earlier variables."""
     return ends_and_breakpoints(source.model, name, columns, list(source.members[0]))[2]
 
 
 def _anchorings(source: Mixture, given: Mapping[str, float]) -> Iterator[tuple[tuple[str, int], ...]]:
-    """Yield no anchors, then the choices among the landmarks that move with earlier variables."""
+    """Yield no anchors, then the choices among the breakpoints that move with earlier variables."""
     yield ()
     names, choices = list(source.model.variables), []
     trial = np.random.default_rng(0).random((len(names), 8))
@@ -167,13 +167,13 @@ def _tempered(ratios: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
 
 def _adapted(fitted: Envelope, t: np.ndarray) -> Envelope:
     d, settled = len(t), 0
-    pull = (_FREEDOMS[0] + d) / (_FREEDOMS[0] + (t * t).sum(axis=0))  # Student's law discounts far points
+    discount = (_FREEDOMS[0] + d) / (_FREEDOMS[0] + (t * t).sum(axis=0))  # Student's t discounts far points
     for _ in range(_MOST_ROUNDS):
         ratios = fitted.weigh(t)[1]
         if not (seen := np.isfinite(ratios)).any():
             break
         weights, plain = _tempered(ratios, seen.sum() / 20)
-        weights = weights * pull / (weights @ pull)
+        weights = weights * discount / (weights @ discount)
         shift = t @ weights
         spread = (t - shift[:, None]) * weights @ (t - shift[:, None]).T + (not plain) * np.outer(
             shift, shift

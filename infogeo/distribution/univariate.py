@@ -32,7 +32,7 @@ NO_VARIANCE = (
 
 @dataclass(frozen=True)
 class Univariate:
-    """Distributions by row. `members` gives a row's mixture as a law with one row for each weight."""
+    """Distributions by row. `members` gives a row's mixture as a batch with one row for each weight."""
 
     densities: DensityBatch
     members: Callable[[int], tuple["Univariate", np.ndarray]] | None = None
@@ -150,7 +150,7 @@ class Univariate:
     def _moment(
         self, block: int, about: np.ndarray, power: int
     ) -> tuple[PiecewiseCdf, np.ndarray, np.ndarray]:
-        """Return the table weighted by |x - about|^power, that power's mean, and the rows that are sound."""
+        """Return the table weighted by |x - about|^power, that power's mean, and the rows that converged."""
         densities, (table, converged) = self._block(block), self._table(block, FLOORS[0])
 
         def weighted(rows: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
 from infogeo.expectation.symbolic.conditions import condition
 from infogeo.expectation.symbolic.exact import Exact
-from infogeo.expectation.symbolic.integrators import PlainLaw
+from infogeo.expectation.symbolic.integrators import UnevaluatedIntegrator
 from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
@@ -125,8 +125,8 @@ class Checked:
         if len(every) <= MAX_SIGN_PATTERNS:
             for value in self._candidates(cases):
                 if self._confirmed(cases, value, measure):
-                    return Formula(replaced(value, first.leftovers.integrals), holds, tuple(first.methods))
-        value = replaced(derive(self.plain)[0], self.plain.leftovers.integrals)
+                    return Formula(replaced(value, first.unevaluated.integrals), holds, tuple(first.methods))
+        value = replaced(derive(self.plain)[0], self.plain.unevaluated.integrals)
         return Formula(value, sp.true, tuple(self.plain.methods))
 
     def _candidates(self, cases: list[_Case]) -> Iterator[np.ndarray]:
@@ -137,7 +137,7 @@ class Checked:
         )
         unsigned = {n: n.func(sp.Abs(n.args[0]), *n.args[1:]) for n in signed if n.args[0] in first.signs}
         yield replaced(first.value, unsigned)
-        if len(cases) > 1 and not any(case.engine.leftovers.integrals for case in cases):
+        if len(cases) > 1 and not any(case.engine.unevaluated.integrals for case in cases):
             where = [*(condition(self.model, [case.signs]) for case in cases[:-1]), sp.true]
             joined = np.vectorize(
                 lambda *values: sp.Piecewise(*zip(values, where, strict=True)), otypes=[object]
@@ -148,30 +148,32 @@ class Checked:
         """Return whether the value agrees with quadrature under every pattern of signs."""
         if self.dimensions > MAX_QUADRATURE_DIMENSIONS:
             return len(cases) == 1
-        verdicts, errors = [], []
+        agreements, errors = [], []
         for case in cases:
             safe = (p for p in self.points if all(need > _MARGIN for need in evaluate(case.needs, balls(p))))
             for point in islice(
-                filter(case.engine.covers, safe), 10 if case.engine.leftovers.integrals else 3
+                filter(case.engine.covers, safe), 10 if case.engine.unevaluated.integrals else 3
             ):
                 try:
-                    verdicts.append(self._agrees(cases[0].engine, value, point, measure))
+                    agreements.append(self._agrees(cases[0].engine, value, point, measure))
                     break
                 except (PrecisionError, UnsupportedError, IrregularModelError) as error:
                     errors.append(error)
                     if sum(not isinstance(past, IrregularModelError) for past in errors) > 2:
                         break
-        if not verdicts and errors and all(isinstance(error, IrregularModelError) for error in errors):
+        if not agreements and errors and all(isinstance(error, IrregularModelError) for error in errors):
             raise errors[0]
-        return bool(verdicts) and all(verdicts)
+        return bool(agreements) and all(agreements)
 
     def _agrees(self, engine: Exact, value: np.ndarray, point: Point, measure: Measure) -> bool:
         measured, size = measure(point, self.digits)
-        if list(engine.methods) == [PlainLaw.method]:  # integrals as they were written need only exist
+        if list(engine.methods) == [
+            UnevaluatedIntegrator.method
+        ]:  # integrals as they were written need only exist
             return True
         with flint.ctx.workprec(512):
             known = balls(point)
-        if left := engine.leftovers.means_of:
+        if left := engine.unevaluated.means_of:
             names = list(parts(value) & set(left))
             quadrature = Quadrature(
                 self.model,

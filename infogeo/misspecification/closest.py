@@ -1,6 +1,6 @@
 """The member of a model that is closest to a truth outside it, as numbers.
 
-A large sample's maximum chooses the summit, and Newton's method on the expected score finishes the climb.
+A large sample's maximum picks among the local maxima, and Newton's method on the expected score refines it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,18 +32,18 @@ _ARRIVED = 1e-9  # a step, in standard deviations of one observation's estimate;
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A model set against a truth. `law` joins the truth and the design, and has ω₀ among its constants."""
+    """A model set against a truth. `population` joins the truth and the design, with ω₀ as constants."""
 
     model: Model
     truth: Model
     design: Any
-    law: Model
+    population: Model
     table: Table | None
     unknowns: tuple[sp.Symbol, ...]
-    renamed: Mapping[sp.Symbol, sp.Symbol]  # from the model's symbols to the law's
+    renamed: Mapping[sp.Symbol, sp.Symbol]  # from the model's symbols to the population's
 
     def derivatives(self, order: int) -> dict[Indices, sp.Expr]:
-        """Return the log-density's derivatives through this order, in the law's symbols."""
+        """Return the log-density's derivatives through this order, in the population's symbols."""
         found = {
             (a, *(a + b for b in index)): derivative
             for a, score in enumerate(derivatives(self.model)[0])
@@ -54,9 +54,9 @@ class Problem:
         return {index: found[index] for index in monomials(len(self.unknowns), range(1, order + 1))}
 
     def quadrature(self, point: Point, closest: Sequence[float]) -> Quadrature:
-        cheap = len(self.law.variables) == 1 and self.table is None
+        cheap = len(self.population.variables) == 1 and self.table is None
         values = point | dict(zip(self.unknowns, map(exact, closest), strict=True))
-        return Quadrature(self.law, values, 14 if cheap else DOUBLE_DIGITS, self.table)
+        return Quadrature(self.population, values, 14 if cheap else DOUBLE_DIGITS, self.table)
 
 
 def pose(model: Model, truth: Model, design: Any) -> Problem:
@@ -72,10 +72,10 @@ def pose(model: Model, truth: Model, design: Any) -> Problem:
         **{new.name: model.parameters[s.name].at(fresh) for s, new in fresh.items()},
     }
     roles: Any = {"constants": constants, "covariates": base.covariates, "support": base.support}
-    law = Model(base.density, base.variables, base.parameters, **roles)
-    renamed = {s: law.symbols[fresh.get(s, s).name] for s in model.symbols.values()}
-    rows = table(law, covariate_columns(law, design)) if isinstance(design, Mapping) else None
-    return Problem(model, truth, design, law, rows, tuple(renamed[s] for s in fresh), renamed)
+    population = Model(base.density, base.variables, base.parameters, **roles)
+    renamed = {s: population.symbols[fresh.get(s, s).name] for s in model.symbols.values()}
+    rows = table(population, covariate_columns(population, design)) if isinstance(design, Mapping) else None
+    return Problem(model, truth, design, population, rows, tuple(renamed[s] for s in fresh), renamed)
 
 
 def require_finite_distance(problem: Problem, point: Point, near: Sequence[float]) -> None:

@@ -102,7 +102,7 @@ def sections(
     """Return the report."""
     names = model.parameter_symbols
     declared = [declaration(each) for each in (model, truth)]
-    law = Formula("p_{0}", truth.density, truth.support)
+    density = Formula("p_{0}", truth.density, truth.support)
     closest = [
         Formula(rf"\omega_{{0}}^{{{label}}}", value)
         for label, value in zip(_labels(model), found.closest.values(), strict=True)
@@ -110,7 +110,7 @@ def sections(
     gains = {"nonparametric": found.risk_improvement, "parametric": found.parametric_risk_improvement}
     return [
         Section("Model", declared[0].formulas, declared[0].text),
-        Section("Truth", [law], declared[1].text),
+        Section("Truth", [density], declared[1].text),
         Section(
             "Closest member",
             [*closest, *(Formula("0", equation) for equation in equations)],

@@ -91,13 +91,17 @@ class Misspecified:
 
     @cached_property
     def _symbols(self) -> list[sp.Symbol]:
-        law = self._problem.law
-        return [s for s in (*law.constant_symbols, *law.parameter_symbols) if s not in self._problem.unknowns]
+        population = self._problem.population
+        return [
+            s
+            for s in (*population.constant_symbols, *population.parameter_symbols)
+            if s not in self._problem.unknowns
+        ]
 
     def at(self, values: Mapping[str, Any] | None = None) -> Moments:
         """Return the same quantities as floats and arrays, at these values of the truth's symbols."""
-        law = self._problem.law
-        point = law.numbers({} if values is None else values, [s.name for s in self._symbols])
+        population = self._problem.population
+        point = population.numbers({} if values is None else values, [s.name for s in self._symbols])
         if missing := [s.name for s in self._symbols if s not in point]:
             raise ArgumentError(f"a value is needed for {', '.join(missing)}.")
         return _numbers(self._problem, point) if point else self._only_point
@@ -128,8 +132,8 @@ class Misspecified:
         found: list[Point] = []
         if not self._symbols:
             return [dict(zip(problem.unknowns, map(exact, self.at().closest.values()), strict=True))]
-        far = (point for point in islice(probes(problem.law, 1.5), 12) if len(found) < 2)
-        for point in chain(varied_probes(problem.law), far):
+        far = (point for point in islice(probes(problem.population, 1.5), 12) if len(found) < 2)
+        for point in chain(varied_probes(problem.population), far):
             if evaluate([holds], balls(point))[0]:
                 given = {symbol: point[symbol] for symbol in self._symbols}
                 try:
@@ -150,7 +154,9 @@ class Misspecified:
 
     @property
     def _title(self) -> str:
-        return f"{self.model.name or 'A model'}, fitted to data from {self.truth.name or 'another law'}"
+        return (
+            f"{self.model.name or 'A model'}, fitted to data from {self.truth.name or 'another population'}"
+        )
 
     __reduce__ = by_fields
 
@@ -175,7 +181,7 @@ def _public(array: np.ndarray, numbers: Any, truth: Model) -> Any:
 
 def _inverse_metric(problem: Problem, closest: Sequence[sp.Expr]) -> np.ndarray:
     engine = derive(problem.model, problem.design).engine
-    names = {**problem.law.symbols, **dict(zip(problem.model.parameters, closest, strict=True))}
+    names = {**problem.population.symbols, **dict(zip(problem.model.parameters, closest, strict=True))}
     own = (*engine.model.parameter_symbols, *engine.model.constant_symbols)
     return replaced(engine.formula("inverse_metric").value, {symbol: names[symbol.name] for symbol in own})
 
@@ -184,7 +190,7 @@ def _formulas(
     problem: Problem, solutions: Callable[[sp.Basic], list[Point]], numeric: bool
 ) -> tuple[Moments, tuple[sp.Expr, ...], sp.Basic] | None:
     """Return the exact moments, the equations left and the condition; or None, if numbers serve better."""
-    score = expect_formula(problem.law, list(problem.derivatives(1).values()), problem.table)
+    score = expect_formula(problem.population, list(problem.derivatives(1).values()), problem.table)
     points = solutions(score.condition) if score.closed else []
     roots = solve(list(score.value), problem.unknowns, points) if points else {}
     closest = [roots.get(symbol, symbol) for symbol in problem.unknowns]
@@ -195,11 +201,11 @@ def _formulas(
 
     def mean(factors: list[sp.Expr], products: list[Any]) -> np.ndarray:
         at_closest = [factor.xreplace(roots) for factor in factors]
-        found = exactly(problem.law, problem.table, at_closest, products, "a moment of the score")
+        found = exactly(problem.population, problem.table, at_closest, products, "a moment of the score")
         conditions.append(found.condition)
         return found.value
 
-    field = Field(points or [outside_variables(problem.law, next(probes(problem.law)))])
+    field = Field(points or [outside_variables(problem.population, next(probes(problem.population)))])
     lift = np.vectorize(field, otypes=[object])
     parts = [*tensors(problem.derivatives(3), mean), _inverse_metric(problem, closest)]
     names = list(problem.model.parameters)

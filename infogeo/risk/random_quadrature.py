@@ -36,9 +36,9 @@ def rules(truth: Truth, count: int, rng: np.random.Generator) -> Rules:
     given = {
         name: each.T.ravel() for name, each in draw_covariates(truth, (points, count), rng, True).items()
     }
-    laws = count * points if given else 1
-    univariate = Univariate(member_densities(truth.model, np.tile(truth.values, (laws, 1)), given))
-    rows = np.arange(count * points)[:, None] % laws
+    distributions = count * points if given else 1
+    univariate = Univariate(member_densities(truth.model, np.tile(truth.values, (distributions, 1)), given))
+    rows = np.arange(count * points)[:, None] % distributions
     x, weights = _sum(truth, univariate, rows, given) or _trapezoid(univariate, rows, rng)
     columns = {name: np.broadcast_to(each[rows], x.shape) for name, each in given.items()}
     columns |= dict.fromkeys(truth.model.variables, x)

@@ -61,9 +61,9 @@ def bag(
     if length > _MOST_SUMS or np.abs(masses.sum(axis=1) - 1).max() > 1e-12:
         return None
     padded = 1 << length.bit_length()
-    laws = np.fft.irfft(np.fft.rfft(masses, padded) ** size, padded)[:, :length]
-    laws[laws < _NEGLIGIBLE] = 0
-    counts = rng.multinomial(resamples, laws / laws.sum(axis=1, keepdims=True))
+    sum_masses = np.fft.irfft(np.fft.rfft(masses, padded) ** size, padded)[:, :length]
+    sum_masses[sum_masses < _NEGLIGIBLE] = 0
+    counts = rng.multinomial(resamples, sum_masses / sum_masses.sum(axis=1, keepdims=True))
     sums = np.flatnonzero(counts.any(axis=0))
     spread_evenly = least + (sums[:, None] + np.arange(size)) // size
     members = fit_samples(model, {name: spread_evenly}, list(np.median(estimates, axis=0))).estimates

@@ -88,15 +88,17 @@ def density(
     smoother = Smoother(shape_of_kernel, frame.inward(support))
     if method == "debiased":
         smoother = smoother.debiased(2 ** (-1 / (d + 4)))
-    plan = roots.Resampling(smoother, gather(frame.inward(values), FINE[d]), n, resamples, generator)
+    resampling = roots.Resampling(smoother, gather(frame.inward(values), FINE[d]), n, resamples, generator)
     found = limits(
-        plan, resampler, frame.inward(points[:, inside]), np.full(inside.sum(), n), level, simultaneous
+        resampling, resampler, frame.inward(points[:, inside]), np.full(inside.sum(), n), level, simultaneous
     )
     curves, sparse = np.zeros((4, points.shape[1])), np.zeros(points.shape[1], dtype=np.bool_)
     curves[:, inside] = np.array([found.estimate, found.low, found.high, found.error]) / volume
     sparse[inside] = found.sparse
 
-    search = PeakSearch(smoother, plan.cells, frame, bandwidth is not None, int(generator.integers(2**63)))
+    search = PeakSearch(
+        smoother, resampling.cells, frame, bandwidth is not None, int(generator.integers(2**63))
+    )
     notes = [note for axis in zip(names, margins, ordered, frame.unit, strict=True) for note in _notes(*axis)]
     return Band(
         at=points[0] if d == 1 else points.T.copy(),

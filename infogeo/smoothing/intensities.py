@@ -104,9 +104,14 @@ def intensity(
         )
         cells = gather(frame.inward(spread[None]), FINE[1], weights=weights)
     nearby = np.min([record.exposure(points[0] + shift * unit[0]) for shift in (-1, 0, 1)], axis=0)
-    plan = roots.Resampling(smoother, cells, None, resamples, generator)
+    resampling = roots.Resampling(smoother, cells, None, resamples, generator)
     found = limits(
-        plan, roots.half_samples, frame.inward(points % length), np.maximum(nearby, 1), level, simultaneous
+        resampling,
+        roots.half_samples,
+        frame.inward(points % length),
+        np.maximum(nearby, 1),
+        level,
+        simultaneous,
     )
     search = PeakSearch(smoother, cells, frame, bandwidth is not None, int(generator.integers(2**63)))
     return Band(

@@ -34,7 +34,7 @@ class Limits:
 
 
 def limits(
-    plan: Resampling,
+    resampling: Resampling,
     method: Callable[[Resampling, np.ndarray], Roots],
     points: np.ndarray,
     exposure: np.ndarray,
@@ -45,18 +45,18 @@ def limits(
 
     `exposure` is, at each point, the expected number of observations per unit of volume and of height.
     """
-    found = sums.estimate(plan.smoother, plan.cells, points, plan.n)
+    found = sums.estimate(resampling.smoother, resampling.cells, points, resampling.n)
     tail = (1 - level) / 2
     dense = _dense(found, tail)
-    low, high = _sparse_limits(plan, found, points, exposure, tail, ~dense)
+    low, high = _sparse_limits(resampling, found, points, exposure, tail, ~dense)
 
     # Where a band has no roots, it divides its error among the stretches, one bandwidth long, that hold
     # enough data to err.
     stretches = max(_stretches(points[:, found.neighbours >= 3]), 1) if simultaneous else 1
     joint = _dense(found, tail / stretches)
-    extremes = np.full((2, plan.resamples), -np.inf)
+    extremes = np.full((2, resampling.resamples), -np.inf)
     chosen = np.flatnonzero(dense)
-    for block, roots in method(plan, points[:, chosen]) if chosen.size else ():
+    for block, roots in method(resampling, points[:, chosen]) if chosen.size else ():
         where = chosen[block]
         if simultaneous:
             # A point can be among the joint ones by a lucky excess, so the maximum looks beyond them.
@@ -67,7 +67,7 @@ def limits(
         high[where] = found.value[where] - found.error[where] * quantile(roots, tail)
 
     if simultaneous:
-        wide_low, wide_high = _sparse_limits(plan, found, points, exposure, tail / stretches, ~joint)
+        wide_low, wide_high = _sparse_limits(resampling, found, points, exposure, tail / stretches, ~joint)
         if joint.any():
             above, below = quantile(np.sort(extremes), 1 - tail)
             wide_low[joint] = (found.value - found.error * above)[joint]
@@ -76,12 +76,14 @@ def limits(
 
     # At the foot of a steep rise the curve has detail finer than the bandwidth, and the bias correction
     # leaves the estimate too high. There the lower limit must also hold at a narrower bandwidth.
-    steep = _at_foot(plan, found, points) & (low > 0)
+    steep = _at_foot(resampling, found, points) & (low > 0)
     if steep.any():
-        narrow = sums.estimate(plan.smoother.widened(_NARROWER), plan.cells, points[:, steep], plan.n)
+        narrow = sums.estimate(
+            resampling.smoother.widened(_NARROWER), resampling.cells, points[:, steep], resampling.n
+        )
         z = -NormalDist().inv_cdf(tail / stretches)
         low[steep] = np.minimum(low[steep], narrow.value - z * narrow.error)
-    if plan.smoother.degree > 1:
+    if resampling.smoother.degree > 1:
         # Only an estimate that keeps its bias can belong outside its own interval.
         low, high = np.minimum(low, found.value), np.maximum(high, found.value)
     value, low, high = np.maximum([found.value, low, high], 0)
@@ -93,14 +95,14 @@ def _dense(found: sums.Estimate, tail: float) -> np.ndarray:
     return (found.neighbours >= _NEIGHBOURS * squared) & (found.effective >= _EFFECTIVE * squared)
 
 
-def _at_foot(plan: Resampling, found: sums.Estimate, points: np.ndarray) -> np.ndarray:
-    back, forward = plan.smoother.box(points, sums.FAR)
+def _at_foot(resampling: Resampling, found: sums.Estimate, points: np.ndarray) -> np.ndarray:
+    back, forward = resampling.smoother.box(points, sums.FAR)
     lean = np.abs(2 * found.lean + back - forward) / (back + forward)
     steep = lean.max(axis=0) > _LEAN + 1 / np.sqrt(3 * np.maximum(found.surrounding, 1))
     if not steep.any():
         return steep
-    heights = gather(plan.cells.positions, 1, plan.cells.counts * plan.cells.weights).counts
-    return steep & (found.value < _LOW * (heights @ heights) / heights.sum() / (plan.n or 1))
+    heights = gather(resampling.cells.positions, 1, resampling.cells.counts * resampling.cells.weights).counts
+    return steep & (found.value < _LOW * (heights @ heights) / heights.sum() / (resampling.n or 1))
 
 
 def _stretches(points: np.ndarray) -> int:
@@ -108,7 +110,7 @@ def _stretches(points: np.ndarray) -> int:
 
 
 def _sparse_limits(
-    plan: Resampling,
+    resampling: Resampling,
     found: sums.Estimate,
     points: np.ndarray,
     exposure: np.ndarray,
@@ -124,12 +126,12 @@ def _sparse_limits(
     z = -NormalDist().inv_cdf(tail)
     here, value, error = points[:, chosen], found.value[chosen], found.error[chosen]
     # A few observations show their spread badly, so take the variance that Poisson counts would have.
-    error = np.hypot(error, value / np.sqrt(plan.n or np.inf))
+    error = np.hypot(error, value / np.sqrt(resampling.n or np.inf))
     # The variance grows with the height: the score limit f solves (f - c)² = z² (s² + (f - c) ∫L²/n).
-    growth = z**2 * plan.smoother.roughness(here) / exposure[chosen] / 2
+    growth = z**2 * resampling.smoother.roughness(here) / exposure[chosen] / 2
     score = np.maximum(value, 0) + growth + np.hypot(growth, z * error)
     # The exact Poisson limit for the mean height within one bandwidth.
-    volume = np.add(*plan.smoother.box(here, 1)).prod(axis=0)
+    volume = np.add(*resampling.smoother.box(here, 1)).prod(axis=0)
     count = found.neighbours[chosen]
     exact = gammainccinv(count + 1, tail) / (volume * exposure[chosen])
     low[chosen] = value - z * error

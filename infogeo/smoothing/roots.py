@@ -37,14 +37,14 @@ class Resampling:
         return sums.within_reach(smoother, cells, points, self.resamples)
 
 
-def half_samples(plan: Resampling, points: np.ndarray) -> Roots:
+def half_samples(resampling: Resampling, points: np.ndarray) -> Roots:
     """Studentise the estimate on random halves, so that the noise of the bias correction counts too."""
-    cells, n = plan.coarse(plan.smoother, points), plan.n
-    kept = draws.halves(cells.counts, plan.resamples, plan.rng)
+    cells, n = resampling.coarse(resampling.smoother, points), resampling.n
+    kept = draws.halves(cells.counts, resampling.resamples, resampling.rng)
     if n is not None:
-        elsewhere = plan.rng.binomial(n - cells.counts.sum(), 0.5, plan.resamples)
+        elsewhere = resampling.rng.binomial(n - cells.counts.sum(), 0.5, resampling.resamples)
         m = np.clip(kept.sum(axis=0, dtype=np.int64) + elsewhere, 2, n - 1).astype(np.float32)
-    for block, whole, (root, variance) in sums.resampled(plan.smoother, cells, points, kept, 2):
+    for block, whole, (root, variance) in sums.resampled(resampling.smoother, cells, points, kept, 2):
         total, squares = whole.astype(np.float32)[..., None]
         if n is None:
             # T* = (Σ*L - ½ΣL)/√(½Σ*L²)
@@ -63,37 +63,41 @@ def half_samples(plan: Resampling, points: np.ndarray) -> Roots:
         yield block, root
 
 
-def subsamples(plan: Resampling, points: np.ndarray, size: int, with_replacement: bool) -> Roots:
+def subsamples(resampling: Resampling, points: np.ndarray, size: int, with_replacement: bool) -> Roots:
     """Futschik's root τ_m (f*_m - f̂_n), with the bandwidth rescaled to m. At m = n it is the bootstrap's."""
-    assert plan.n is not None
-    d = plan.smoother.dimension
-    widening = (plan.n / size) ** (1 / (d + 4))
-    wide = plan.smoother.widened(widening)
-    cells = plan.coarse(wide, points)
-    rest = plan.n - cells.counts.sum()
-    drawn = draws.cell_counts(cells.counts, rest, size, plan.resamples, with_replacement, plan.rng)
-    whole = sums.estimate(plan.smoother, plan.cells, points, plan.n)
-    bias = sums.estimate(wide, plan.cells, points, plan.n).value - whole.value
+    assert resampling.n is not None
+    d = resampling.smoother.dimension
+    widening = (resampling.n / size) ** (1 / (d + 4))
+    wide = resampling.smoother.widened(widening)
+    cells = resampling.coarse(wide, points)
+    rest = resampling.n - cells.counts.sum()
+    drawn = draws.cell_counts(
+        cells.counts, rest, size, resampling.resamples, with_replacement, resampling.rng
+    )
+    whole = sums.estimate(resampling.smoother, resampling.cells, points, resampling.n)
+    bias = sums.estimate(wide, resampling.cells, points, resampling.n).value - whole.value
     # τ_m/τ_n = √(m h_m^d/(n h_n^d))
-    scale = math.sqrt(size * widening**d / plan.n) / np.maximum(whole.error, 1e-30)
+    scale = math.sqrt(size * widening**d / resampling.n) / np.maximum(whole.error, 1e-30)
     for block, (total,), (first,) in sums.resampled(wide, cells, points, drawn, 1):
-        yield block, (first / size + (bias[block] - total / plan.n)[:, None]) * scale[block, None]
+        yield block, (first / size + (bias[block] - total / resampling.n)[:, None]) * scale[block, None]
 
 
-def smoothed_resamples(plan: Resampling, points: np.ndarray) -> Roots:
+def smoothed_resamples(resampling: Resampling, points: np.ndarray) -> Roots:
     """Draw from an oversmoothed pilot f̂_g, g ∝ n^(-1/(d+8)), whose curvature then gives the bias."""
-    assert plan.n is not None
-    n, smoother, d = plan.n, plan.smoother, plan.smoother.dimension
+    assert resampling.n is not None
+    n, smoother, d = resampling.n, resampling.smoother, resampling.smoother.dimension
     pilot = smoother.widened(n ** (1 / (d + 4) - 1 / (d + 8)))
-    source = _mirrored(plan.cells, smoother.bounds, pilot.reach)
+    source = _mirrored(resampling.cells, smoother.bounds, pilot.reach)
     free = replace(pilot, bounds=np.tile([-np.inf, np.inf], (d, 1)))
     lattice = _lattice(source, smoother.bounds, COARSE[d], pilot.reach)
     heights = sums.estimate(free, source, lattice.positions, n).value * lattice.weights
-    law = Cells(lattice.positions, heights * n / heights.sum(), np.ones(len(lattice)))
+    smoothed = Cells(lattice.positions, heights * n / heights.sum(), np.ones(len(lattice)))
     truth = sums.estimate(free, source, points, n).value / heights.sum()
-    cells = sums.within_reach(smoother, law, points, plan.resamples)
-    drawn = draws.cell_counts(cells.counts, max(n - cells.counts.sum(), 0), n, plan.resamples, True, plan.rng)
-    error = np.maximum(sums.estimate(smoother, law, points, n).error, 1e-30)
+    cells = sums.within_reach(smoother, smoothed, points, resampling.resamples)
+    drawn = draws.cell_counts(
+        cells.counts, max(n - cells.counts.sum(), 0), n, resampling.resamples, True, resampling.rng
+    )
+    error = np.maximum(sums.estimate(smoother, smoothed, points, n).error, 1e-30)
     for block, _, (first,) in sums.resampled(smoother, cells, points, drawn, 1):
         yield block, (first / n - truth[block, None]) / error[block, None]
 

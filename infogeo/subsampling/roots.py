@@ -86,7 +86,7 @@ class Subsampling:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Scheme:
     lengths: tuple[int, ...]
     paired: bool
     replace: bool
@@ -133,20 +133,20 @@ def subsample(
         paired: Whether the samples of a tuple are columns of the same observations.
     """
     samples = read_samples(data)
-    plan = _Plan(
+    scheme = _Scheme(
         tuple(len(sample) for sample in samples),
         scalars.flag(paired, "paired"),
         scalars.flag(replace, "replace"),
         arguments.checked_resamples(resamples),
         scalars.generator(rng),
     )
-    if paired and len(set(plan.lengths)) > 1:
-        raise DataError(f"paired samples must have the same length, not {plan.lengths}.")
-    n, m = plan.n, arguments.checked_size(size, plan.n, replace)
+    if paired and len(set(scheme.lengths)) > 1:
+        raise DataError(f"paired samples must have the same length, not {scheme.lengths}.")
+    n, m = scheme.n, arguments.checked_size(size, scheme.n, replace)
     functions = [bind("statistic", statistic, samples)]
     if standard_error is not None:
         functions.append(bind("standard_error", standard_error, samples))
-    estimate, *error = (_on_whole_data(function, plan) for function in functions)
+    estimate, *error = (_on_whole_data(function, scheme) for function in functions)
 
     exponent: Any = None
     if error:
@@ -154,7 +154,7 @@ def subsample(
             raise ArgumentError(
                 "standard_error must return a positive number for each value of the statistic."
             )
-        values, errors = _on_subsamples(functions, m, plan)
+        values, errors = _on_subsamples(functions, m, scheme)
         if (errors < 0).any():
             raise ArgumentError("standard_error returned a negative number on a subsample.")
         deviations, scale = values - estimate[..., None], error[0]
@@ -162,18 +162,18 @@ def subsample(
             roots = np.divide(deviations, errors, out=np.zeros_like(values), where=deviations != 0)
     else:
         if isinstance(rate, str) and rate == "estimate":
-            exponent = _estimated_rate(functions[0], estimate, m, plan)
+            exponent = _estimated_rate(functions[0], estimate, m, scheme)
             small, large = m**exponent, n**exponent
         else:
             exponent = None if callable(rate) else rate
             small, large = _known_rate(rate, m, n)
-        (values,) = _on_subsamples(functions, m, plan)
+        (values,) = _on_subsamples(functions, m, scheme)
         roots, scale = (values - estimate[..., None]) * np.asarray(small)[..., None], 1 / large
 
     rate_found = None if exponent is None else _plain(exponent)
-    distribution = roots / plan.shrinkage(m)
+    distribution = roots / scheme.shrinkage(m)
     return Subsampling(
-        _plain(estimate), distribution, _plain(scale), m, n, plan.replace, rate_found, _notes(roots)
+        _plain(estimate), distribution, _plain(scale), m, n, scheme.replace, rate_found, _notes(roots)
     )
 
 
@@ -192,28 +192,28 @@ def _notes(roots: np.ndarray) -> tuple[str, ...]:
     return ()
 
 
-def _on_whole_data(function: Statistic, plan: _Plan) -> np.ndarray:
+def _on_whole_data(function: Statistic, scheme: _Scheme) -> np.ndarray:
     value = function.on_all()
     if not np.isfinite(value).all():
         raise DataError(
             f"{function.name} is not finite on the data. Remove missing or infinite values first."
         )
-    if value.size * plan.resamples > MAX_VALUES:
+    if value.size * scheme.resamples > MAX_VALUES:
         raise LimitError(
-            f"{value.size:,} values on each of {plan.resamples:,} subsamples are past the limit of "
+            f"{value.size:,} values on each of {scheme.resamples:,} subsamples are past the limit of "
             f"{MAX_VALUES:,} in all."
         )
     return value
 
 
-def _on_subsamples(functions: Sequence[Statistic], size: int, plan: _Plan) -> list[np.ndarray]:
-    cells = sum(math.prod(sample.shape) for sample in functions[0].samples) * size // plan.n
+def _on_subsamples(functions: Sequence[Statistic], size: int, scheme: _Scheme) -> list[np.ndarray]:
+    cells = sum(math.prod(sample.shape) for sample in functions[0].samples) * size // scheme.n
     step = max(1, _BLOCK // max(cells, 1))
-    trial = plan.rows(size, 3)
+    trial = scheme.rows(size, 3)
     functions = [in_blocks(function, trial) for function in functions]
     blocks = []
-    for done in range(0, plan.resamples, step):
-        rows = plan.rows(size, min(step, plan.resamples - done))
+    for done in range(0, scheme.resamples, step):
+        rows = scheme.rows(size, min(step, scheme.resamples - done))
         try:
             blocks.append([function.on_block(rows) for function in functions])
         except Exception as error:
@@ -247,19 +247,19 @@ def _known_rate(rate: Any, m: int, n: int) -> tuple[float, float]:
     return small, large
 
 
-def _estimated_rate(function: Statistic, estimate: np.ndarray, m: int, plan: _Plan) -> np.ndarray:
+def _estimated_rate(function: Statistic, estimate: np.ndarray, m: int, scheme: _Scheme) -> np.ndarray:
     """Regress the log spread of θ* on log m (Bertail, Politis and Romano, 1999)."""
-    largest = min(max(m, plan.n ** (2 / 3)), plan.n / 2)
+    largest = min(max(m, scheme.n ** (2 / 3)), scheme.n / 2)
     sizes = np.unique(np.geomspace(max(largest / 10, min(5, largest / 2), 2), max(largest, 2), 5).astype(int))
     if len(sizes) < 3:
-        raise DataError(f"{plan.n} observations are too few to estimate a rate. Give rate as an exponent.")
+        raise DataError(f"{scheme.n} observations are too few to estimate a rate. Give rate as an exponent.")
     spreads = []
     for size in sizes:
-        ordered = np.sort(_on_subsamples([function], int(size), plan)[0])
+        ordered = np.sort(_on_subsamples([function], int(size), scheme)[0])
         ranges = [
             draws.quantile(ordered, 1 - tail) - draws.quantile(ordered, tail) for tail in (0.02, 0.05, 0.1)
         ]
-        spreads.append(np.ravel(sum(ranges)) / plan.shrinkage(size))
+        spreads.append(np.ravel(sum(ranges)) / scheme.shrinkage(size))
     if np.min(spreads) > 0:
         exponent = -np.polyfit(np.log(sizes), np.log(spreads), 1)[0]
         if exponent.min() > 0:

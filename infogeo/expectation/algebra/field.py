@@ -31,11 +31,10 @@ Scope = Mapping[sp.Symbol, Element]
 class Field(Ring):
     """`Field()(expr)` is an element, with exact `+ - * / **`; its `.expr()` is a tidy sympy expression."""
 
-    def __init__(self, samples: Sequence[Point] = ({},), lasting_sign: Sign = lambda _: 0) -> None:
+    def __init__(self, samples: Sequence[Point] = ({},), global_sign: Sign = lambda _: 0) -> None:
         super().__init__()
-        self.lasting_sign = (
-            lasting_sign  # over the whole of the domains; it only decides how a factor is written
-        )
+        # The sign over the whole of the domains. It only decides how a factor is written.
+        self.global_sign = global_sign
         with flint.ctx.workprec(SAMPLE_BITS):
             self.samples = [balls(sample) for sample in samples]
         self.decisions: dict[sp.Expr, int] = {}
@@ -233,4 +232,4 @@ class Field(Ring):
         return self(plain(element), scope)
 
     def express(self, element: Element) -> sp.Expr:
-        return self.remember(("expr", element), lambda: tidy(element, self.lasting_sign))
+        return self.remember(("expr", element), lambda: tidy(element, self.global_sign))

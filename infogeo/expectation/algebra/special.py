@@ -21,7 +21,7 @@ class ElementaryField(Protocol):
     """The arithmetic, exponentials and logarithms in which the rules are written."""
 
     generators: list[Generator]
-    lasting_sign: Callable[[sp.Expr], int]
+    global_sign: Callable[[sp.Expr], int]
 
     def __call__(self, value: Any, scope: dict[sp.Symbol, Element] | None = None) -> Element: ...
     def adjoin(self, generator: Generator) -> Element: ...
@@ -51,7 +51,7 @@ def _anchor(field: ElementaryField, z: Element) -> tuple[Element, list[Element],
         raise NoClosedFormError
     shift = math.floor(field.constant_term(z))
     lowest = (z - shift).expr()
-    shift -= not (lowest.is_positive or (not lowest.atoms(sp.Dummy) and field.lasting_sign(-lowest) < 0))
+    shift -= not (lowest.is_positive or (not lowest.atoms(sp.Dummy) and field.global_sign(-lowest) < 0))
     shift *= abs(shift) <= _MAX_SHIFT
     return z - shift, [z - shift + j for j in range(min(shift, 0), max(shift, 0))], 1 if shift > 0 else -1
 

@@ -17,7 +17,7 @@ import sympy as sp
 
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
-from infogeo.expectation.numerical.double_exponential import Effort, Rule, lay
+from infogeo.expectation.numerical.double_exponential import Effort, Rule, build_rule
 from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
 from infogeo.model.balls import balls
@@ -34,14 +34,14 @@ Integrand = Callable[[Evaluate], tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class _Block:
-    """Nodes with their weights. `fringe` marks those so far out that they should not matter."""
+    """Nodes with their weights. `far_tail` marks those so far out that they should not matter."""
 
     numbers: Numbers
     values: dict[sp.Symbol, Any]
     weights: np.ndarray
     coarse: np.ndarray
-    fringe: np.ndarray
-    blurred: bool
+    far_tail: np.ndarray
+    needs_bits: bool
     known: dict[tuple[sp.Basic, ...], np.ndarray] = field(default_factory=dict)
 
     def evaluate(self, expressions: Any) -> np.ndarray:
@@ -72,7 +72,7 @@ class Quadrature:
         level = round(math.log2(max(digits, 3) / 3)) + (len(model.variables) == 1 and not table)
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
         self.last_size: Any = None  # what the last mean's accuracy is relative to
-        self._laid: tuple[Effort, list[_Block]] | None = None
+        self._cached: tuple[Effort, list[_Block]] | None = None
 
     def _bits(self, depth: float) -> int:
         return int(1.5 * depth + 3.4 * self.digits + 64)
@@ -84,8 +84,8 @@ class Quadrature:
             yield
 
     def _blocks(self) -> Iterator[_Block]:
-        if self._laid and self._laid[0] == self.effort:
-            yield from self._laid[1]
+        if self._cached and self._cached[0] == self.effort:
+            yield from self._cached[1]
             return
         numbers = Numbers(self.model, self.effort.bits is not None)
         point = {symbol: ball if numbers.balls else float(ball) for symbol, ball in balls(self.point).items()}
@@ -98,23 +98,23 @@ class Quadrature:
             )
             given = {symbol: numbers.lift(rows[:, [i]]) for i, symbol in enumerate(self.table.symbols)}
             first = Rule(point | given, np.log(numbers.lift(counts)), np.ones(counts.shape))
-            rule = lay(numbers, first, self.effort, axes(self.model))
+            rule = build_rule(numbers, first, self.effort, axes(self.model))
             levels = doubles(rule.log_weights[:, 0])
             weights = np.exp(rule.log_weights[:, 0]) / int(self.table.counts.sum())
-            fringe = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)
+            far_tail = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)
             for part in (slice(i, i + size) for i in range(0, max(1, len(levels)), size)):
                 values = {symbol: v[part, 0] if np.ndim(v) else v for symbol, v in rule.values.items()}
                 yield (
                     block := _Block(
-                        numbers, values, weights[part], rule.coarse[part, 0], fringe[part], rule.blurred
+                        numbers, values, weights[part], rule.coarse[part, 0], far_tail[part], rule.needs_bits
                     )
                 )
                 kept += [block] * (len(self.table.rows) <= 25 * _BLOCK_ROWS)
-        self._laid = (self.effort, kept) if kept else None
+        self._cached = (self.effort, kept) if kept else None
 
     def _sums(self, integrand: Integrand) -> tuple[np.ndarray, Any, bool]:
-        """Return the integral, its coarse version, that of the absolute value, and the fringe's share."""
-        sums, mass, blurred = 0, 0, False
+        """Return the integral, its coarse version, that of the absolute value, and the far tail's share."""
+        sums, mass, needs_bits = 0, 0, False
         for block in self._blocks():
             if not len(block.weights):
                 return np.full((4, 1), np.nan), 0, True
@@ -124,12 +124,12 @@ class Quadrature:
                 left.reshape(-1, left.shape[-1]),
                 (right.reshape(-1, right.shape[-1]) * block.weights).T,
             )
-            sizes, seen, far = (abs(left), abs(right)), block.coarse > 0, block.fringe
+            sizes, seen, far = (abs(left), abs(right)), block.coarse > 0, block.far_tail
             coarse = left[:, seen] @ (right[seen] * block.coarse[seen, None])
             parts = [left @ right, coarse, sizes[0] @ sizes[1], sizes[0][:, far] @ sizes[1][far]]
             sums = sums + np.reshape(parts, (4, *shape, 1)) + block.numbers.lift(0)
-            mass, blurred = mass + block.weights.sum(), blurred or block.blurred
-        return np.asarray(sums), mass, blurred
+            mass, needs_bits = mass + block.weights.sum(), needs_bits or block.needs_bits
+        return np.asarray(sums), mass, needs_bits
 
     def mean(self, integrand: Integrand, what: str, floor: Any = 0, normalised: bool = True) -> Any:
         """Return E[left ⊗ right], for the two arrays that `integrand` gives at the nodes.
@@ -138,9 +138,9 @@ class Quadrature:
         """
         while True:
             with self.arithmetic():
-                (total, coarse, size, fringe), mass, blurred = self._sums(integrand)
-                blurred = blurred or not np.all(np.isfinite(doubles(size * 0)))
-                if not blurred:
+                (total, coarse, size, far_tail), mass, needs_bits = self._sums(integrand)
+                needs_bits = needs_bits or not np.all(np.isfinite(doubles(size * 0)))
+                if not needs_bits:
                     size = size + np.asarray(floor)[..., None]
                     if self.effort.bits:  # an integrand that is zero but for rounding has no digits to check
                         noise = (radii(size) * 1000 >= size).astype(bool) | ~(size > 0).astype(bool)
@@ -150,10 +150,10 @@ class Quadrature:
                     size = size if self.effort.bits else np.where(size > 0, size, 1)
                     rounding, tail, step, lost = (
                         self._digits_in(error)
-                        for error in (radii(total) / size, fringe / size, (total - coarse) / size, mass - 1)
+                        for error in (radii(total) / size, far_tail / size, (total - coarse) / size, mass - 1)
                     )
             effort = self.effort
-            if blurred or rounding < self.digits:
+            if needs_bits or rounding < self.digits:
                 self.effort = replace(
                     effort, bits=2 * effort.bits if effort.bits else self._bits(effort.depth)
                 )
@@ -175,7 +175,9 @@ class Quadrature:
                 return total[..., 0][()]
             if (self.effort.bits or 0) > MAX_BITS or self.effort.level > 7 + math.log2(self.digits):
                 found = (
-                    "" if blurred or lost >= self.digits - 1 else f" The mass came out as {float(mass):.9g}."
+                    ""
+                    if needs_bits or lost >= self.digits - 1
+                    else f" The mass came out as {float(mass):.9g}."
                 )
                 raise PrecisionError(f"quadrature could not give {what} to {self.digits} digits.{found}")
 

@@ -39,13 +39,13 @@ class Effort:
 
 @dataclass(frozen=True)
 class Rule:
-    """`coarse` reweights the nodes for a rule of twice the step. `blurred` means that more bits are needed,
+    """`coarse` reweights the nodes for a rule of twice the step. `needs_bits` asks for more precision,
     and `last` marks the nodes beyond which rounding has lost the density."""
 
     values: Values
     log_weights: np.ndarray
     coarse: np.ndarray
-    blurred: bool = False
+    needs_bits: bool = False
     last: Any = False
 
 
@@ -242,9 +242,9 @@ def _require_few(numbers: Numbers, nodes: float) -> None:
         raise PrecisionError(f"quadrature to these digits would need more than {most:,} nodes.")
 
 
-def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) -> Rule:
+def build_rule(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) -> Rule:
     """Extend a rule, whose values are columns, over the remaining variables and weight it by the density."""
-    parts, blurred = [], False
+    parts, needs_bits = [], False
     for piece in _pieces(numbers, rest[0], rule.values, len(rule.coarse)):
         if rest[0].domain.integer:
             found = _terms(numbers, rest, rule.values, piece, effort)
@@ -263,10 +263,10 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
                 keep &= levels > (
                     -np.inf if np.all(own.coarse == 1) and numbers.model.discrete else top - effort.depth
                 )
-                blurred |= bool(
+                needs_bits |= bool(
                     np.any(unknown[:, 1:] & keep[:, :-1]) or np.any(unknown[:, :-1] & keep[:, 1:])
                 )
-                blurred |= bool(np.any(unknown) and not np.any(keep))
+                needs_bits |= bool(np.any(unknown) and not np.any(keep))
                 if not rest[0].domain.integer:
                     last[:, :-1] |= np.isinf(levels[:, 1:])
                     last[:, 1:] |= np.isinf(levels[:, :-1])
@@ -284,7 +284,7 @@ def lay(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) ->
         },
         np.vstack([part.log_weights for part in parts]),
         np.vstack([part.coarse for part in parts]),
-        blurred and numbers.balls,
+        needs_bits and numbers.balls,
         np.concatenate([part.last for part in parts]),
     )
-    return joined if len(rest) == 1 else lay(numbers, joined, effort, rest[1:])
+    return joined if len(rest) == 1 else build_rule(numbers, joined, effort, rest[1:])

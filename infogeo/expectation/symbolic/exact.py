@@ -1,4 +1,4 @@
-"""Exact expectations near one reference point, from the first law that can give each."""
+"""Exact expectations near one reference point, from the first integrator that can give each."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -10,8 +10,15 @@ import sympy as sp
 from infogeo.errors import LimitError
 from infogeo.expectation.algebra.field import Field
 from infogeo.expectation.algebra.rational import BUDGET, Element
-from infogeo.expectation.symbolic.family import FamilyLaw
-from infogeo.expectation.symbolic.integrators import Law, Leftovers, MasterLaw, Mean, MirroredLaw, PlainLaw
+from infogeo.expectation.symbolic.family import FamilyIntegrator
+from infogeo.expectation.symbolic.integrators import (
+    Integrator,
+    MasterIntegrator,
+    Mean,
+    ReflectedIntegrator,
+    UnevaluatedIntegrals,
+    UnevaluatedIntegrator,
+)
 from infogeo.expectation.symbolic.search import FAILURES
 from infogeo.expectation.table import Table
 from infogeo.model import Model
@@ -45,14 +52,14 @@ class Exact:
         samples = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread, reference), 4)]
         sign, declared = signs(model), set(model.symbols.values())
 
-        def lasting_sign(expr: sp.Expr) -> int:
+        def global_sign(expr: sp.Expr) -> int:
             if any(symbol.name != "u" for symbol in expr.atoms(sp.Dummy)):
                 return 0
             here = self.field.guess_sign(expr)
             return sign(expr) if here < 0 and expr.free_symbols <= declared else here
 
-        self.field: Field = Field(samples, lasting_sign)
-        self.leftovers = Leftovers(self.field, model)
+        self.field: Field = Field(samples, global_sign)
+        self.unevaluated = UnevaluatedIntegrals(self.field, model)
         self.methods: dict[str, None] = {}
         self._known: dict[tuple[object, ...], Mean | None] = {}
 
@@ -61,16 +68,16 @@ class Exact:
             field.budget = BUDGET // 20
             return field
 
-        makers: list[Callable[[], Law]] = [
-            lambda: FamilyLaw(model, self.field),
-            lambda: MasterLaw(model, self.leftovers, new_field, integrands),
-            lambda: MirroredLaw(model, self.field, new_field, integrands),
+        makers: list[Callable[[], Integrator]] = [
+            lambda: FamilyIntegrator(model, self.field),
+            lambda: MasterIntegrator(model, self.unevaluated, new_field, integrands),
+            lambda: ReflectedIntegrator(model, self.field, new_field, integrands),
         ]
         self._makers = [cache(self._attempt(make)) for make in makers * search]
-        self._makers.append(cache(lambda: PlainLaw(model, self.leftovers)))
+        self._makers.append(cache(lambda: UnevaluatedIntegrator(model, self.unevaluated)))
 
-    def _attempt(self, make: Callable[[], Law]) -> Callable[[], Law | None]:
-        def attempt() -> Law | None:
+    def _attempt(self, make: Callable[[], Integrator]) -> Callable[[], Integrator | None]:
+        def attempt() -> Integrator | None:
             self.field.budget, decisions = BUDGET, dict(self.field.decisions)
             try:
                 return make()
@@ -80,8 +87,8 @@ class Exact:
 
         return attempt
 
-    def _laws(self) -> Iterator[Law]:
-        return (law for make in self._makers if (law := make()))
+    def _integrators(self) -> Iterator[Integrator]:
+        return (integrator for make in self._makers if (integrator := make()))
 
     def trusted(self) -> list[sp.Expr]:
         """Return what was taken to be positive, among expressions in the parameters and constants alone."""
@@ -95,15 +102,15 @@ class Exact:
     def means(self, random: Random) -> tuple[np.ndarray, set[sp.Expr]]:
         """Return the means of an array of random variables, and what they need to converge."""
         found: dict[tuple[int, ...], Mean] = {}
-        for law in self._laws():
+        for integrator in self._integrators():
             self.field.budget = BUDGET
             try:
-                array = random(partial(_converted, law))
+                array = random(partial(_converted, integrator))
             except FAILURES:
                 continue
             shape = array.shape[:-1]
             for index in np.ndindex(shape):
-                if index not in found and (mean := self._mean(law, array[index])):
+                if index not in found and (mean := self._mean(integrator, array[index])):
                     found[index] = mean
             if len(found) == np.prod(shape):
                 self.field.budget = BUDGET
@@ -115,27 +122,27 @@ class Exact:
                 }
         raise LimitError("the formulas are too large to write out. Use .at() for their values.")
 
-    def _mean(self, law: Law, random: np.ndarray) -> Mean | None:
-        if (key := (law, *random)) not in self._known:
+    def _mean(self, integrator: Integrator, random: np.ndarray) -> Mean | None:
+        if (key := (integrator, *random)) not in self._known:
             try:
-                mean = law.mean(random)
+                mean = integrator.mean(random)
                 self._known[key] = self._over_rows(mean, self.table) if self.table else mean
-                self.methods[law.method] = None
+                self.methods[integrator.method] = None
             except FAILURES:
                 self._known[key] = None
         return self._known[key]
 
     def _over_rows(self, mean: Mean, table: Table) -> Mean:
-        field, leftovers = self.field, self.leftovers
+        field, unevaluated = self.field, self.unevaluated
         columns, rows, counts = table.symbols, table.rows, table.counts
-        parts, below = field.split(mean.value, {*columns, *leftovers.integrals})
+        parts, below = field.split(mean.value, {*columns, *unevaluated.integrals})
 
         def average(term: Element) -> Element:
             if len(rows) > MAX_FORMULA_ROWS:
                 raise LimitError(
                     f"formulas are written for at most {MAX_FORMULA_ROWS} distinct rows. Use .at()."
                 )
-            shown = term.expr().xreplace(leftovers.integrals)
+            shown = term.expr().xreplace(unevaluated.integrals)
             put = (lambda e, v: e.xreplace(v)) if shown.has(sp.Integral, sp.Sum, sp.polygamma) else substitute
             values = (put(shown, dict(zip(columns, map(exact, row), strict=True))) for row in rows)
             total = sp.Add(*(int(n) * value for n, value in zip(counts, values, strict=True))) / int(
@@ -144,9 +151,9 @@ class Exact:
             if total.is_Rational or (len(rows) <= _FEW_ROWS and not total.has(sp.Integral, sp.Sum)):
                 return field(total)
             name = sp.Dummy("S", real=True)
-            leftovers.integrals[name], leftovers.means_of[name] = (
+            unevaluated.integrals[name], unevaluated.means_of[name] = (
                 total,
-                term.expr().xreplace(leftovers.means_of),
+                term.expr().xreplace(unevaluated.means_of),
             )
             return field(name)
 
@@ -155,7 +162,7 @@ class Exact:
         return Mean(value, tuple(need for need in mean.needs if not need.free_symbols & set(columns)))
 
 
-def _converted(law: Law, expressions: object) -> np.ndarray:
+def _converted(integrator: Integrator, expressions: object) -> np.ndarray:
     array = np.asarray(expressions, dtype=object)
-    distinct = {expression: law.convert(expression) for expression in dict.fromkeys(array.flat)}
+    distinct = {expression: integrator.convert(expression) for expression in dict.fromkeys(array.flat)}
     return np.array([distinct[expression] for expression in array.flat]).reshape(*array.shape, -1)

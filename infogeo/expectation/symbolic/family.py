@@ -1,4 +1,4 @@
-"""The law of a full exponential family, in any parametrisation, with no integral at all.
+"""Means under a full exponential family, in any parametrisation, with no integral at all.
 
 There every l_ab is affine in the scores. Then E[f·l_a] = ∂_a E[f] - E[∂_a f] gives each moment of the scores
 from lower ones: these are the derivatives of the log-normaliser.
@@ -15,7 +15,7 @@ from infogeo.model.derivatives import derivatives
 from infogeo.model.structure import axes
 
 
-class FamilyLaw:
+class FamilyIntegrator:
     """Writes each random variable as a polynomial in the scores."""
 
     method = "the log-normaliser of an exponential family"

@@ -1,6 +1,6 @@
-"""Laws under which elements have exact means: by master integrals, or with every integral left in place.
+"""Integrators, which give elements their exact means: by master integrals, or with integrals left in place.
 
-A random variable is an array of elements, one for each branch of the law, so it multiplies like an array of
+A random variable is an array of elements, one for each branch of the map, so it multiplies like an array of
 values at quadrature nodes.
 """
 
@@ -31,14 +31,14 @@ class Mean:
     needs: tuple[Element, ...] = ()
 
 
-class Law(Protocol):
+class Integrator(Protocol):
     method: str
 
     def convert(self, expression: sp.Expr) -> np.ndarray: ...
     def mean(self, random: np.ndarray) -> Mean: ...
 
 
-class Leftovers:
+class UnevaluatedIntegrals:
     """The integrals with no closed form. Each is a symbol in the field, and the mean of a known function."""
 
     def __init__(self, field: Field, model: Model) -> None:
@@ -100,17 +100,17 @@ class _Tree:
         return Integrated(self.field.total(one.value for one in found), self.field.total(left), needs)
 
 
-class MasterLaw:
+class MasterIntegrator:
     """Integrates out one variable after another, the last first."""
 
     def __init__(
         self,
         model: Model,
-        leftovers: Leftovers,
+        unevaluated: UnevaluatedIntegrals,
         new_field: Callable[[], Field],
         integrands: Sequence[sp.Expr],
     ) -> None:
-        self.model, self.leftovers, self.field = model, leftovers, leftovers.field
+        self.model, self.unevaluated, self.field = model, unevaluated, unevaluated.field
         scratch, density, wanted = new_field(), model.density, integrands
         scratch.budget = BUDGET
         stages: list[tuple[sp.Symbol, list[Branch]]] = []
@@ -145,7 +145,7 @@ class MasterLaw:
                 value, left, needs = self.field(0), random[0], ()
         value /= self.mass
         if left:
-            value += self.leftovers.name(left, {branch.symbol}, self._write)
+            value += self.unevaluated.name(left, {branch.symbol}, self._write)
         return Mean(value, needs)
 
     def _write(self, integrand: Element) -> tuple[sp.Expr, sp.Expr]:
@@ -163,7 +163,7 @@ class MasterLaw:
         return integral, integrand.expr().xreplace({branch.symbol: route.forward(x)})
 
 
-class MirroredLaw:
+class ReflectedIntegrator:
     """A density on a half-line, even about its end: for even functions, it is half of one on the line."""
 
     def __init__(
@@ -206,13 +206,13 @@ def _method(branches: Sequence[Branch]) -> str:
     return f"the {' and '.join(names)} master integral" if names else "a finite sum"
 
 
-class PlainLaw:
+class UnevaluatedIntegrator:
     """Knows only that the mass is 1: the mean of anything that varies is an integral as the user wrote it."""
 
     method = "integrals left for quadrature"
 
-    def __init__(self, model: Model, leftovers: Leftovers) -> None:
-        self.model, self.leftovers, self.field = model, leftovers, leftovers.field
+    def __init__(self, model: Model, unevaluated: UnevaluatedIntegrals) -> None:
+        self.model, self.unevaluated, self.field = model, unevaluated, unevaluated.field
         self.variables = set(model.variable_symbols)
 
     def convert(self, expression: sp.Expr) -> np.ndarray:
@@ -223,7 +223,7 @@ class PlainLaw:
     def mean(self, random: np.ndarray) -> Mean:
         if not random[0].free_symbols & self.variables:
             return Mean(random[0])
-        return Mean(self.leftovers.name(random[0], self.variables, self._write))
+        return Mean(self.unevaluated.name(random[0], self.variables, self._write))
 
     def _write(self, integrand: Element) -> tuple[sp.Expr, sp.Expr]:
         function, support = integrand.expr(), self.model.support

@@ -26,7 +26,7 @@ MAX_POINTS = 300
 _FEW_POINTS = 12
 FAILURES = (NoClosedFormError, ZeroDivisionError)
 
-Plan = Callable[[Field], list[Branch]]
+ChangeOfVariable = Callable[[Field], list[Branch]]
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,11 @@ def _branches(route: Route, steps: Chain, master: int, choice: int, field: Field
     return found
 
 
-def _continuous_plans(task: Task, route: Route) -> Iterator[Plan]:
+def _continuous_changes(task: Task, route: Route) -> Iterator[ChangeOfVariable]:
     x = task.axis.symbol
     first = _suggestions(task.density, x)
 
-    def plans(steps: Chain) -> Iterator[Plan]:
+    def changes(steps: Chain) -> Iterator[ChangeOfVariable]:
         try:
             reached = advance(task.new_field(), route, steps)[0]
         except FAILURES:
@@ -102,7 +102,7 @@ def _continuous_plans(task: Task, route: Route) -> Iterator[Plan]:
                 yield partial(_branches, route, steps, index, choice)
 
     for steps in first:
-        yield from plans(steps)
+        yield from changes(steps)
     for steps in first:
         if steps and not steps[-1].forward.is_rational_function():
             try:
@@ -112,10 +112,10 @@ def _continuous_plans(task: Task, route: Route) -> Iterator[Plan]:
             except FAILURES:
                 continue
             for more in _suggestions(weight, branch.symbol)[1:]:
-                yield from plans(steps + more)
+                yield from changes(steps + more)
 
 
-def _discrete_plans(route: Route) -> Iterator[Plan]:
+def _discrete_changes(route: Route) -> Iterator[ChangeOfVariable]:
     count = route.high - route.low + 1
     step = mobius(-sp.S.One, route.high) if route.low.is_infinite else mobius(sp.S.One, -route.low)
     shifted = replace(route, low=sp.S.Zero, high=count - 1, steps=((step, 1),))
@@ -128,11 +128,11 @@ def _discrete_plans(route: Route) -> Iterator[Plan]:
         yield lambda field: [Branch(field, Route(point, point), None, whole=True) for point in points]
 
 
-def _closed(task: Task, plan: Plan) -> int:
-    """Return how many of the integrands the plan closes, or -1 if it leaves the density's own mass."""
+def _closed(task: Task, change: ChangeOfVariable) -> int:
+    """Return how many of the integrands the change closes, or -1 if it leaves the density's own mass."""
     field = task.new_field()
     try:
-        weighted = [(b, field(task.density, {task.axis.symbol: b.x}) * b.jacobian) for b in plan(field)]
+        weighted = [(b, field(task.density, {task.axis.symbol: b.x}) * b.jacobian) for b in change(field)]
         if any(branch.integrate(weight).left for branch, weight in weighted):
             return -1
         return sum(
@@ -143,13 +143,13 @@ def _closed(task: Task, plan: Plan) -> int:
         return -1
 
 
-def search(task: Task, route: Route) -> Plan:
-    """Return the first plan that closes every integrand, or else the one that closes most."""
-    plans = _discrete_plans(route) if task.axis.domain.integer else _continuous_plans(task, route)
+def search(task: Task, route: Route) -> ChangeOfVariable:
+    """Return the first change of variable that closes every integrand, or else the one that closes most."""
+    changes = _discrete_changes(route) if task.axis.domain.integer else _continuous_changes(task, route)
     best, most, last = None, -1, MAX_ATTEMPTS
-    for attempt, plan in enumerate(plans, 1):
-        if (closed := _closed(task, plan)) > most:
-            best, most, last = plan, closed, min(last, attempt + _PATIENCE)
+    for attempt, change in enumerate(changes, 1):
+        if (closed := _closed(task, change)) > most:
+            best, most, last = change, closed, min(last, attempt + _PATIENCE)
         if most == len(task.integrands) or attempt >= last:
             break
     if best is None or most == 0 < len(task.integrands):
