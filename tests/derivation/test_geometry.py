@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import special, stats
 
 import infogeo as ig
 from infogeo.derivation.numerical import NumericalMoments
@@ -104,7 +105,11 @@ def test_only_the_integral_with_no_closed_form_is_left():
     (left,) = d.metric.atoms(sp.Sum)
     point = d.model.point({"r": "5/2", "p": "2/5"})
     total = sum(left.function.subs(point).subs(left.variables[0], j).evalf() for j in range(80))
-    assert float(d.metric[0, 0].subs(left, total).subs(point)) == pytest.approx(0.265533158219)
+    # The information about r is the variance of ψ(x + r).
+    x = np.arange(200)
+    masses, scores = stats.nbinom.pmf(x, 2.5, 0.4), special.digamma(x + 2.5)
+    variance = masses @ (scores - masses @ scores) ** 2
+    assert float(d.metric[0, 0].subs(left, total).subs(point)) == pytest.approx(variance)
     assert "quadrature" in d.method
 
 
