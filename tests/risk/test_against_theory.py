@@ -33,15 +33,19 @@ def test_the_exact_risks_extrapolate_to_the_series(name):
 @pytest.mark.parametrize("name", EXACT)
 def test_simulation_meets_the_exact_risks(name):
     at, exact = EXACT[name]
-    effort = {"repetitions": 5000, "resamples": 10**6, "sampling": "plain"} if name == "poisson" else {}
-    settings = {
-        "sizes": SIZES,
-        "methods": "parametric",
-        "repetitions": 500,
-        "resamples": 200,
-        "rng": 0,
-    } | effort
-    assert within_four_errors(ig.simulate_risk(ig.load(name), at, **settings).table, exact / SIZES**2)
+    if name == "poisson":
+        chosen, effort = slice(None), {"repetitions": 5000, "resamples": 10**6, "sampling": "plain"}
+    else:  # at N = 20 and 50, a repetition says most about the gain
+        chosen, effort = slice(1, 3), {"repetitions": 3000, "resamples": 200}
+    table = ig.simulate_risk(
+        ig.load(name), at, sizes=SIZES[chosen], methods="parametric", rng=0, **effort
+    ).table
+    expected = (exact / SIZES**2)[chosen]
+    assert within_four_errors(table, expected)
+    # Sizes are simulated independently, so their mean ratio to the exact gain has a smaller error.
+    ratio = np.mean(table.improvement / expected)
+    error = np.linalg.norm(table.standard_error / expected) / len(table)
+    assert abs(ratio - 1) < 3 * error < 0.15
 
 
 @pytest.mark.slow

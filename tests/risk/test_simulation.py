@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from scipy import integrate, stats
+from scipy import stats
 
 import infogeo as ig
 from infogeo.misspecification.truth import Truth
@@ -93,17 +93,15 @@ def test_a_rule_is_unbiased_even_for_a_jump():
     assert abs(values.mean() - stats.norm.sf(0.3)) < 4 * stats.sem(values)
 
 
-def test_a_wrong_mean_model_has_the_gain_of_its_exact_predictive():
-    # The parametric bootstrap of a unit normal is N(x̄, 1 + 1/N).
-    truth, size = NORMAL.fix({"mu": 0, "sigma": 2}), 10
-    gain = lambda r: stats.norm.logpdf(r, scale=np.sqrt(1 + 1 / size)) - stats.norm.logpdf(r)  # noqa: E731
-    exact = integrate.quad(lambda r: gain(r) * stats.norm.pdf(r, scale=2 * np.sqrt(1 + 1 / size)), -30, 30)[0]
-    settings = {"sizes": size, "methods": "parametric", "repetitions": 40, "resamples": 20_000, "rng": 0}
+@pytest.mark.parametrize("sigma", [0.5, 1.25])
+def test_a_wrong_mean_model_has_the_gain_of_its_exact_predictive(sigma):
+    # The parametric bootstrap of a unit normal is N(x̄, 1 + 1/N), and x - x̄ has variance σ²(1 + 1/N).
+    truth, size = NORMAL.fix({"mu": 0, "sigma": sigma}), 10
+    exact = (sigma**2 / size - np.log1p(1 / size)) / 2
+    settings = {"sizes": size, "methods": "parametric", "repetitions": 200, "resamples": 5000, "rng": 0}
     row = ig.simulate_risk(NORMAL.fix({"sigma": 1}), truth=truth, **settings).table.iloc[0]
-    assert (
-        abs(row.improvement - exact) < 4 * row.standard_error + 0.03 * exact
-    )  # T cannot reach the far tails
-    assert row.theory == pytest.approx(3 / (2 * size))
+    assert abs(row.improvement - exact) < 4 * row.standard_error < 0.1 * abs(exact)
+    assert row.theory == pytest.approx((sigma**2 - 1) / (2 * size))
 
 
 @pytest.mark.parametrize(

@@ -35,26 +35,50 @@ def test_bands_cover_everywhere_at_once(name):
     assert coverage.simultaneous(DENSITIES[name], 500, 150, **QUICK) >= floor(coverage.BAND_TARGET, 150)
 
 
-def density_at_the_mode():
-    return coverage.pointwise(Case(DENSITIES["normal"].law, (0,)), 2000, 200, bandwidth=0.35, **QUICK)[0][0]
+def density_at_the_mode(repetitions):
+    case = Case(DENSITIES["normal"].law, (0,))
+    return coverage.pointwise(case, 2000, repetitions, bandwidth=0.35, **QUICK)[0][0]
 
 
-def intensity_at_the_peak():
-    return coverage.periodic(INTENSITIES["two rush hours"], 100, 100, bandwidth=0.022, **QUICK)[0][0]
+def intensity_at_the_peak(repetitions):
+    return coverage.periodic(INTENSITIES["two rush hours"], 100, repetitions, bandwidth=0.022, **QUICK)[0][0]
 
 
-def place_of_a_skewed_peak():
+def place_of_a_skewed_peak(repetitions, bandwidth=0.055):
     def rate(phase):
         return 100 * np.exp(np.sin(2 * np.pi * phase) + 0.4 * np.sin(4 * np.pi * phase))
 
-    return coverage.periodic(rate, 100, 100, bandwidth=0.055, **QUICK)[1]
+    return coverage.periodic(rate, 100, repetitions, bandwidth=bandwidth, **QUICK)[1]
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        density_at_the_mode,
+        pytest.param(intensity_at_the_peak, marks=pytest.mark.slow),
+        pytest.param(
+            place_of_a_skewed_peak,
+            marks=[
+                pytest.mark.slow,
+                pytest.mark.xfail(strict=True, reason="covers 91% at 3.4 times the default bandwidth"),
+            ],
+        ),
+    ],
+)
+def test_debiased_intervals_cover_95_percent_where_the_bias_is_large(study):
+    assert abs(study(1500) - 0.95) <= allowance(0.95, 1500)
+
+
+@pytest.mark.slow
+def test_the_place_of_a_skewed_peak_is_covered_95_percent_at_the_default_bandwidth():
+    assert abs(place_of_a_skewed_peak(1500, bandwidth=None) - 0.95) <= allowance(0.95, 1500)
 
 
 @pytest.mark.parametrize("study", [density_at_the_mode, intensity_at_the_peak, place_of_a_skewed_peak])
 def test_coverage_rests_on_the_debiasing(study, monkeypatch):
-    assert study() >= floor(0.935, 100)
+    debiased = study(100)
     monkeypatch.setattr(Smoother, "debiased", lambda smoother, ratio: smoother)
-    assert study() < 0.75
+    assert study(100) < 0.75 < floor(0.935, 100) <= debiased
 
 
 @pytest.mark.parametrize("name", INTENSITIES)
