@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from infogeo.estimation.fit import fit
     from infogeo.misspecification.result import derive_misspecified
     from infogeo.model import Model, catalogue_names, load
-    from infogeo.prediction.methods import predictive
+    from infogeo.prediction.result import predictive
     from infogeo.risk import simulate_risk
     from infogeo.smoothing import density, intensity
     from infogeo.subsampling import subsample
@@ -37,7 +37,7 @@ _HOMES = {
     "derive_kernel_error": "derivation",
     "derive_misspecified": "misspecification.result",
     "fit": "estimation.fit",
-    "predictive": "prediction.methods",
+    "predictive": "prediction.result",
     "simulate_risk": "risk",
     "subsample": "subsampling",
     "density": "smoothing",

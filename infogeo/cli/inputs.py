@@ -85,7 +85,9 @@ def reading(options: Options) -> Iterator[None]:
         raise DataError(f"{source(options)}: {str(error).removesuffix('.')}.") from None
 
 
-def table(options: Options, choose: Callable[[list[Column]], dict[str, Column]]) -> Table:
+def table(
+    options: Options, choose: Callable[[list[Column]], dict[str, Column]], optional: Sequence[str] = ()
+) -> Table:
     """Read DATA, and say on standard error what was passed over."""
     try:
         with click.open_file(options["data"], "rb") as file:
@@ -93,7 +95,7 @@ def table(options: Options, choose: Callable[[list[Column]], dict[str, Column]])
     except OSError as error:
         raise DataError(f"it cannot be read: {error.strerror}") from None
     found = read_table(
-        content, choose, Reading(**{field.name: options[field.name] for field in fields(Reading)})
+        content, choose, Reading(**{field.name: options[field.name] for field in fields(Reading)}), optional
     )
     for text in found.notes:
         note(text)
@@ -105,7 +107,11 @@ def note(text: str) -> None:
 
 
 def by_role(
-    roles: Sequence[str], options: Options, more: dict[str, str], constants: Sequence[str] = ()
+    roles: Sequence[str],
+    options: Options,
+    more: dict[str, str],
+    constants: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> Table:
     """Read a column for each of a model's names. A bare --column goes to the first name that has none."""
     parts = [text.partition("=") for text in options["column"]]
@@ -117,7 +123,7 @@ def by_role(
     given |= {name: name for name in bare if name in free}
     bare = [name for name in bare if name not in free]
     given |= dict(zip((role for role in free if role not in given), bare, strict=False))
-    return table(options, lambda columns: assign(roles, given | more, columns, constants))
+    return table(options, lambda columns: assign(roles, given | more, columns, constants), optional)
 
 
 def number(name: str, text: str) -> float:

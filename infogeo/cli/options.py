@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from infogeo.prediction import methods
+
 Decorator = Callable[[Any], Any]
 
-METHODS = click.Choice(
-    ["plugin", "nonparametric", "parametric", "nonparametric-expansion", "parametric-expansion"]
-)
+METHODS = click.Choice(list(methods.METHODS))
 PROBABILITY = click.FloatRange(0, 1, min_open=True, max_open=True)
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -112,7 +112,7 @@ csv = output("--csv", "Write the table of results to this file.")
 resamples = click.option("--resamples", type=click.IntRange(min=1), metavar="T", help="Number of resamples.")
 sampling = click.option(
     "--sampling",
-    type=click.Choice(["balanced", "plain"]),
+    type=click.Choice(methods.SAMPLINGS),
     default="balanced",
     show_default=True,
     help="Balanced resampling has far less noise.",
@@ -152,4 +152,22 @@ table = together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", callback=_encoding, metavar="NAME", help="Of a text file that is not UTF-8."),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with a missing value."),
+)
+
+recording = together(
+    click.option("--response", metavar="COLUMN", help="The column of the model's one variable."),
+    click.option(
+        "--censored", metavar="COLUMN", help="A column that is 1 or true where a lifetime is right-censored."
+    ),
+    click.option("--observed", metavar="COLUMN", help="The reverse: 1 or true where the failure was seen."),
+    click.option(
+        "--lower", metavar="COLUMN", help="In place of the variable: it is above this. Empty is open."
+    ),
+    click.option("--upper", metavar="COLUMN", help="It is at most this. Equal limits are an exact value."),
+    click.option(
+        "--truncated",
+        metavar="LOW[,HIGH]",
+        help="A row could be seen only between these: each a column, a number or nothing.",
+    ),
+    click.option("--counts", metavar="COLUMN", help="How many times each row occurred."),
 )

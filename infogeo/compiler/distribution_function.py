@@ -1,12 +1,15 @@
-"""The log-survival function log P(X > x) in closed form, where one of the density's own terms gives it.
+"""log P(lower < X ≤ upper) in closed form, where the density's own terms give it.
 
-Nothing is integrated. Each term suggests a few candidates, and one is taken only if, at several points, its
-derivative is the density and it falls to zero at the upper end.
+Nothing is integrated. Each term suggests a few candidates for the log-survival function, and one is taken only
+if, at several points, its derivative is the density and it falls to zero at the upper end. A mixture is taken
+one component at a time.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from fractions import Fraction
+from functools import lru_cache, reduce
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -14,56 +17,117 @@ import sympy as sp
 from infogeo.compiler.log_density import compile_for, positive_under, stable_log_density
 from infogeo.compiler.log_space import call, stabilise
 from infogeo.model import Model
+from infogeo.model.logarithm import logarithm, signs
 from infogeo.model.probes import probes
-from infogeo.model.structure import support_conditions
+from infogeo.model.structure import gap, moving_conditions
 
 
-def _candidates(model: Model, x: sp.Symbol) -> Iterator[sp.Expr]:
-    low = model.variables[x.name].low
-    for term in sp.Add.make_args(stable_log_density(model)):
+class Component(NamedTuple):
+    log_weight: sp.Expr
+    log_survival: sp.Expr
+
+
+def _candidates(model: Model, log_density: sp.Expr) -> Iterator[sp.Expr]:
+    (x,), (domain,) = model.variable_symbols, model.variables.values()
+
+    def measured_from(end: sp.Expr, guess: sp.Expr) -> list[sp.Expr]:
+        there = guess.xreplace({x: end}) if not end.is_infinite else sp.nan
+        return [] if there.has(sp.zoo, sp.nan, sp.oo, -sp.oo) else [guess - there]
+
+    if not log_density.has(x):
+        yield from measured_from(domain.low, sp.log(domain.high - x))
+    for term in sp.Add.make_args(log_density):
         if not term.has(x):
             continue
         coefficient, core = term.as_independent(x, as_Add=False)
         for guess in (term, (coefficient + 1) * core):  # from exp(-H), and from a power
             yield guess
             yield call("log1mexp", guess)
-            if low.is_finite and not (start := guess.xreplace({x: low})).has(sp.zoo, sp.nan):
-                yield guess - start
+            yield from measured_from(domain.low, guess)
+            yield from (call("log1mexp", log_cdf) for log_cdf in measured_from(domain.high, guess))
         if core.is_Pow and core.exp == 2 and positive_under(model)(-coefficient):
             standard = sp.sqrt(-2 * coefficient) * core.base
             yield call("log_ndtr", -standard)
             yield call("log_ndtr", standard)
 
 
-@lru_cache(maxsize=128)
-def log_survival(model: Model) -> sp.Expr | None:
-    """Return log P(X > x) for a model of one continuous variable, or None if no candidate passes."""
-    (x,) = model.variable_symbols
-    unknowns = set(model.parameter_symbols)
-    moving = [condition for condition in support_conditions(model) if condition.free_symbols & unknowns]
-    points = [point for spread in (0.2, 0.5) for point in islice(probes(model, spread), 8)]
-    if model.discrete or not points or not all(condition.is_Relational for condition in moving):
-        return None
-    arrays = [
-        [float(point[s]) for point in points] for s in (*model.column_symbols, *model.parameter_symbols)
-    ]
-    density, high = compile_for(model, [stable_log_density(model), model.variables[x.name].high]).fast(
-        *arrays
-    )
+def _component(model: Model, log_density: sp.Expr, arrays: list[list[float]]) -> Component | None:
+    """Return the survival function of a density whose mass is a fixed fraction, with that mass."""
+    (x,), (domain,) = model.variable_symbols, model.variables.values()
+    density, high = compile_for(model, [log_density, domain.high]).fast(*arrays)
     end = np.where(np.isfinite(high), high, 1e300)
-    for guess in _candidates(model, x):
+    for guess in _candidates(model, log_density):
         candidate = stabilise(guess)
         compiled = compile_for(model, [candidate, candidate.diff(x)])
         value, slope = compiled.fast(*arrays)
         with np.errstate(all="ignore"):
-            errors = np.abs(value + np.log(-slope) - density)[density > -30]
-        if (
-            len(errors) >= 4
-            and np.all(errors < 1e-7)
-            and not np.any(compiled.fast(end, *arrays[1:])[0] > -20)
-        ):
-            gaps = [condition.gts - condition.lts for condition in moving]
-            # Short of a threshold everything survives; beyond an upper end nothing does.
-            outside = [(sp.Piecewise((0, gap.diff(x) > 0), (-sp.oo, True)), gap <= 0) for gap in gaps]
-            return sp.Piecewise(*outside, (candidate, True))
+            masses = np.exp(density - value - np.log(-slope))[density > -30]
+        if len(masses) < 4 or not np.all((masses > 1e-6) & (masses < 1e6)):
+            continue
+        mass = Fraction(masses[0]).limit_denominator(1000)
+        if np.allclose(masses, float(mass), 1e-7, 0) and not np.any(compiled.fast(end, *arrays[1:])[0] > -20):
+            return Component(sp.log(sp.Rational(mass)), candidate)
     return None
+
+
+def _weighted_terms(model: Model) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """Yield the logarithms of each term's weight, whose parameters occur nowhere else in it, and of the rest."""
+    (x,), positive = model.variable_symbols, positive_under(model)
+    sums = [f for f in sp.Mul.make_args(model.density) if f.is_Add and all(t.has(x) for t in f.args)]
+    for term in sums[0].args if len(sums) == 1 and all(map(positive, sums[0].args)) else ():
+        factors = sp.Mul.make_args(term * (model.density / sums[0]))
+        shaping = set().union(*[factor.free_symbols for factor in factors if factor.has(x)])
+        weights, rest = sp.sift(
+            factors, lambda f, s=shaping: bool(f.free_symbols and not f.free_symbols & s), binary=True
+        )
+        weight, density = (
+            stabilise(logarithm(sp.Mul(*part), signs(model)), positive) for part in (weights, rest)
+        )
+        yield weight, density
+
+
+@lru_cache(maxsize=128)
+def components(model: Model) -> tuple[Component, ...]:
+    """Return the components of a model of one continuous variable, or none if there is no closed form."""
+    moving = moving_conditions(model)
+    points = [point for spread in (0.2, 0.5) for point in islice(probes(model, spread), 8)]
+    if model.discrete or not points or not all(condition.is_Relational for condition in moving):
+        return ()
+    (x,) = model.variable_symbols
+    arrays = [
+        [float(point[s]) for point in points] for s in (*model.column_symbols, *model.parameter_symbols)
+    ]
+    # Short of a threshold everything survives; beyond an upper end nothing does.
+    outside = [(sp.Piecewise((0, each.diff(x) > 0), (-sp.oo, True)), each <= 0) for each in map(gap, moving)]
+    if whole := _component(model, stable_log_density(model), arrays):
+        return (Component(whole.log_weight, sp.Piecewise(*outside, (whole.log_survival, True))),)
+    found = []
+    for weight, log_density in _weighted_terms(model):
+        if not (part := _component(model, log_density, arrays)):
+            return ()
+        found.append(Component(weight + part.log_weight, sp.Piecewise(*outside, (part.log_survival, True))))
+    return tuple(found)
+
+
+def _complement(log_share: sp.Expr) -> sp.Expr:
+    """Return log(1 - p) from log p."""
+    name = type(log_share).__name__
+    if name == "log_ndtr":
+        return call(name, -log_share.args[0])
+    return log_share.args[0] if name == "log1mexp" else call("log1mexp", log_share)
+
+
+def log_probability(model: Model, lower: sp.Expr | None, upper: sp.Expr | None) -> sp.Expr:
+    """Return log P(lower < X ≤ upper) for a model that has components. None is an open end."""
+    (x,) = model.variable_symbols
+
+    def of(log_survival: sp.Expr) -> sp.Expr:
+        if lower is None:
+            return _complement(log_survival).xreplace({x: upper})
+        beyond = log_survival.xreplace({x: lower})
+        return (
+            beyond if upper is None else beyond + call("log1mexp", log_survival.xreplace({x: upper}) - beyond)
+        )
+
+    terms = [part.log_weight + of(part.log_survival) for part in components(model)]
+    return reduce(lambda a, b: call("logaddexp", a, b), terms)

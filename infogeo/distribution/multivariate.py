@@ -17,7 +17,7 @@ from infogeo.distribution.univariate import NO_MEAN
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.quadrature.cumulative import tabulate
 from infogeo.quadrature.integrand import DensityBatch, ends_and_breakpoints, rough_log_density
-from infogeo.quadrature.sinh_map import locate
+from infogeo.quadrature.mode import locate
 
 Box = Mapping[str, tuple[float, float]]  # ends are included
 Weight = Callable[[Columns], np.ndarray]

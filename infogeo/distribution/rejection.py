@@ -16,7 +16,7 @@ from scipy import special
 from infogeo.distribution.mixture import Mixture
 from infogeo.errors import PrecisionError
 from infogeo.quadrature.integrand import DensityBatch, ends_and_breakpoints
-from infogeo.quadrature.sinh_map import locate
+from infogeo.quadrature.mode import locate
 
 _FREEDOMS, _SHARES = np.array([8.0, 2.0, 0.4]), np.array([0.75, 0.2, 0.05])
 _PILOT = 1000  # points for each variable

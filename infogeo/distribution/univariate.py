@@ -12,13 +12,17 @@ import numpy as np
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.quadrature.cumulative import PiecewiseCdf, tabulate
 from infogeo.quadrature.integrand import DensityBatch, select
+from infogeo.quadrature.tail_extent import THOROUGH, USUAL, Effort
 
 FLOORS = (1e-3, 1e-13, 1e-50, 1e-290)
 _ROWS = 2048
 _KEPT_TABLES = 64
 _TIE = 1e-10  # a probability this close to a step of the distribution function is on it
 _PAIRS = 2**18
-_BUSY, _GREAT_EFFORT = 4000, 40  # this many points pay for a much finer table, in place of the members' own
+_BUSY, _GREAT_EFFORT = (
+    4000,
+    Effort(panels=40),
+)  # this many points pay for a much finer table, in place of the members' own
 
 NO_MEAN = (
     "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is enough. "
@@ -38,7 +42,7 @@ class Univariate:
     members: Callable[[int], tuple["Univariate", np.ndarray]] | None = None
     tolerance: float = 1e-6  # of the total mass
     normalised: bool = True  # otherwise the total mass need only be finite, and at least one
-    _tables: dict[tuple[int, float, int], tuple[PiecewiseCdf, np.ndarray]] = field(default_factory=dict)
+    _tables: dict[tuple[int, float, Effort], tuple[PiecewiseCdf, np.ndarray]] = field(default_factory=dict)
 
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         """Return P(X > x) or P(X ≤ x), in relative accuracy."""
@@ -111,11 +115,11 @@ class Univariate:
         most = slack if self.normalised else np.inf
         return (table.error < 1e-3) & (table.log_total > -slack) & (table.log_total < most)
 
-    def _table(self, block: int, floor: float, effort: int = 1) -> tuple[PiecewiseCdf, np.ndarray]:
+    def _table(self, block: int, floor: float, effort: Effort = USUAL) -> tuple[PiecewiseCdf, np.ndarray]:
         if (key := (block, floor, effort)) not in self._tables:
             table = tabulate(self._block(block), floor, effort=effort)
             if self.members is None and not self._converged(table).all():
-                table = tabulate(self._block(block), floor, table.sinh_map, thorough=True)
+                table = tabulate(self._block(block), floor, table.sinh_map, effort=THOROUGH)
                 _require(table, self._converged(table))
             if len(self._tables) >= _KEPT_TABLES:
                 self._tables.popitem()
@@ -158,7 +162,10 @@ class Univariate:
 
         crowded = self.members is None and len(table.row) > 40 * len(converged)
         moment = tabulate(
-            replace(densities, log_density=weighted), 0.1, table.sinh_map, thorough=crowded, patient=True
+            replace(densities, log_density=weighted),
+            0.1,
+            table.sinh_map,
+            effort=THOROUGH if crowded else Effort(past_zeros=True),
         )
         if np.any(moment.log_total == np.inf):
             raise IrregularModelError(NO_MEAN if power == 1 else NO_VARIANCE)

@@ -11,8 +11,9 @@ import numpy as np
 
 from infogeo.estimation.continuation import correlation, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
-from infogeo.likelihood.objective import Objective, Whitening, formula
-from infogeo.likelihood.smoothing import smooth_log_density
+from infogeo.likelihood.build import objective_of_samples
+from infogeo.likelihood.objective import Objective
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.structure import is_smooth
@@ -112,20 +113,12 @@ def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int)
     )
 
 
-def objective_of_samples(
-    model: Model, columns: Mapping[str, np.ndarray], near: np.ndarray, extended: bool = False
-) -> Objective:
-    """Return the likelihoods of data sets with rows of their own. A column is (sets, rows) or (rows,)."""
-    part = formula(model, smooth_log_density(model), columns, near, extended)
-    return Objective(((part, slice(None)),), Whitening(np.eye(len(near))), part.weights.size)
-
-
 def fit_samples(model: Model, columns: Mapping[str, np.ndarray], start: Sequence[float]) -> Fits:
     """Fit separate data sets, from parameter values near their estimates. The data are not checked."""
     point = unconstrained(model).from_parameters(np.asarray(start, dtype=float))
-    columns = {name: np.asarray(column, dtype=float) for name, column in columns.items()}
+    columns = {s.name: np.asarray(columns[s.name], dtype=float) for s in model.column_symbols}
     count = max(len(column) for column in columns.values() if column.ndim == 2)
-    objective = objective_of_samples(model, columns, point)
+    objective = objective_of_samples(model, Observations(columns), point)
     if not np.isfinite(objective.evaluate(point[:, None], np.arange(1)).hessian).all():
         point = np.where(point == 0, 1e-4, point)  # a removable singularity
     return fit_batch(model, whitened(objective, point, np.arange(min(count, 500))), point, count)

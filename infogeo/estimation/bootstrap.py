@@ -5,31 +5,33 @@ kept. A resample with no maximum of either kind is drawn again.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from infogeo.arguments.scalars import one_of, read_only, whole_number
+from infogeo.arguments.scalars import whole_number
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.log_density import log_density
-from infogeo.distribution.inversion import sampler
-from infogeo.errors import FitError, PrecisionError, UnsupportedError
+from infogeo.errors import FitError, LimitError, PrecisionError, UnsupportedError
 from infogeo.estimation import resample_counts
-from infogeo.estimation.batch import fit_batch, objective_of_samples
+from infogeo.estimation.batch import fit_batch
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.search import doubles_suffice
+from infogeo.estimation.simulation import simulator
+from infogeo.likelihood.build import Likelihood, objective_of_samples
 from infogeo.likelihood.objective import Objective, Whitening
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.observations import Observations
+from infogeo.results import by_fields, freeze
 
-SAMPLINGS = ("balanced", "plain")
 MAX_RESAMPLES = 10_000_000
 _MOST_ESTIMATES = 100_000_000
 _SIMULATED_VALUES = 1_000_000  # in one block
 _FEWEST_TO_JUDGE = 200
 _MOST_EXTENDED_VALUES = 2_000_000
+_MOST_SIMULATED_VALUES = 10**11
 _WORKING_BYTES = 30_000_000
 
 
@@ -43,12 +45,9 @@ class Resamples:
     redrawn: int
 
     def __post_init__(self) -> None:
-        self.__dict__.update(
-            {name: read_only(getattr(self, name)) for name in ("estimates", "scores", "boundary")}
-        )
+        freeze(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Resamples, tuple(getattr(self, field.name) for field in fields(self))
+    __reduce__ = by_fields
 
     @property
     def at_boundary(self) -> int:
@@ -95,8 +94,7 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
     return Resamples(estimates, scores, boundary, int(redrawn))
 
 
-def _checked(fit: Fit, resamples: Any, sampling: str) -> int:
-    one_of(sampling, "sampling", SAMPLINGS)
+def _checked(fit: Fit, resamples: Any) -> int:
     return whole_number(resamples, "resamples", 1, min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate)))
 
 
@@ -115,8 +113,8 @@ def _extended(fit: Fit, values: int) -> bool:
 
 def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
-    total, generator = _checked(fit, resamples, sampling), np.random.default_rng(rng)
-    frequencies, objective = fit.likelihood.distinct[1].astype(int), fit.objective
+    total, generator = _checked(fit, resamples), np.random.default_rng(rng)
+    frequencies, objective = fit.likelihood.distinct.weights.astype(int), fit.objective
     if fit.maximum.extended and not _extended(
         fit, total * (1 if fit.likelihood.separable else len(frequencies))
     ):
@@ -131,22 +129,27 @@ def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any
 
 def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
     """Return the values that hold all of a fitted law's mass and their probabilities, if they are few."""
-    if not fit.model.discrete or len(fit.likelihood.columns) > 1 or fit.maximum.extended:
+    if (
+        not fit.model.discrete
+        or len(fit.observations.columns) > 1
+        or fit.maximum.extended
+        or not fit.observations.complete
+    ):
         return None
-    ((name, column),) = fit.likelihood.columns.items()
+    ((name, column),) = fit.observations.columns.items()
     most = max(64, min(fit.size // 2, 4000))
     values = column[0] + np.arange(-most, most + 1)
     masses = np.exp(log_density(fit.model)({name: values}, list(fit.estimate)))
     order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses > 1e-16)]
     if len(order) > most or abs(masses.sum() - 1) > 1e-12:
         return None
-    return Likelihood(fit.model, {name: values[order]}), masses[order] / masses[order].sum()
+    return Likelihood(fit.model, Observations({name: values[order]})), masses[order] / masses[order].sum()
 
 
 def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
     """Return the fits of samples drawn from the fitted model, at the data's own covariates."""
-    total, generator, model = _checked(fit, resamples, sampling), np.random.default_rng(rng), fit.model
-    if fit.likelihood.censored is not None:
+    total, generator, model = _checked(fit, resamples), np.random.default_rng(rng), fit.model
+    if fit.observations.limits is not None:
         raise UnsupportedError(
             "the parametric bootstrap would have to simulate the censoring, and the data do not say how "
             "it came about. Use the nonparametric bootstrap."
@@ -162,14 +165,17 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
             block,
             lambda count, _: table.weighted(generator.multinomial(fit.size, masses, count) * 1.0),
         )
-    given = {name: column for name, column in fit.likelihood.columns.items() if name not in model.variables}
+    if fit.size * total > _MOST_SIMULATED_VALUES:
+        raise LimitError(
+            f"the parametric bootstrap may simulate at most {_MOST_SIMULATED_VALUES:,} values, and these "
+            f"{fit.size:,} observations need {fit.size * total:,}. Use the nonparametric bootstrap."
+        )
     extended = _extended(fit, total * fit.size)
-    simulate = sampler(model, list(fit.estimate), given)
+    simulate = simulator(model, fit.estimate, fit.observations)
 
     def draw(count: int, fresh: bool) -> Objective:
-        drawn = simulate((count, fit.size), generator, balanced=fresh and sampling == "balanced")
-        columns = {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
-        return replace(objective_of_samples(model, columns, fit.maximum.point, extended), whitening=whitening)
+        samples = simulate(count, generator, fresh and sampling == "balanced")
+        return replace(objective_of_samples(model, samples, fit.maximum.point, extended), whitening=whitening)
 
     width = 1 + len(model.covariates)
     return _resample(

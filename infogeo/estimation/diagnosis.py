@@ -7,7 +7,7 @@ from infogeo.errors import FitError
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge
 from infogeo.estimation.newton import Iterates, Status
 from infogeo.estimation.step import spectrum, whitening_basis
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 
 _NULL = 1e-12
@@ -20,7 +20,7 @@ def unidentified_parameters(
     """Return the parameters that can change together without changing the likelihood of any row."""
     objective, rows = (
         likelihood.objective(starts[:, 0]).with_whitening(smoothing_width=WIDEST_SMOOTHING),
-        likelihood.distinct[0].size,
+        likelihood.distinct.rows,
     )
     if rows <= len(end):  # so few rows always leave a way free at first order
         curvatures, _ = spectrum(objective.evaluate(end[:, None]).hessian[..., 0])
@@ -58,10 +58,10 @@ def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, level
         running = moving if moving.any() else running
     return [
         f"{name} → {_limit(domain.high if sign > 0 else domain.low)}"
-        for (name, domain), sign, blocks in zip(
+        for (name, domain), sign, diverges in zip(
             likelihood.model.parameters.items(), way, running, strict=True
         )
-        if blocks
+        if diverges
     ]
 
 

@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments.columns import refuse_rows
 from infogeo.arguments.scalars import read_only
 from infogeo.compiler.log_density import log_density
-from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
+from infogeo.errors import ArgumentError, DataError, IrregularModelError, UnsupportedError
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
 from infogeo.estimation.search import Maximum, NoStartError, maximise
 from infogeo.expectation import check_density
-from infogeo.likelihood.data import check, refuse_impossible_rows
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.data import observe
 from infogeo.likelihood.objective import Objective
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 from infogeo.model.structure import hard_boundaries, kinks, moving_conditions
+from infogeo.results import by_fields, figures
 from infogeo.theory import misspecification
 
 _DIFFERENCE = 2e-3  # in standard errors
@@ -31,12 +34,15 @@ class Fit:
     likelihood: Likelihood
     maximum: Maximum
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self.likelihood, self.maximum)
+    __reduce__ = by_fields
 
     @property
     def model(self) -> Model:
         return self.likelihood.model
+
+    @property
+    def observations(self) -> Observations:
+        return self.likelihood.observations
 
     @property
     def size(self) -> int:
@@ -78,7 +84,7 @@ class Fit:
     def robust_covariance(self) -> np.ndarray:
         """The sandwich s̄/N, which holds when the model is wrong."""
         self._require_smooth("the sandwich covariance")
-        scores = self._scores(self.maximum.point) * np.sqrt(self.likelihood.distinct[1])
+        scores = self._scores(self.maximum.point) * np.sqrt(self.likelihood.distinct.weights)
         return read_only(self.root @ (scores @ scores.T) @ self.root.T)
 
     @cached_property
@@ -91,7 +97,7 @@ class Fit:
             self.size,
         )
         scores = self._scores(point)
-        weighted = scores * self.likelihood.distinct[1]
+        weighted = scores * self.likelihood.distinct.weights
         connection, third, bends = [], [], []
         # A logarithm bends a narrow ridge, which a step must not leave.
         bend = (
@@ -118,10 +124,10 @@ class Fit:
     @cached_property
     def _corrected(self) -> np.ndarray:
         self._require_smooth("the bias")
-        if self.likelihood.censored is not None:
+        if not self.observations.complete:
             raise UnsupportedError(
-                "the bias of a censored fit depends on how the censoring came about, which the data do "
-                "not say. The nonparametric bootstrap's estimates show it instead."
+                "the bias of a censored or truncated fit depends on how the censoring or truncation came "
+                "about, which the data do not say. The nonparametric bootstrap's estimates show it instead."
             )
         coordinates = unconstrained(self.model)
         point = coordinates.from_parameters(
@@ -137,7 +143,7 @@ class Fit:
 
     @cached_property
     def objective(self) -> Objective:
-        """The likelihood over the sample's distinct rows, in the frame that is white at the maximum."""
+        """The objective over the distinct rows, whitened at the maximum."""
         objective = self.likelihood.objective(self.maximum.point, self.maximum.extended)
         return objective.with_whitening(basis=self.maximum.basis, smoothing_width=WIDEST_SMOOTHING)
 
@@ -147,22 +153,22 @@ class Fit:
         return read_only(unconstrained(self.model).jacobian(self.maximum.point) @ self.maximum.basis)
 
     def _scores(self, point: np.ndarray) -> np.ndarray:
-        return self.objective.scores(point, self.likelihood.distinct[0].size)
+        return self.objective.scores(point, self.likelihood.distinct.rows)
 
     def _information_at_kinks(self) -> np.ndarray:
-        if self.likelihood.censored is None:
+        if self.observations.complete:
             return self.size * self.root.T @ np.asarray(self.geometry.metric, dtype=float) @ self.root
         scores = self.objective.with_whitening(smoothing_width=1e-6).scores(
-            self.maximum.point, self.likelihood.distinct[0].size
+            self.maximum.point, self.likelihood.distinct.rows
         )
-        return (scores * self.likelihood.distinct[1]) @ scores.T
+        return (scores * self.likelihood.distinct.weights) @ scores.T
 
     @cached_property
     def geometry(self) -> Any:
         """The model's geometry at the estimate, with the sample's covariates as the design."""
-        from infogeo.derivation import derive
+        from infogeo.derivation.derivation import derive_weighted
 
-        model, columns = self.model, self.likelihood.columns
+        model, columns = self.model, self.observations.columns
         if model.constants:  # read from the data, they are covariates
             model = Model(
                 model.density,
@@ -171,8 +177,7 @@ class Fit:
                 covariates={**model.constants, **model.covariates},
                 support=model.support,
             )
-        design = {name: columns[name] for name in model.covariates}
-        return derive(model, design=design or None).at(self.parameters)
+        return derive_weighted(model, columns, self.observations.counts).at(self.parameters)
 
     def _require_interior(self, what: str) -> None:
         if edges := hard_boundaries(self.model):
@@ -193,23 +198,29 @@ class Fit:
     def _by_name(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self.model.parameters, values.tolist(), strict=True))
 
-    def __repr__(self) -> str:
-        censored = (
-            "" if self.likelihood.censored is None else f", {self.likelihood.censored.sum():,} censored"
-        )
-        lines = [f"Fit of {self.model.name or 'the model'} to {self.size:,} rows{censored}"]
+    @property
+    def heading(self) -> str:
+        return f"{self.model.name or 'the model'} to {self.observations}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates must know."""
+        if (gap := self.maximum.shortfall) > 1e-3:
+            return [f"a local maximum: toward an edge of the parameters it levels off {gap:.2g} higher"]
+        return []
+
+    def estimate_lines(self) -> list[str]:
         errors = {} if hard_boundaries(self.model) else self.standard_errors
-        width = max(map(len, self.parameters), default=0)
+        width, lines = max(map(len, self.parameters), default=0), []
         for name, value in self.parameters.items():
             error = errors.get(name)
-            digits = int(np.clip(np.log10(abs(value) / error) + 4, 4, 16)) if error and value else 6
-            lines.append(f"  {name:<{width}}  {value:.{digits}g}" + (f" ± {error:.3g}" if error else ""))
-        lines.append(f"  log-likelihood {self.log_likelihood:.10g}")
-        if (gap := self.maximum.shortfall) > 1e-3:
-            lines.append(
-                f"  a local maximum: toward an edge of the parameters it levels off {gap:.2g} higher"
-            )
-        return "\n".join(lines)
+            shown = f"{figures(value, error / 10)} ± {error:.3g}" if error else f"{value:.6g}"
+            lines.append(f"{name:<{width}}  {shown}")
+        return lines
+
+    def __repr__(self) -> str:
+        lines = [*self.estimate_lines(), f"log-likelihood {self.log_likelihood:.10g}", *self.notes]
+        return "\n  ".join([f"Fit of {self.heading}", *lines])
 
 
 def _start(model: Model, start: Any) -> np.ndarray | None:
@@ -225,40 +236,81 @@ def _start(model: Model, start: Any) -> np.ndarray | None:
     return unconstrained(model).from_parameters(values)
 
 
-def fit(model: Model, data: Any, start: Mapping[str, float] | None = None, censored: Any = None) -> Fit:
-    """Return the maximum-likelihood fit of a model to data.
-
-    `data` is a DataFrame or a mapping by name, or an array for a single variable. `censored` is true in the
-    rows whose value is only a lower bound, or names such a column. No `start` is needed; one that is given,
-    for some parameters or all, selects the local maximum to which it leads.
-    """
+def read(model: Model, data: Any, **recording: Any) -> tuple[Likelihood, Any]:
+    """Return the likelihood of a user's data under a checked model, and the labels of the rows."""
     if not require_model(model).parameters:
         raise ArgumentError("the model has no parameters left to fit.")
-    likelihood = check(model, data, censored)
-    point = _start(model, start)
+    observations, labels = observe(model, data, **recording)
     check_density(model)
+    return Likelihood(model, observations), labels
+
+
+def fit_likelihood(likelihood: Likelihood, labels: Any, start: Any) -> Fit:
+    model, limits = likelihood.model, likelihood.observations.limits
+    point = _start(model, start)
+    if limits is not None and np.isinf(limits).all(axis=1).any():
+        side = "only a lower" if np.isinf(limits[1]).all() else "only an upper"
+        raise DataError(
+            f"every row is censored, with {side} limit, so the likelihood has no maximum. "
+            "censored is true where the event was not seen."
+        )
     try:
         found = Fit(likelihood, maximise(likelihood, point))
     except NoStartError:
         if not moving_conditions(model):
-            points = np.random.default_rng(0).normal(size=(len(model.parameters), 4, 1))
-            _check_rows(likelihood, unconstrained(model).to_parameters(points), data)
+            _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)
         raise
     if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
-        _check_rows(likelihood, found.estimate[:, None, None], data)
+        _check_rows(likelihood, found.maximum.point[:, None], labels)
     return found
 
 
-def _check_rows(likelihood: Likelihood, parameters: np.ndarray, data: Any) -> None:
-    """Refuse the rows that have no finite log-density at any of the parameters, (parameters, tries, 1)."""
-    possible = np.isfinite(log_density(likelihood.model)(likelihood.columns, list(parameters))).any(axis=0)
-    refuse_impossible_rows(
-        ~possible if likelihood.censored is None else ~possible & ~likelihood.censored, data
+def fit(
+    model: Model,
+    data: Any = None,
+    start: Mapping[str, float] | None = None,
+    censored: Any = None,
+    *,
+    response: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    truncated: tuple[Any, Any] | None = None,
+    counts: Any = None,
+) -> Fit:
+    """Return the maximum-likelihood fit of a model to data.
+
+    `data` is a table or a mapping by name, an array for a single variable, or a scipy.stats.CensoredData.
+    No `start` is needed; one that is given, for some parameters or all, selects the local maximum to which it
+    leads. Each of the rest is a column's name or an array:
+
+    response    the model's one variable, where its column has another name
+    censored    true where only X > x is known
+    lower, upper    in place of the variable, lower < X ≤ upper; equal ends are exact, and a missing end is open
+    truncated   a pair (low, high): the row could be seen only if low < X ≤ high; either may be None or a number
+    counts      how many times each row occurred
+    """
+    recording = {
+        "censored": censored,
+        "lower": lower,
+        "upper": upper,
+        "truncated": truncated,
+        "counts": counts,
+    }
+    return fit_likelihood(*read(model, data, response=response, **recording), start)
+
+
+def _check_rows(likelihood: Likelihood, points: np.ndarray, labels: Any) -> None:
+    """Refuse the exact rows that have no finite log-density at any of the points."""
+    seen, parameters = likelihood.observations, unconstrained(likelihood.model).to_parameters(points)
+    possible = np.isfinite(log_density(likelihood.model)(seen.columns, list(parameters[..., None]))).any(
+        axis=0
     )
+    fault = "the model's density is zero, infinite or undefined"
+    refuse_rows(~possible & ~seen.censored, labels, fault, "Check its support against them.")
 
 
 def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:
-    """Return the fit for columns that are known to be sound, and whose estimate is known."""
-    likelihood = Likelihood(model, columns)
+    """Return the fit for columns that are known to be valid, and whose estimate is known."""
+    likelihood = Likelihood(model, Observations(columns))
     point = unconstrained(model).from_parameters(np.asarray(estimate, dtype=float))
     return Fit(likelihood, Maximum(point, whitened(likelihood.objective(point), point).whitening.basis))

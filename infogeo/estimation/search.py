@@ -1,21 +1,22 @@
 """The search for a sample's maximum of the likelihood: many starts, a polish, and a test of the result."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from infogeo.arguments.scalars import read_only
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError, PrecisionError
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, correlation, is_concave, local_maxima, whitened
 from infogeo.estimation.diagnosis import explain, unidentified_parameters
 from infogeo.estimation.newton import NOISE_PER_ROW, Iterates, Options, Status, newton, spacing_error
 from infogeo.estimation.starts import starts
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.structure import hard_boundaries, is_smooth, kinks
+from infogeo.results import by_fields, freeze
 
 _QUADRATIC_TOLERANCE = 2e-3  # the largest misfit in doubles
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
@@ -44,10 +45,9 @@ class Maximum:
     shortfall: float = 0.0  # how much higher the likelihood levels off elsewhere
 
     def __post_init__(self) -> None:
-        self.__dict__.update(point=read_only(self.point), basis=read_only(self.basis))
+        freeze(self)
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Maximum, astuple(self)
+    __reduce__ = by_fields
 
     @property
     def origin(self) -> np.ndarray:
@@ -69,7 +69,7 @@ def _maximise_from(likelihood: Likelihood, points: np.ndarray, radius: float = n
         if not len(ahead):
             break
         lead = found.points[:, ahead[found.values[ahead].argmax()]]
-        if likelihood.needs_quadrature:
+        if likelihood.depends_on_point:
             objective = likelihood.objective(lead)
         whitening = whitened(objective, lead) if reframe else objective
         longer = replace(options, iterations=150, corrections=4 * reframe)
@@ -129,6 +129,10 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
     """Return the maximum near a point, its misfit, and the rounding error for each row."""
     model = likelihood.model
     objective = likelihood.objective(point, extended)
+    if likelihood.depends_on_point and not is_smooth(model):
+        options = Options(unconstrained(model).longest_steps, iterations=100)
+        again = local_maxima(model, objective, point[:, None], np.zeros(1, dtype=int), options)
+        point = again.points[:, 0] if again.statuses[0] == Status.MAXIMUM else point
     if hard_boundaries(model):
         options = Options(unconstrained(model).longest_steps, iterations=200)
         interior_point = newton(
@@ -150,7 +154,7 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
     options = Options(unconstrained(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
     iterates = newton(objective, point[:, None], np.zeros(1, dtype=int), options)
     point = iterates.points[:, 0]
-    if likelihood.needs_quadrature:
+    if likelihood.depends_on_point:
         objective = replace(likelihood.objective(point, extended), whitening=objective.whitening)
     objective = whitened(objective, point)
     misfit = _misfit(objective, point) if iterates.statuses[0] == Status.MAXIMUM else np.inf
@@ -162,7 +166,7 @@ def _verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum
     found, misfit, noise = _polish(likelihood, point, False)
     if misfit < _QUADRATIC_TOLERANCE and noise < _QUIET_PER_ROW:
         return found
-    affordable = likelihood.separable or likelihood.distinct[0].size <= _MOST_EXTENDED_ROWS
+    affordable = likelihood.separable or likelihood.distinct.rows <= _MOST_EXTENDED_ROWS
     if status != Status.LEVELS_OFF and affordable and not likelihood.needs_quadrature:
         found, misfit, noise = _polish(likelihood, point, True)
     if misfit < 0.05 and noise < NOISE_PER_ROW:
@@ -202,20 +206,19 @@ def _choose(likelihood: Likelihood, iterates: Iterates) -> Maximum | None:
 
 
 def _simpler(likelihood: Likelihood) -> Likelihood:
-    """Return a sample that needs no quadrature, for that needs a rough estimate first."""
-    return (
-        replace(
-            likelihood.take(np.r_[np.flatnonzero(~likelihood.censored), likelihood.at_risk()]), censored=None
-        )
-        if likelihood.censored is not None and likelihood.needs_quadrature
-        else likelihood
-    )
+    """Return a likelihood that is quick to evaluate far from its maximum: each row at its typical value."""
+    if not likelihood.needs_quadrature:
+        return likelihood
+    seen = likelihood.observations
+    if seen.limits is not None:
+        seen = seen.take(np.isfinite(seen.limits).any(axis=0))
+    return Likelihood(likelihood.model, Observations(seen.columns, counts=seen.counts))
 
 
 def _starting_points(likelihood: Likelihood, count: int, seed: int) -> np.ndarray:
     simpler = _simpler(likelihood)
     points = starts(simpler.thinned(_ROWS_FOR_STARTS), count, seed)
-    if points.size and (likelihood.needs_quadrature or likelihood.distinct[0].size > _ROWS_FOR_SEARCH):
+    if points.size and (likelihood.needs_quadrature or likelihood.distinct.rows > _ROWS_FOR_SEARCH):
         rough = _maximise_from(simpler.thinned(_ROWS_FOR_SEARCH * 4**seed), points)
         ends = rough.points[:, _distinct(likelihood.model, rough, Status.MAXIMUM)[:3]]
         return ends if ends.size and not seed else np.hstack([ends, points[:, :3]])
@@ -234,7 +237,10 @@ def maximise(likelihood: Likelihood, start: np.ndarray | None = None) -> Maximum
         )
         if points.size and (found := _choose(likelihood, _maximise_from(likelihood, points, radius=3))):
             return found
-    m, flat = len(likelihood.model.parameters), is_concave(likelihood.model) and likelihood.censored is None
+    m, flat = (
+        len(likelihood.model.parameters),
+        is_concave(likelihood.model) and likelihood.observations.complete,
+    )
     origins, runs_so_far = [], []
     for seed, (count, radius) in enumerate([(4 if flat or m > 12 else 8 + 4 * m, np.inf), (48, 1.0)]):
         points = _starting_points(likelihood, count, seed)

@@ -7,7 +7,7 @@ at a time. The summaries move with the data's unit and offset, so the search doe
 
 import numpy as np
 
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 
 _NUMBERS = np.array([0.03, 0.1, 0.3, 0.6, 1.0, 1.7, 3.0, 10.0])
@@ -34,7 +34,7 @@ def _pools(likelihood: Likelihood) -> list[np.ndarray]:
     model, coordinates = likelihood.model, unconstrained(likelihood.model)
     positions, sizes, slopes = [], [_NUMBERS], [np.zeros(0)]
     for name in model.variables:
-        column = likelihood.columns[name]
+        column = likelihood.observations.columns[name]
         where, size = _summaries(column)
         positions.append(where)
         sizes.append(size)
@@ -45,7 +45,7 @@ def _pools(likelihood: Likelihood) -> list[np.ndarray]:
             sizes.append(np.array([spread, 1 / spread]))
     if len(model.covariates) <= _MOST_COVARIATES:
         for name in model.covariates:
-            where, size = _summaries(likelihood.columns[name])
+            where, size = _summaries(likelihood.observations.columns[name])
             slopes.append(np.array([where[2], size[1], 1 / size[1], 1 / size[3], sizes[1][1] / size[1]]))
     position, size, slope = (np.concatenate(parts) for parts in (positions, sizes, slopes))
     signed = np.concatenate([_NUMBERS[:5], sizes[1][[1, 7]], slope])

@@ -1,108 +1,45 @@
-"""From what a user passes as data to checked columns of floats. An error names the rows at fault."""
+"""From the arguments that describe a user's data to checked observations. An error names the rows at fault."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from itertools import pairwise
+import sys
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
+from infogeo.arguments.columns import (
+    as_array,
+    by_name,
+    check_alignment,
+    column,
+    of_one_length,
+    refuse_rows,
+    row_labels,
+)
 from infogeo.arguments.scalars import suggestion
-from infogeo.compiler.checked import CheckedProgram
-from infogeo.compiler.log_density import compile_for
-from infogeo.errors import DataError, UnsupportedError
-from infogeo.likelihood.observations import Likelihood
+from infogeo.compiler.domains import check_domains
+from infogeo.errors import ArgumentError, DataError, LimitError, UnsupportedError
+from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
+from infogeo.quadrature.integrand import ends_and_breakpoints
 
-_MOST_ROWS_NAMED = 10
-
-
-def _refuse(faulty: Any, labels: Any, fault: str, remedy: str) -> None:
-    rows = np.flatnonzero(faulty)
-    if len(rows):
-        named = ", ".join(str(row if labels is None else labels[row]) for row in rows[:_MOST_ROWS_NAMED])
-        more = f" and {len(rows) - _MOST_ROWS_NAMED:,} more" if len(rows) > _MOST_ROWS_NAMED else ""
-        raise DataError(f"{fault} in row{'s' * (len(rows) > 1)} {named}{more}. {remedy}")
+MAX_OBSERVATIONS = 10**12
+_LIMITS, _TRUNCATION = ("lower", "upper"), ("the lower truncation", "the upper truncation")
+_CORRECT = "Correct or remove such rows."
 
 
-def _labels(data: Any) -> Any:
-    """Return the index of a pandas object; other rows go by their position, from 0."""
-    return data.index if hasattr(data, "iloc") else None
-
-
-def _as_float(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return np.nan if value is None or str(value).strip() in ("", "<NA>", "NaT") else None
-
-
-def _array(values: Any, name: str) -> np.ndarray:
-    if np.ma.isMaskedArray(values):
-        return np.array(values.tolist(), dtype=object)
-    try:
-        return np.asarray(list(values) if hasattr(values, "__next__") else values)
-    except ValueError:
-        raise DataError(f"{name} must be one column of numbers, but its rows differ in length.") from None
-
-
-def numbers(values: Any, name: str, labels: Any = None) -> np.ndarray:
-    """Return a number or one column as finite floats."""
-    labels = _labels(values) if labels is None else labels
-    array = _array(values, name)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim > 1:
-        raise DataError(f"{name} must be one column of numbers, but its shape is {array.shape}.")
-    if labels is not None and len(labels) != array.size:
-        labels = None
-    if array.dtype.kind in "cmMV":
-        raise DataError(
-            f"{name} holds {array.dtype} values. Convert them to real numbers in a unit of your choice."
-        )
-    if array.dtype.kind not in "biuf":
-        read = [_as_float(value) for value in array.ravel().tolist()]
-        _refuse(
-            [value is None for value in read], labels, f"{name} is not a number", "Correct or remove them."
-        )
-        array = np.array(read).reshape(array.shape)
-    column = np.array(array, dtype=float)
-    _refuse(np.isnan(column), labels, f"{name} is missing", "Fill in or remove such rows.")
-    _refuse(np.isinf(column), labels, f"{name} is infinite", "Correct or remove such rows.")
-    return column
-
-
-def _by_name(model: Model, data: Any) -> Mapping[str, Any]:
-    names = [symbol.name for symbol in model.column_symbols]
-    if (
-        isinstance(data, Mapping)
-        or hasattr(data, "columns")
-        or getattr(getattr(data, "dtype", 0), "names", None)
-    ):
-        keys = (
-            data
-            if isinstance(data, Mapping)
-            else data.columns
-            if hasattr(data, "columns")
-            else data.dtype.names
-        )
-        present = {str(key): key for key in keys}
-        for name in names:
-            if name not in present:
-                way = " Give it a column, or set it with Model.fix." if name in model.constants else ""
-                raise DataError(
-                    f"the data have no column {name!r}.{suggestion(name, present)} "
-                    f"They have: {', '.join(list(present)[:20]) or 'none'}.{way}"
-                )
-        return {name: data[present[name]] for name in names}
-    if isinstance(data, str | bytes) or not hasattr(data, "__iter__") or isinstance(data, set | frozenset):
+def _table(model: Model, data: Any, variable_given: bool) -> dict[str, Any]:
+    """Return the data's columns by name. A plain array holds the variables."""
+    if (named := by_name(data)) is not None:
+        return named
+    if data is None and variable_given:
+        return {}
+    if isinstance(data, str | bytes | set | frozenset) or not hasattr(data, "__iter__"):
         raise DataError(
             f"the data must be a table, a mapping by name or an array, but got {type(data).__name__}."
         )
+    names = [symbol.name for symbol in model.column_symbols]
     if len(names) == 1:
         return {names[0]: data}
-    array = _array(data, "the data")
+    array = as_array(data, "the data")
     if len(names) == len(model.variables) and array.ndim == 2 and array.shape[1] == len(names):
         return dict(zip(names, array.T, strict=True))
     way = f" Model.fix can set {', '.join(model.constants)} instead." if model.constants else ""
@@ -111,108 +48,188 @@ def _by_name(model: Model, data: Any) -> Mapping[str, Any]:
     )
 
 
-def _censoring(model: Model, data: Any, censored: Any, size: int) -> np.ndarray | None:
-    if censored is None:
+def _lookup(table: dict[str, Any], name: str, way: str = "") -> Any:
+    if name not in table:
+        raise DataError(
+            f"the data have no column {name!r}.{suggestion(name, table)} "
+            f"They have: {', '.join(list(table)[:20]) or 'none'}.{way}"
+        )
+    return table[name]
+
+
+def _scipy_limits(data: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the limits in a scipy.stats.CensoredData, which has no public view of them."""
+    if "scipy.stats" not in sys.modules or not isinstance(data, sys.modules["scipy.stats"].CensoredData):
         return None
-    if isinstance(censored, str):
-        try:
-            censored = data[censored]
-        except (KeyError, IndexError, TypeError, ValueError):
-            raise DataError(f"censored names the column {censored!r}, which the data do not have.") from None
-    flags = numbers(censored, "censored", _labels(data))
-    if flags.shape != (size,):
-        raise DataError(f"censored needs one flag for each of the {size:,} rows, but has {flags.size:,}.")
-    _refuse(
-        (flags != 0) & (flags != 1),
-        _labels(data),
-        "censored is neither true nor false",
-        "Use true or 1 for a row that was censored.",
-    )
-    if flags.any() and len(model.variables) > 1:
-        raise UnsupportedError("censoring is defined only for a model of one variable.")
-    if flags.all():
-        raise DataError(
-            "every row is censored, so the likelihood has no maximum. "
-            "censored is true where the event was not seen."
-        )
-    return flags == 1 if flags.any() else None
-
-
-def check_domains(
-    model: Model, columns: Mapping[str, np.ndarray], censored: np.ndarray | None = None, labels: Any = None
-) -> None:
-    """Refuse the rows that break a condition which these columns settle by themselves."""
-    unknowns = {symbol for name, symbol in model.symbols.items() if name not in columns}
-    arrays = [
-        columns.get(symbol.name, np.nan) for symbol in (*model.column_symbols, *model.parameter_symbols)
+    exact, left, right, (lower, upper) = data._uncensored, data._left, data._right, data._interval.T
+    return np.r_[exact, np.full(len(left), -np.inf), right, lower], np.r_[
+        exact, left, np.full(len(right), np.inf), upper
     ]
-    for name, column in columns.items():
-        domain = model.domains[name]
-        if domain.integer:
-            _refuse(
-                column != np.floor(column),
-                labels,
-                f"{name} is not a whole number",
-                f"Its domain is {domain}.",
-            )
-        low, high = _bounds(model, name).fast(*arrays)  # NaN where a bound names an unknown
-        below = (column < low) | ((column == low) & (not (domain.integer or domain.closed[0])))
-        above = (column > high) | ((column == high) & (not (domain.integer or domain.closed[1])))
-        if censored is not None and name in model.variables:
-            below, above = below & ~(censored & (column == low)), above | (censored & (column == high))
-        what = "support" if name in model.variables else "domain"
-        remedy = "Correct or remove such rows, or choose a model that allows them."
-        _refuse(below | above, labels, f"{name} is outside its {what}, {domain},", remedy)
-    fixed = sp.And(*[part for part in sp.And.make_args(model.support) if not part.free_symbols & unknowns])
-    if fixed is not sp.true:
-        (inside,) = compile_for(model, [fixed]).fast(*arrays)
-        _refuse(
-            ~inside, labels, f"the support, {model.support}, does not hold", "Correct or remove such rows."
-        )
 
 
-@lru_cache(maxsize=1024)
-def _bounds(model: Model, name: str) -> CheckedProgram:
-    return compile_for(model, [model.domains[name].low, model.domains[name].high])
-
-
-def _check_alignment(columns: Mapping[str, Any]) -> None:
-    """Rows are matched by position, so refuse pandas objects that hold the same rows in different orders."""
-    indexes = [(name, index) for name, column in columns.items() if (index := _labels(column)) is not None]
-    for (first, index), (second, other) in pairwise(indexes):
-        if len(index) == len(other) and not index.equals(other) and set(index) == set(other):
-            raise DataError(
-                f"{first} and {second} have the same row labels in different orders. Align them first."
-            )
-
-
-def check(model: Model, data: Any, censored: Any = None) -> Likelihood:
-    """Return the data as a sample for the model, or say what is wrong with them."""
-    given = _by_name(model, data)
-    labels = _labels(data)
-    _check_alignment({"the data": data, **given, "censored": censored})
-    columns = {name: numbers(values, name, labels) for name, values in given.items()}
-    for name in model.variables:
-        columns[name] = np.atleast_1d(columns[name])
-    sizes = {name: len(column) for name, column in columns.items() if column.ndim}
-    if len(set(sizes.values())) > 1:
-        raise DataError(
-            "the columns differ in length: " + ", ".join(f"{n} has {k:,}" for n, k in sizes.items()) + "."
-        )
-    size = max(sizes.values())
-    if size == 0:
-        raise DataError("the data have no rows.")
-    columns = {name: column if column.ndim else np.full(size, column) for name, column in columns.items()}
-    flags = _censoring(model, data, censored, size)
-    check_domains(model, columns, flags, labels)
-    return Likelihood(model, columns, flags)
-
-
-def refuse_impossible_rows(impossible: Any, data: Any) -> None:
-    """Raise for the rows to which the model gave no probability at any of the parameter values tried."""
-    _refuse(
-        impossible,
-        _labels(data),
-        "the model's density is zero, infinite or undefined",
-        "Check its support against them.",
+def _counts(counts: np.ndarray, labels: Any) -> np.ndarray:
+    faulty = (counts < 0) | (counts != np.floor(counts))
+    refuse_rows(
+        faulty, labels, "counts is not a whole number of at least 0", "It is how many times a row occurred."
     )
+    if not counts.any():
+        raise DataError("every count is 0, so the data have no rows.")
+    if counts.sum() > MAX_OBSERVATIONS:
+        raise LimitError(f"the counts may add up to at most {MAX_OBSERVATIONS:,}.")
+    return counts
+
+
+def _open_where_missing(read: dict[str, np.ndarray], keys: tuple[str, str], rows: int) -> np.ndarray:
+    ends = np.array([read.get(key, np.full(rows, np.nan)) for key in keys])
+    return np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
+
+
+def _limits(
+    name: str, values: np.ndarray, read: dict[str, np.ndarray], labels: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the limits, and the recorded values: NaN in the rows that have only limits."""
+    bounded = np.any(
+        [~np.isnan(read[key]) for key in _LIMITS if key in read] or [np.isnan(values) & False], axis=0
+    )
+    if any(key in read for key in _LIMITS):
+        refuse_rows(~bounded & np.isnan(values), labels, "lower and upper are both missing", _CORRECT)
+    limits = np.where(bounded, _open_where_missing(read, _LIMITS, len(values)), values)
+    refuse_rows(limits[0] > limits[1], labels, "lower is above upper", "They mean lower < X ≤ upper.")
+    values = np.where(limits[0] == limits[1], limits[0], np.nan)
+    refuse_rows(np.isinf(values), labels, f"{name} is infinite", _CORRECT)
+    if "censored" in read:
+        flags = read["censored"]
+        use = "Use true or 1 for a row that was censored."
+        refuse_rows((flags != 0) & (flags != 1), labels, "censored is neither true nor false", use)
+        contrary = (flags == 1) & np.isnan(values) & (limits[1] < np.inf)
+        refuse_rows(
+            contrary,
+            labels,
+            "censored is true, but there is an upper limit",
+            "It means that only X > x is known.",
+        )
+        limits[1, flags == 1] = np.inf
+    return limits, values
+
+
+def _incomplete(
+    model: Model, columns: dict[str, np.ndarray], read: dict[str, np.ndarray], labels: Any
+) -> Observations:
+    """Return rows of one variable that may be censored or truncated."""
+    ((name, domain),), integer = model.variables.items(), model.discrete
+    limits, values = _limits(name, columns[name], read, labels)
+    unknown = [np.nan] * len(model.parameters)
+    with np.errstate(all="ignore"):
+        low, high, *_ = ends_and_breakpoints(model, name, columns | {name: np.zeros(len(values))}, unknown)
+    exact = limits[0] == limits[1]
+    # A unit that was censored at the very start of the support says nothing, and is no fault.
+    check_domains(model, columns | {name: np.where(~exact & (values == low), np.nan, values)}, labels)
+    truncation = _open_where_missing(read, _TRUNCATION, len(values))
+    order = "truncated=(low, high) means that the row could be seen only if low < X ≤ high."
+    refuse_rows(
+        truncation[0] >= truncation[1], labels, "the truncation's limits are not in rising order", order
+    )
+    if integer:
+        limits, truncation, low = np.floor(limits), np.floor(truncation), low - 1
+    lower, upper = np.maximum(limits[0], low), np.minimum(limits[1], high)
+    refuse_rows(
+        ~exact & (lower >= upper),
+        labels,
+        f"the limits leave no value of {name} in its support, {domain},",
+        _CORRECT,
+    )
+    lower, upper = np.maximum(lower, truncation[0]), np.minimum(upper, truncation[1])
+    outside = np.where(exact, (lower > upper) | (integer & (upper == truncation[0])), lower >= upper)
+    refuse_rows(outside, labels, f"{name} is outside its own truncation", order)
+    if integer:
+        exact = exact | (upper - lower == 1)
+    with np.errstate(invalid="ignore"):
+        typical = np.select(
+            [np.isfinite(upper - lower), np.isfinite(lower), np.isfinite(upper)],
+            [lower + (upper - lower) / 2, lower + integer, upper],
+            0,
+        )
+
+    def informative(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        return np.array([np.where(lower > low, lower, -np.inf), np.where(upper < high, upper, np.inf)])
+
+    typical = np.ceil(typical) if integer else typical
+    return Observations(
+        columns | {name: typical},
+        np.where(exact, typical, informative(lower, upper)),
+        informative(*truncation),
+    )
+
+
+def observe(
+    model: Model,
+    data: Any,
+    *,
+    response: Any = None,
+    censored: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    truncated: Any = None,
+    counts: Any = None,
+) -> tuple[Observations, Any]:
+    """Return the observations and the labels of their rows, or say what is wrong with them."""
+    if (limits := _scipy_limits(data)) is not None:
+        if not all(each is None for each in (response, censored, lower, upper)):
+            raise ArgumentError(
+                "a CensoredData holds its own limits: leave out response, censored, lower and upper."
+            )
+        data, (lower, upper) = None, limits
+    if truncated is not None and not (isinstance(truncated, tuple | list) and len(truncated) == 2):
+        raise ArgumentError('truncated must be a pair (low, high), such as ("entry", None).')
+    options = {"censored": censored, "counts": counts}
+    options |= dict(zip((*_LIMITS, *_TRUNCATION), (lower, upper, *(truncated or (None, None))), strict=True))
+    options = {key: value for key, value in options.items() if value is not None}
+    bounded, variable = lower is not None or upper is not None, next(iter(model.variables))
+    if len(model.variables) > 1 and (response is not None or options.keys() - {"censored", "counts"}):
+        raise UnsupportedError("response, lower, upper and truncated are for a model of one variable.")
+    table = _table(model, data, bounded or response is not None)
+    options = {
+        key: _lookup(table, value) if isinstance(value, str) else value for key, value in options.items()
+    }
+    if response is not None:
+        table[variable] = _lookup(table, response) if isinstance(response, str) else response
+    elif bounded:
+        table.setdefault(variable, np.nan)
+    ways = dict.fromkeys(model.constants, " Give it a column, or set it with Model.fix.")
+    ways |= (
+        {variable: " If it has another name, give that as response=."} if len(model.variables) == 1 else {}
+    )
+    given = {s.name: _lookup(table, s.name, ways.get(s.name, "")) for s in model.column_symbols}
+    check_alignment({"the data": data, **given, **options})
+    indexes = (row_labels(each) for each in (data, *given.values(), *options.values()))
+    labels = next((index for index in indexes if index is not None), None)
+
+    found = {
+        name: column(values, name, labels, not (bounded and name == variable))
+        for name, values in given.items()
+    }
+    read = {
+        key: column(values, key, labels, key in ("censored", "counts")) for key, values in options.items()
+    }
+    if not bounded:
+        found[variable] = np.atleast_1d(found[variable])
+    rows = max(array.size for array in (found if not bounded else found | read).values())
+    for key in read.keys() & {"censored", "counts"}:
+        if read[key].shape != (rows,) and (key == "censored" or read[key].ndim):
+            raise DataError(
+                f"{key} needs one value for each of the {rows:,} rows, but has {read[key].size:,}."
+            )
+    every = of_one_length(found | {f"{key} ": values for key, values in read.items()})
+    found, read = {name: every[name] for name in found}, {key: every[f"{key} "] for key in read}
+    labels = labels if labels is not None and len(labels) == rows else range(rows)
+    if (weights := read.pop("counts", None)) is not None and not _counts(weights, labels).all():
+        kept = np.flatnonzero(weights)
+        found, read = ({key: values[kept] for key, values in part.items()} for part in (found, read))
+        weights, labels = weights[kept], [labels[row] for row in kept]
+    if not read or (len(model.variables) > 1 and not read["censored"].any()):
+        check_domains(model, found, labels)
+        return Observations(found, counts=weights), labels
+    if len(model.variables) > 1:
+        raise UnsupportedError("censoring is defined only for a model of one variable.")
+    seen = _incomplete(model, found, read, labels)
+    return Observations(seen.columns, seen.limits, seen.truncation, weights), labels

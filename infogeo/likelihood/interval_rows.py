@@ -1,103 +1,224 @@
-"""The likelihood of right-censored rows by quadrature, where the survival function has no closed form.
+"""log P(lower < X ≤ upper) and its derivatives by quadrature, where there is no closed form.
 
-The nodes are laid once, near the estimate, and serve for every resample. Every evaluation measures its own
-error, and reports it as noise.
+The derivatives are moments of the score over the interval. One rule, made near the estimate, serves every point
+at which its own error check passes, and the other points get rules of their own.
+
+Where an end of the support or a kink c(φ) moves, so do the nodes: x = x₀ + β(x₀)·Δc, with β linear between
+neighbouring limits and cuts, 1 at c and 0 at the others. The integrand is then smooth in φ.
 """
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
 
 import numpy as np
+import sympy as sp
 
-from infogeo.compiler.log_density import Columns, stable_log_density
+from infogeo.arguments.columns import distinct_rows
+from infogeo.compiler.checked import CheckedProgram
+from infogeo.compiler.log_density import Columns, compile_for
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
-from infogeo.likelihood.interval_nodes import Layout, lay_out, roughness
-from infogeo.likelihood.objective import Derivatives, Whitening
+from infogeo.likelihood.objective import Derivatives
+from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
-from infogeo.model.structure import support_conditions
+from infogeo.model.derivatives import partials
+from infogeo.model.structure import axes, ends, kinks
+from infogeo.quadrature.gauss import GaussRule, gauss_rule
+from infogeo.quadrature.integrand import member_densities
 
-_PIECE = 30_000
+_TABLE_ERROR = 1e-10  # relative, of a rule that was made for its own density
+_LARGEST_ERROR = 3e-8  # relative, of a rule that is reused
+_GRADING = 6.0 ** np.arange(4)  # edges around a smoothed kink, in smoothing widths
+_NO_SMOOTHING = 1e-100  # not 0, which leaves 0/0 at a node on a kink
+_MEMBERS = 400  # densities that are tabulated together
 
 
 @lru_cache(maxsize=128)
-def _jet_program(model: Model) -> tuple[Program, int]:
-    """Return the program for l, l_a and l_ab in φ, then the moving conditions, and their number."""
-    coordinates, rows = unconstrained(model), model.column_symbols
-    value = stabilise(stable_log_density(model).xreplace(coordinates.parameters))
-    slopes = [value.diff(phi) for phi in coordinates.symbols]
-    bends = [
-        slopes[a].diff(coordinates.symbols[b]) for a, b in zip(*np.triu_indices(len(slopes)), strict=True)
+def _cuts(model: Model) -> tuple[CheckedProgram, list[sp.Expr]]:
+    """Return the program for the ends and cuts of the variable, and those of them, the first, that move."""
+    (axis,) = axes(model)
+    every = dict.fromkeys([*[zero for _, zero in ends(model, axis.symbol.name)], *axis.cuts])
+    moving, fixed = sp.sift(
+        every, lambda cut: cut.has(*model.parameter_symbols) and not model.discrete, binary=True
+    )
+    return compile_for(model, [stabilise(cut) for cut in (*moving, *fixed)]), moving
+
+
+@lru_cache(maxsize=128)
+def _integrand(model: Model, order: int) -> Program:
+    """Return the program for the log-integrand and its derivatives in φ, and last whether it is positive."""
+    coordinates, (x, *_), smoothed = unconstrained(model), model.column_symbols, smooth_log_density(model)
+    moving = [stabilise(cut.xreplace(coordinates.parameters)) for cut in _cuts(model)[1]]
+    hats, slopes, here = ([sp.Dummy(real=True) for _ in moving] for _ in range(3))
+    shifts = [cut - at for cut, at in zip(moving, here, strict=True)]
+    moved = {x: x + sp.Add(*map(sp.Mul, hats, shifts))} | coordinates.parameters
+    value = stabilise(smoothed.unbarred.xreplace(moved)) + sp.log(1 + sp.Add(*map(sp.Mul, slopes, shifts)))
+    at_rest = dict(zip(here, moving, strict=True))
+    outputs = [each.xreplace(at_rest) for each in partials(value, coordinates.symbols, order).values()]
+    rows = (*model.column_symbols, *hats, *slopes)
+    arguments = (*rows, *coordinates.symbols, *[width for _, width in smoothed.kinks], SMOOTHING_WIDTH)
+    return assemble(arguments, [*outputs, smoothed.inside.xreplace(coordinates.parameters)], rows)
+
+
+def _hat_functions(rule: GaussRule, cuts: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return β for each of the first `count` cuts, and then each dβ/dx. `cuts` is panels × J."""
+    middle = rule.nodes.mean(axis=1, keepdims=True)
+    below = np.column_stack([rule.limits[0], np.where(cuts <= middle, cuts, -np.inf)])
+    above = np.column_stack([rule.limits[1], np.where(cuts > middle, cuts, np.inf)])
+    low, high = below.max(axis=1, keepdims=True), above.min(axis=1, keepdims=True)
+    slope = 1 / (high - low)
+    rising = np.where(np.isinf(low), 1.0, (rule.nodes - low) * slope)
+    falling = np.where(np.isinf(high), 1.0, (high - rule.nodes) * slope)
+    starts, stops = (
+        [side[:, None] == j + 1 for j in range(count)]
+        for side in (below.argmax(axis=1), above.argmin(axis=1))
+    )
+    hats = [
+        np.where(start, falling, 0) + np.where(stop, rising, 0)
+        for start, stop in zip(starts, stops, strict=True)
     ]
-    moving = [
-        c.xreplace(coordinates.parameters)
-        for c in support_conditions(model)
-        if c.has(*coordinates.parameters)
-    ]
-    return assemble((*rows, *coordinates.symbols), [value, *slopes, *bends, *moving], rows), len(moving)
+    return hats + [slope * (1.0 * stop - start) for start, stop in zip(starts, stops, strict=True)]
 
 
 @dataclass(frozen=True)
-class Tails:
-    """Censored rows, as a part of a likelihood."""
+class _Integrals:
+    """A rule, with what the integrand needs beside its nodes."""
+
+    rule: GaussRule
+    inputs: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalRows:
+    """The rows' probabilities, as a row function."""
 
     model: Model
-    layout: Layout
-    weights: np.ndarray
+    covariates: Columns  # by name, a value for each row
+    limits: np.ndarray
+    widths: Sequence[float]  # of the kinks
+    near: Sequence[np.ndarray] | None  # coordinates, one value or a value for each row
 
-    def weighted(self, weights: np.ndarray) -> "Tails":
-        return replace(self, weights=weights)
+    @cached_property
+    def _members(self) -> tuple[np.ndarray, np.ndarray]:
+        """The number of each row's density among the distinct ones, and a row that has each."""
+        keys = [*self.covariates.values(), *[phi for phi in self.near or () if np.size(phi) > 1]]
+        numbers = np.broadcast_to(distinct_rows(keys)[1], self.limits.shape[1:])
+        return numbers, np.unique(numbers, return_index=True)[1]
 
-    def _gather(self, panels: np.ndarray) -> np.ndarray:
-        if self.layout.shared:
-            return np.cumsum(panels[..., ::-1], axis=-1)[..., -1 - self.layout.firsts]
-        return np.add.reduceat(panels, self.layout.firsts, axis=-1)
+    @cached_property
+    def _shared(self) -> _Integrals | None:
+        if self.near is None or _cuts(self.model)[1]:
+            return None
+        numbers, firsts = self._members
+        points = np.array([np.broadcast_to(phi, numbers.shape)[firsts] for phi in self.near])
+        return self._integrals(points, firsts, numbers, self.limits, True, 0.0)
 
-    def _rows(self, points: np.ndarray) -> Derivatives:
-        """Return each row's jet in φ, with the axes (points, rows) last."""
-        program, conditions = _jet_program(self.model)
-        m, shape = len(points), (points.shape[1], *self.layout.log_weights.shape)
-        value, *rest = program.run([*self.layout.nodes, *points[:, :, None, None]])
-        for _ in range(conditions):
-            value = np.where(rest.pop(), value, -np.inf)
-        masses = np.broadcast_to(np.exp(value + self.layout.log_weights), shape)
-        empty = masses == 0
-        if empty.any():
-            rest = [np.where(empty, 0.0, term) if np.size(term) > len(masses) else term for term in rest]
-        terms = [np.broadcast_to(term, shape) for term in rest]
-        panels = masses.sum(axis=-1)
-        survival = self._gather(panels)
-        pulled = [masses * slope for slope in terms[:m]]
-        gradient = self._gather(np.array([part.sum(axis=-1) for part in pulled])) / survival
-        hessian = np.empty((m, *gradient.shape))
-        for a, b, bend in zip(*np.triu_indices(m), terms[m:], strict=True):
-            moment = self._gather(np.vecdot(masses, bend) + np.vecdot(pulled[a], terms[b]))
-            hessian[a, b] = hessian[b, a] = moment / survival - gradient[a] * gradient[b]
-        error = self._gather(roughness(masses)) + panels[:, self.layout.lasts]
-        return Derivatives(np.log(survival), error / survival, gradient, hessian)
+    @property
+    def cost(self) -> int:
+        return self._shared.rule.nodes.size if self._shared else 25 * len(self._members[1]) + self.limits.size
 
-    def evaluate(
-        self, points: np.ndarray, samples: np.ndarray, whitening: Whitening, derivatives: bool
+    def _integrals(
+        self,
+        points: np.ndarray,
+        rows: np.ndarray,
+        members: np.ndarray,
+        limits: np.ndarray,
+        reused: bool,
+        smoothing_width: float,
+    ) -> _Integrals:
+        """Return the rule for densities at these points and rows, of which `members` gives each interval's."""
+        model, (program, moving) = self.model, _cuts(self.model)
+        parameters = unconstrained(model).to_parameters(points)
+        given = {name: column[rows] for name, column in self.covariates.items()}
+        cuts = np.reshape(program.fast(0.0, *given.values(), *parameters), (-1, len(rows))).T
+        grading = smoothing_width * _GRADING if smoothing_width and kinks(model) else _GRADING[:0]
+        densities = member_densities(model, parameters.T, given, checks=False)
+        rule = gauss_rule(densities, members, limits, cuts, reused, grading[grading < 1])
+        hats = _hat_functions(rule, cuts[rule.row], len(moving)) if moving else []
+        return _Integrals(rule, [rule.nodes, *[column[rule.row, None] for column in given.values()], *hats])
+
+    def _moments(
+        self,
+        integrals: _Integrals,
+        phi: Sequence[np.ndarray],
+        smoothing_width: float,
+        derivatives: bool,
+        check: bool,
     ) -> Derivatives:
-        stride = len(samples) if points.shape[1] == 1 else max(1, _PIECE // self.layout.log_weights.size)
-        pieces = []
-        for first in range(0, len(samples), stride):
-            chosen = samples[first : first + stride]
-            weights = self.weights[chosen if len(self.weights) > 1 else 0 * chosen]
-            rows = self._rows(points[:, first : first + stride])
-            pieces.append([np.where(weights > 0, array * weights, 0).sum(axis=-1) for array in rows])
-        value, noise, gradient, hessian = (np.concatenate(a, axis=-1) for a in zip(*pieces, strict=True))
-        basis = whitening.basis
-        return Derivatives(
-            value, noise, basis.T @ gradient, np.einsum("ai,ajt->ijt", basis, basis.T @ hessian)
+        """Evaluate at coordinates that broadcast against (points, panels, nodes)."""
+        rule, m = integrals.rule, len(phi)
+        inputs = [
+            *integrals.inputs,
+            *phi,
+            *[width or 1.0 for width in self.widths],
+            smoothing_width or _NO_SMOOTHING,
+        ]
+        value, *rest, inside = _integrand(self.model, 2 * derivatives).run(inputs)
+        masses = np.exp(value + rule.log_weights) + np.zeros((len(phi[0]), 1, 1))
+        if not (masses.min(initial=1) > 0 and np.all(inside)):
+            empty = (
+                (masses == 0)
+                | ~inside
+                | (rule.log_weights == -np.inf)
+                | (rule.outermost[:, None] & np.isnan(value))
+            )
+            masses = np.where(empty & ~np.isnan(rule.log_weights), 0.0, masses)
+            rest = [
+                np.where(empty, 0.0, each) if np.shape(each)[-1:] == masses.shape[-1:] else each
+                for each in rest
+            ]
+        ones = np.ones(masses.shape[-1])
+        sums = [masses @ ones]
+
+        def moment(left: np.ndarray, total: np.ndarray, right: np.ndarray) -> np.ndarray:
+            if np.shape(right)[-1:] == ones.shape:
+                return np.vecdot(left, right)
+            return total * (right[..., 0] if np.ndim(right) else right)
+
+        pairs = list(combinations_with_replacement(range(m), 2)) if derivatives else []
+        weighted = [masses * slope for slope in rest[:m]]
+        sums += [each @ ones for each in weighted]
+        for (a, b), second in zip(pairs, rest[m:], strict=True):
+            sums.append(moment(masses, sums[0], second) + moment(weighted[a], sums[1 + a], rest[b]))
+        totals = rule.totals(np.array([*sums, rule.errors(masses, sums[0])] if check else sums))
+        means = totals[1:] / totals[0]
+        found = Derivatives(
+            np.log(totals[0]), means[-1] + 1e-15 if check else np.full(totals[0].shape, _TABLE_ERROR)
         )
+        if not derivatives:
+            return found
+        hessian = np.empty((m, m, *totals[0].shape))
+        for (a, b), mean in zip(pairs, means[m:], strict=False):
+            hessian[a, b] = hessian[b, a] = mean - means[a] * means[b]
+        return found._replace(gradient=means[:m], hessian=hessian)
 
-    def scores(self, point: np.ndarray, whitening: Whitening) -> np.ndarray:
-        return whitening.basis.T @ self._rows(point[:, None]).gradient[:, 0]
-
-
-def tails(model: Model, columns: Columns, parameters: np.ndarray, width: float) -> Tails:
-    """Return the part for censored rows, with nodes that suit these parameters and the data's `width`."""
-    layout = lay_out(model, columns, parameters, width)
-    return Tails(model, layout, np.ones((1, len(layout.firsts))))
+    def __call__(self, phi: Sequence[np.ndarray], smoothing_width: float, derivatives: bool) -> Derivatives:
+        (numbers, firsts), m, shape = self._members, len(phi), (len(phi[0]), self.limits.shape[1])
+        if shared := self._shared:
+            at_panels = [
+                (each if each.shape[1] == 1 else each[:, firsts[shared.rule.row]])[..., None] for each in phi
+            ]
+            found = self._moments(shared, at_panels, smoothing_width, derivatives, True)
+        else:
+            found = Derivatives(
+                *[np.full((m,) * rank + shape, np.nan) for rank in (0, 0, 1, 2)[: 2 + 2 * derivatives]]
+            )
+        every = [np.broadcast_to(each, shape) for each in phi]
+        points, rows = np.nonzero(~(found.noise < _LARGEST_ERROR) & np.isfinite(sum(every)))
+        pairs, members = np.unique(points * len(firsts) + numbers[rows], return_inverse=True)
+        for first in range(0, len(pairs), _MEMBERS):
+            some, chosen = pairs[first : first + _MEMBERS], members // _MEMBERS == first // _MEMBERS
+            own = firsts[some % len(firsts)]
+            at = np.array([each[some // len(firsts), own] for each in every])
+            integrals = self._integrals(
+                at, own, members[chosen] - first, self.limits[:, rows[chosen]], False, smoothing_width
+            )
+            fresh = self._moments(
+                integrals, list(at[:, None, integrals.rule.row, None]), smoothing_width, derivatives, False
+            )
+            for old, new in zip(found[: 2 + 2 * derivatives], fresh, strict=False):
+                old[..., points[chosen], rows[chosen]] = new[..., 0, :]
+        return found

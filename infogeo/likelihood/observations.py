@@ -1,4 +1,4 @@
-"""A checked sample, and its likelihood."""
+"""Rows of data as they were recorded: exactly or between limits, perhaps truncated, each some number of times."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,132 +9,118 @@ from typing import Any
 import numpy as np
 
 from infogeo.arguments.scalars import read_only
-from infogeo.compiler.distribution_function import log_survival
-from infogeo.compiler.log_density import compile_for, log_density
-from infogeo.errors import UnsupportedError
-from infogeo.likelihood.interval_rows import tails
-from infogeo.likelihood.objective import Objective, Part, Whitening, formula
-from infogeo.likelihood.separation import separate_likelihood
-from infogeo.likelihood.smoothing import Smoothed, smooth_log_density
-from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model import Model
-from infogeo.model.structure import hard_boundaries, kinks
+
+_MOSTLY_DISTINCT = 0.75  # with a larger share of distinct rows, merging the rest saves too little
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Likelihood:
-    """Columns of floats by name, for the variables and then any covariates and constants."""
+class Observations:
+    """Columns of floats by name: the variables, and then any covariates and constants.
 
-    model: Model
+    `limits` and `truncation` are 2 × rows, for lower < X ≤ upper, and an end that says nothing is infinite.
+    Equal limits are an exact value. Where they differ, the variable's column holds a typical value between them.
+    """
+
     columns: Mapping[str, np.ndarray]
-    censored: np.ndarray | None = None  # None if no row is
+    limits: np.ndarray | None = None  # None if every row is exact
+    truncation: np.ndarray | None = None
+    counts: np.ndarray | None = None  # None if every row occurred once
 
     def __post_init__(self) -> None:
-        columns = MappingProxyType({name: read_only(column) for name, column in self.columns.items()})
+        limits = self.limits if self.limits is not None and np.any(self.limits[0] < self.limits[1]) else None
+        cut = self.truncation if self.truncation is not None and np.isfinite(self.truncation).any() else None
+        arrays = {"limits": limits, "truncation": cut, "counts": self.counts}
         self.__dict__.update(
-            columns=columns, censored=None if self.censored is None else read_only(self.censored)
+            {name: None if array is None else read_only(array) for name, array in arrays.items()},
+            columns=MappingProxyType({name: read_only(column) for name, column in self.columns.items()}),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Likelihood, (self.model, dict(self.columns), self.censored)
+        return Observations, (dict(self.columns), self.limits, self.truncation, self.counts)
 
     def __repr__(self) -> str:
-        return f"Sample of {self.size:,} rows: {', '.join(self.columns)}"
+        """Return such as "167 observations in 9 rows, 162 censored"."""
+        words = [f"{self.size:,} observations in " * (self.size != self.rows) + f"{self.rows:,} rows"]
+        for word, mask in (("censored", self.censored), ("truncated", self.truncated)):
+            words += [f"{self.weights @ mask:,.0f} {word}"] * bool(mask.any())
+        return ", ".join(words)
 
     @property
-    def size(self) -> int:
-        return len(next(iter(self.columns.values())))
+    def values(self) -> np.ndarray:
+        """The first variable's column."""
+        return next(iter(self.columns.values()))
 
-    def take(self, rows: Any) -> "Likelihood":
-        censored = None if self.censored is None or not self.censored[rows].any() else self.censored[rows]
-        return Likelihood(self.model, {name: column[rows] for name, column in self.columns.items()}, censored)
-
-    def thinned(self, size: int) -> "Likelihood":
-        """Return this many rows, spread evenly through the order of the first variable, ends included."""
-        if self.size <= size:
-            return self
-        order = np.argsort(next(iter(self.columns.values())), kind="stable")
-        return self.take(order[np.linspace(0, self.size - 1, size).astype(int)])
+    @property
+    def rows(self) -> int:
+        return self.values.shape[-1]
 
     @cached_property
-    def distinct(self) -> tuple["Likelihood", np.ndarray]:
-        """The distinct rows and how often each occurs; or, where few rows repeat, all rows once each."""
-        codes = np.zeros(self.size, dtype=int) if self.censored is None else self.censored.astype(int)
-        for column in self.columns.values():
-            values = np.unique(column)
-            if len(values) > 0.75 * self.size or (codes.max() + 1) > 0.75 * self.size:
-                return self, np.ones(self.size)
-            codes = codes * len(values) + np.searchsorted(values, column)
-            _, firsts, codes, counts = np.unique(
-                codes, return_index=True, return_inverse=True, return_counts=True
-            )
-        return self.take(firsts), counts.astype(float)
+    def size(self) -> int:
+        """The number of observations."""
+        return self.rows if self.counts is None else round(self.counts.sum())
 
     @property
-    def separable(self) -> bool:
-        """Whether the likelihood needs only the sums of a few statistics."""
+    def weights(self) -> np.ndarray:
+        return np.ones(self.rows) if self.counts is None else self.counts
+
+    @property
+    def complete(self) -> bool:
+        """Whether every row is an exact value, and could have been any."""
+        return self.limits is None and self.truncation is None
+
+    @cached_property
+    def censored(self) -> np.ndarray:
+        return np.zeros(self.rows, dtype=bool) if self.limits is None else self.limits[0] < self.limits[1]
+
+    @cached_property
+    def truncated(self) -> np.ndarray:
         return (
-            self.censored is None
-            and not separate_likelihood(self.model, smooth_log_density(self.model)).entries
+            np.zeros(self.rows, dtype=bool)
+            if self.truncation is None
+            else np.isfinite(self.truncation).any(axis=0)
         )
 
-    @property
-    def needs_quadrature(self) -> bool:
-        return self.censored is not None and log_survival(self.model) is None
+    def take(self, rows: Any) -> "Observations":
+        rest = [
+            None if array is None else array[..., rows]
+            for array in (self.limits, self.truncation, self.counts)
+        ]
+        return Observations({name: column[..., rows] for name, column in self.columns.items()}, *rest)
 
-    def at_risk(self) -> np.ndarray:
-        """Return the censored rows that say something: one censored at the support's very start does not."""
-        assert self.censored is not None
-        ((name, domain),) = self.model.variables.items()
-        start = float(domain.low) if domain.low.is_number and not domain.integer else -np.inf
-        return np.flatnonzero(self.censored & (self.columns[name] > start))
+    def spread(self, most: int, order: np.ndarray | None = None) -> np.ndarray:
+        """Return the rows of at most so many observations, evenly spaced through the rows or through `order`."""
+        order = np.arange(self.rows) if order is None else order
+        totals = np.cumsum(self.weights[order])
+        return order[
+            np.searchsorted(
+                totals, np.linspace(0, totals[-1] - 1, min(round(totals[-1]), most)).astype(int), "right"
+            )
+        ]
 
-    def objective(self, near: np.ndarray | None = None, extended: bool = False) -> Objective:
-        """Return the likelihood over the distinct rows. Quadrature and kinks suit the point `near`."""
-        model, (rows, counts) = self.model, self.distinct
-        seen: Any = slice(None) if rows.censored is None else np.flatnonzero(~rows.censored)
-        parts: list[tuple[Part, Any]] = []
-        if rows.censored is None or len(seen):
-            parts.append(
-                (formula(model, smooth_log_density(model), rows.take(seen).columns, near, extended), seen)
-            )
-        if rows.censored is not None and len(unseen := rows.at_risk()):
-            parts.append((rows._censored_part(unseen, near, extended), unseen))
-        return Objective(tuple(parts), Whitening(np.eye(len(model.parameters))), self.size).weighted(
-            counts[None]
-        )
+    def thinned(self, size: int) -> "Observations":
+        """Return about so many rows, weighted to stand for all. A rare kind, such as failures, keeps some."""
+        if self.rows <= size:
+            return self
+        order = np.argsort(self.values, kind="stable")
+        if self.limits is None:
+            return replace(self.take(self.spread(size, order)), counts=None)
+        kinds, rows, counts = (self.censored + np.isinf(self.limits).T @ [1, 2])[order], [], []
+        for kind in np.unique(kinds):
+            share = self.weights[order] @ (kinds == kind) / self.size
+            rows.append(self.spread(round(size * max(share, 0.25)), order[kinds == kind]))
+            counts.append(np.full(len(rows[-1]), size * share / len(rows[-1])))
+        return replace(self.take(np.concatenate(rows)), counts=np.concatenate(counts))
 
-    def _censored_part(self, rows: np.ndarray, near: np.ndarray | None, extended: bool) -> Part:
-        model, columns = self.model, self.take(rows).columns
-        if (survival := log_survival(model)) is not None:
-            return formula(model, Smoothed(survival), columns, near, extended)
-        if kinks(model) or hard_boundaries(model):
-            raise UnsupportedError(
-                "censored rows need a survival function in closed form, or else a density that is smooth "
-                "in its parameters. This one has a kink or a moving edge."
+    @cached_property
+    def distinct(self) -> "Observations":
+        """The distinct rows with their counts; or, where few rows repeat, these."""
+        codes, most = self.censored.astype(int), _MOSTLY_DISTINCT * self.rows
+        rest = [end for ends in (self.limits, self.truncation) if ends is not None for end in ends]
+        for place, column in enumerate([*self.columns.values(), *rest]):
+            values = np.unique(column)
+            if place < len(self.columns) and max(len(values), codes.max() + 1) > most:
+                return self
+            _, firsts, codes = np.unique(
+                codes * len(values) + np.searchsorted(values, column), return_index=True, return_inverse=True
             )
-        assert near is not None
-        times = self.columns[next(iter(model.variables))]
-        width = float(np.median(np.abs(times - np.median(times))) or np.ptp(times) or abs(times[0]) or 1)
-        return tails(model, columns, unconstrained(model).to_parameters(near), width)
-
-    def log_likelihood(self, point: np.ndarray) -> float:
-        """Return the whole log-likelihood, with its terms in the data alone, at a point φ."""
-        model, (rows, counts) = self.model, self.distinct
-        parameters = list(unconstrained(model).to_parameters(point))
-        if rows.censored is None:
-            return float(counts @ log_density(model)(rows.columns, parameters))
-        seen, unseen = ~rows.censored, rows.at_risk()
-        total = counts[seen] @ log_density(model)(rows.take(seen).columns, parameters)
-        if (survival := log_survival(model)) is not None:
-            total += (
-                counts[unseen]
-                @ compile_for(model, [survival])(*rows.take(unseen).columns.values(), *parameters)[0]
-            )
-        elif len(unseen):
-            total += (
-                replace(whole := self.objective(point), parts=whole.parts[1:])
-                .evaluate(point[:, None])
-                .value[0]
-            )
-        return float(total)
+        return replace(self.take(firsts), counts=np.bincount(codes, self.weights))

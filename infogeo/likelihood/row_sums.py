@@ -1,4 +1,4 @@
-"""Sums over the rows of the data: of a staged kernel and its derivatives, times the statistics.
+"""Sums over the rows of the data: of a separated likelihood's nonlinear part F and its derivatives, times the statistics.
 
 Samples either share their rows and differ in their weights, as resamples do, or have rows of their own. The
 work is cut, across both samples and rows, into pieces that fit in the cache.
@@ -35,11 +35,11 @@ class RowBlock:
 
     @property
     def shared(self) -> bool:
-        """Whether all the samples have the same statistics in the kernel."""
+        """Whether all the samples have the same statistics in F."""
         return all(table.ndim == 2 for table in self.statistics[1:])
 
     def products(self) -> list[np.ndarray]:
-        """Return, for each of the kernel's outputs, all that it multiplies, side by side: (rows, entries)."""
+        """Return, for each of F's outputs, all that it multiplies, side by side: (rows, entries)."""
         grouped: dict[int, list[np.ndarray]] = {}
         for entry in self.separated.entries:
             left, right = (self.factor(side, None) for side in (entry.left, entry.right))
@@ -55,8 +55,8 @@ class RowBlock:
         table = self.statistics[group]
         return table if table.ndim == 2 else table[samples]
 
-    def nonlinear_part(self, coefficients: np.ndarray, samples: Any, local: bool) -> list[np.ndarray]:
-        """Return the kernel's outputs as (points, rows), for coefficients given as (points, coefficients)."""
+    def nonlinear_part(self, coefficients: np.ndarray, samples: Any, derivatives: bool) -> list[np.ndarray]:
+        """Return F's outputs as (points, rows), for coefficients given as (points, coefficients)."""
         separated, arguments = self.separated, []
         for group, span in enumerate(separated.spans[1:], 1):
             a = coefficients[:, span]
@@ -66,7 +66,7 @@ class RowBlock:
                 table = self.factor(group, samples)
                 arguments.append(a @ table if table.ndim == 2 else (a[:, None] @ table)[:, 0])
         arguments += [function if function.ndim < 2 else function[samples] for function in self.functions]
-        program = separated.nonlinear_derivatives if local else separated.nonlinear_part
+        program = separated.nonlinear_derivatives if derivatives else separated.nonlinear_part
         outputs = program.run(arguments, self.extended)
         points = max(len(coefficients), *[len(value) for value in outputs if np.ndim(value) == 2], 1)
         shape = (points, self.statistics[0].shape[-1])
@@ -134,7 +134,7 @@ def _piece_sums(
     samples: Any,
     entries: Sequence[Entry],
 ) -> np.ndarray:
-    """Return the sums as (samples, entries), in the order of `Tables.products`."""
+    """Return the sums as (samples, entries), in the order of `RowBlock.products`."""
     if len(entries) == 1:
         return entries[0].factor * np.vecdot(weights, outputs[0])[:, None]
     if products is None:
@@ -155,7 +155,7 @@ def nonlinear_sums(
     coefficients: np.ndarray,
     weights: np.ndarray,
     samples: np.ndarray,
-    local: bool,
+    derivatives: bool,
 ) -> dict[Entry, np.ndarray]:
     """Return Σ w F_qr t_qj t_rk for each entry, as (j·k, samples).
 
@@ -164,16 +164,18 @@ def nonlinear_sums(
     separated = blocks[0].separated
     if not separated.entries:
         return {}
-    entries = sorted(separated.entries if local else separated.entries[:1], key=lambda entry: entry.output)
+    entries = sorted(
+        separated.entries if derivatives else separated.entries[:1], key=lambda entry: entry.output
+    )
     lengths = {None: 1} | {group: span.stop - span.start for group, span in enumerate(separated.spans)}
     ends = [0, *accumulate(lengths[entry.left] * lengths[entry.right] for entry in entries)]
     points = np.ascontiguousarray(coefficients.T)
     totals = np.zeros((ends[-1], len(samples)), dtype=coefficients.dtype)
     for block in blocks:
         products = None
-        if local and block.shared and ends[-1] * weights.shape[1] < _MOST_KEPT_PRODUCTS:
+        if derivatives and block.shared and ends[-1] * weights.shape[1] < _MOST_KEPT_PRODUCTS:
             products = block.kept_products
-        elif local and block.shared and len(samples) > 3:
+        elif derivatives and block.shared and len(samples) > 3:
             products = block.products()
         alike = len(points) == 1 and products is not None and all(np.ndim(f) < 2 for f in block.functions)
         stride = len(samples) if alike else max(1, _PIECE // (block.rows.stop - block.rows.start))
@@ -184,7 +186,7 @@ def nonlinear_sums(
                 w = weights[:, block.rows]
             else:
                 w = weights.take(chosen, axis=0) if len(blocks) == 1 else weights[chosen, block.rows]
-            outputs = block.nonlinear_part(points if len(points) == 1 else points[piece], chosen, local)
+            outputs = block.nonlinear_part(points if len(points) == 1 else points[piece], chosen, derivatives)
             sums = _piece_sums(block, products, outputs, w, chosen, entries)
             bad = ~np.isfinite(np.asarray(sums @ np.ones(ends[-1]), dtype=float))
             if bad.any() and not w.all():  # a row that a resample leaves out may be outside its support

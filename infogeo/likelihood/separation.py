@@ -2,9 +2,9 @@
 
     l = u_0 + F(u_1, ..., u_r; x),    where each u_q = Σ_j a_qj(φ) t_qj(x).
 
-The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the kernel
-F and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix
-products. An exponential family has no kernel, and a regression has one u however many coefficients it has.
+The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the
+nonlinear part F and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix
+products. An exponential family has no F, and a regression has one u however many coefficients it has.
 """
 
 from collections.abc import Set
@@ -15,9 +15,10 @@ import sympy as sp
 
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
-from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, Smoothed
+from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, UPPER, Smoothed
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.derivatives import partials
 from infogeo.model.sufficient_statistics import Terms, add, split
 
 _ONE = sp.S.One
@@ -25,7 +26,7 @@ _ONE = sp.S.One
 
 @dataclass(frozen=True)
 class Entry:
-    """A derivative ∂²F/∂u_left ∂u_right, which is `factor` times a kernel's output. None is no derivative."""
+    """A derivative ∂²F/∂u_left ∂u_right, which is `factor` times an output of F's program. None is no derivative."""
 
     left: int | None
     right: int | None
@@ -35,17 +36,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class SeparatedLikelihood:
-    """The programs of each stage. Settings are the centres of the leaves, the widths, and the softness."""
+    """The programs of each stage. Settings are the centres of the leaves, the kinks' widths and τ."""
 
     spans: tuple[slice, ...]  # each u's place among all the coefficients
     constant: tuple[bool, ...]  # whether a u has no statistic but 1
     leaves: Program  # columns -> the statistics that are measured from a centre
     tables: Program  # columns, centres -> every t, and then the functions of the data that F uses
-    gaps: Program  # columns, φ -> what vanishes at each kink
     coefficients: Program  # φ, settings -> every a, and then the size of the terms that cancel in u_0
-    coefficient_derivatives: Program  # the same, and then the derivatives at `slopes` and at `bends`
-    slopes: tuple[tuple[int, int], ...]  # (coefficient, coordinate)
-    bends: tuple[tuple[int, int, int], ...]
+    coefficient_derivatives: Program  # the same, and then the derivatives at the places below
+    jacobian: tuple[tuple[int, int], ...]  # (coefficient, coordinate)
+    second_derivatives: tuple[tuple[int, int, int], ...]
     nonlinear_part: Program  # u_1..., functions of the data -> F
     nonlinear_derivatives: Program
     entries: tuple[Entry, ...]  # F itself is first
@@ -53,7 +53,7 @@ class SeparatedLikelihood:
 
 
 def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
-    """Write c·v² as (√c·v)², which spares the kernel the argument c."""
+    """Write c·v² as (√c·v)², which spares F the argument c."""
     mixed = [f for f in factors if f.free_symbols - unknowns]
     scales = [f for f in factors if f.free_symbols and f not in mixed and f.is_positive]
     if len(mixed) != 1 or not scales or not (mixed[0].is_Pow and mixed[0].exp.is_Integer):
@@ -68,7 +68,7 @@ def _separate(
 ) -> tuple[
     list[Terms], sp.Expr, sp.Basic, list[sp.Symbol], dict[sp.Expr, sp.Symbol], dict[sp.Expr, sp.Symbol]
 ]:
-    """Return the u, the kernel and its condition, and the symbols for the u, the data and the centres."""
+    """Return the u, F and its condition, and the symbols for the u, the data and the centres."""
     centres: dict[sp.Expr, sp.Symbol] = {}
     functions: dict[sp.Expr, sp.Symbol] = {}
     predictors: dict[sp.Expr, tuple[sp.Symbol, Terms]] = {}
@@ -116,10 +116,10 @@ def _nonlinear_entries(
     number, core = nonlinear_part.as_coeff_Mul() if nonlinear_part != 0 else (_ONE, nonlinear_part)
     derivatives: dict[tuple[int | None, int | None], sp.Expr] = {}
     derivatives[None, None] = number * sp.Piecewise((core, inside), (sp.nan, True))
-    for left, u in enumerate(predictors, 1):
-        derivatives[left, None] = slope = nonlinear_part.diff(u)
-        for right, v in enumerate(predictors[:left], 1):
-            derivatives[left, right] = slope.diff(v)
+    found = partials(nonlinear_part, predictors, 2)
+    for left in range(len(predictors)):
+        derivatives[left + 1, None] = found[left,]
+        derivatives |= {(left + 1, right + 1): found[right, left] for right in range(left + 1)}
     outputs: dict[sp.Expr, int] = {}
     entries = []
     for place, derivative in derivatives.items():
@@ -131,11 +131,11 @@ def _nonlinear_entries(
 
 @lru_cache(maxsize=128)
 def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -> SeparatedLikelihood:
-    """Return the stages of a stabilised log-density or log-survival.
+    """Return the stages of a row's log-likelihood.
 
     Terms in the data alone are dropped, unless it is to be `whole`: they may cancel most of the rest.
     """
-    coordinates, columns = unconstrained(model), model.column_symbols
+    coordinates, columns = unconstrained(model), (*model.column_symbols, UPPER)
     widths = dict(smoothed.kinks)
     settings = (*widths.values(), SMOOTHING_WIDTH)
     # Multiplying out a regression's square would lose digits wherever it fits well.
@@ -146,18 +146,14 @@ def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -
     coefficients = [stabilise(a.xreplace(coordinates.parameters)) for group in groups for a in group.values()]
     cancelling = sp.Add.make_args(coefficients[list(groups[0]).index(_ONE)]) if _ONE in groups[0] else ()
     values = [*coefficients, sp.Add(*[sp.Abs(term, evaluate=False) for term in cancelling])]
-    slopes = {
-        (j, a): coefficient.diff(phi)
-        for j, coefficient in enumerate(coefficients)
-        for a, phi in enumerate(coordinates.symbols)
-        if coefficient.has(phi)
-    }
-    bends = {
-        (j, a, b): slope.diff(phi)
-        for (j, a), slope in slopes.items()
-        for b, phi in enumerate(coordinates.symbols[: a + 1])
-        if slope.has(phi)
-    }
+    first, second = {}, {}
+    for j, coefficient in enumerate(coefficients):
+        own = [a for a, phi in enumerate(coordinates.symbols) if coefficient.has(phi)]
+        for index, derivative in partials(coefficient, [coordinates.symbols[a] for a in own], 2).items():
+            if len(index) == 1:
+                first[j, own[index[0]]] = derivative
+            elif index and derivative != 0:
+                second[j, own[index[1]], own[index[0]]] = derivative
     entries, outputs = _nonlinear_entries(nonlinear_part, inside, predictors)
     constant = tuple(list(group) == [_ONE] for group in groups)
     along_rows = [
@@ -165,19 +161,15 @@ def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -
         *[u for u, fixed in zip(predictors, constant[1:], strict=True) if not fixed],
     ]
     points = (*coordinates.symbols, *centres.values(), *settings)
-    sharp = dict.fromkeys(widths.values(), sp.S.Zero)
     return SeparatedLikelihood(
         tuple(map(slice, ends, ends[1:])),
         constant,
         assemble(columns, centres),
         assemble((*columns, *centres.values()), [*[t for group in groups for t in group], *functions]),
-        assemble(
-            (*columns, *coordinates.symbols), [u.xreplace(sharp | coordinates.parameters) for u in widths]
-        ),
         assemble(points, values),
-        assemble(points, [*values, *slopes.values(), *bends.values()]),
-        tuple(slopes),
-        tuple(bends),
+        assemble(points, [*values, *first.values(), *second.values()]),
+        tuple(first),
+        tuple(second),
         assemble((*predictors, *functions.values()), outputs[:1], along_rows),
         assemble((*predictors, *functions.values()), outputs, along_rows),
         entries,

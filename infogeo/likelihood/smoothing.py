@@ -4,23 +4,31 @@
 τ log(distance). The maximum is then followed as the smoothing width τ falls to zero.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 
+import numpy as np
 import sympy as sp
 
+from infogeo.compiler.distribution_function import log_probability
 from infogeo.compiler.log_density import stable_log_density
+from infogeo.compiler.log_space import stabilise
+from infogeo.compiler.program import Program, assemble
 from infogeo.model import Model
 from infogeo.model.structure import (
     INEQUALITIES,
     gap,
     hard_boundaries,
+    linear_root,
     unenforced_conditions,
     without_zero_pieces,
 )
 
 SMOOTHING_WIDTH = sp.Dummy("smoothing_width", positive=True)
+UPPER = sp.Dummy(
+    "upper", real=True
+)  # the column beside a model's own: an interval's upper limit, or its length
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,11 @@ class Smoothed:
     expression: sp.Expr
     inside: sp.Basic = sp.true
     kinks: tuple[tuple[sp.Expr, sp.Symbol], ...] = ()  # each u, and the symbol for its w
+    barrier: sp.Expr = sp.S.Zero
+
+    @property
+    def unbarred(self) -> sp.Expr:
+        return self.expression - self.barrier
 
 
 def smoothed(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> Smoothed:
@@ -87,4 +100,40 @@ def smooth_log_density(model: Model) -> Smoothed:
         sp.Gt(gap(c), 0, evaluate=False) if isinstance(c, INEQUALITIES) else c
         for c in unenforced_conditions(model)
     ]
-    return replace(found, expression=found.expression + barrier, inside=sp.And(*inside))
+    return replace(found, expression=found.expression + barrier, inside=sp.And(*inside), barrier=barrier)
+
+
+@lru_cache(maxsize=128)
+def smooth_log_probability(model: Model, has_lower: bool, has_upper: bool) -> Smoothed:
+    """Return log P(x < X ≤ UPPER) in closed form. It has a kink where a hard boundary passes a limit."""
+    (x,) = model.variable_symbols
+    limits = [x, UPPER]
+    for slope, end in filter(None, (linear_root(distance, x) for distance in hard_boundaries(model))):
+        if slope.is_positive or slope.is_negative:
+            limits = [
+                (sp.Max if slope.is_positive else sp.Min)(limit, end, evaluate=False) for limit in limits
+            ]
+    wanted = [limit if has else sp.S.Zero for limit, has in zip(limits, (has_lower, has_upper), strict=True)]
+    found = smoothed(sp.Tuple(*wanted), set(model.parameter_symbols))
+    lower, upper = found.expression
+    return replace(
+        found, expression=log_probability(model, lower if has_lower else None, upper if has_upper else None)
+    )
+
+
+@lru_cache(maxsize=128)
+def _distances(model: Model, formula: Smoothed) -> Program:
+    sharp = {width: sp.S.Zero for _, width in formula.kinks}
+    arguments = (*model.column_symbols, UPPER, *model.parameter_symbols)
+    return assemble(arguments, [stabilise(u.xreplace(sharp)) for u, _ in formula.kinks])
+
+
+@np.errstate(all="ignore")
+def kink_widths(
+    model: Model, formula: Smoothed, arrays: Sequence[np.ndarray], near: Sequence[np.ndarray] | None
+) -> list[float]:
+    """Return each w: the median of |u| over the rows, at the parameters `near`. With none, 0."""
+    if near is None or not formula.kinks:
+        return [0.0] * len(formula.kinks)
+    sizes = map(np.abs, _distances(model, formula).run([*arrays, *near]))
+    return [float(np.median(size[size > 0])) if np.any(size > 0) else 1.0 for size in sizes]

@@ -12,7 +12,8 @@ from infogeo.distribution.inversion import sampler, uniforms
 from infogeo.errors import ArgumentError, FitError, IrregularModelError
 from infogeo.estimation.search import maximise
 from infogeo.expectation import check_density
-from infogeo.likelihood.observations import Likelihood
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 
@@ -98,7 +99,9 @@ def own_columns(model: Model, columns: Columns, place: Any = ...) -> Columns:
 
 def roughly_closest(model: Model, truth: Truth) -> np.ndarray:
     """Return the estimate from one large sample of the truth, the same every time."""
-    sample = Likelihood(model, own_columns(model, draw(truth, (_LARGE_SAMPLE,), np.random.default_rng(0))))
+    sample = Likelihood(
+        model, Observations(own_columns(model, draw(truth, (_LARGE_SAMPLE,), np.random.default_rng(0))))
+    )
     try:
         return unconstrained(model).to_parameters(maximise(sample).point)
     except FitError as error:

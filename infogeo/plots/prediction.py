@@ -23,13 +23,23 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """The data, and the nonparametric estimate of their survival function at its steps."""
+
+    values: np.ndarray
+    counts: np.ndarray
+    censored: np.ndarray | None  # None where the values are a plain sample
+    steps: np.ndarray
+    survival: np.ndarray
+
+
+@dataclass(frozen=True)
 class Panel:
     """One variable, with the curves of each distribution by its label."""
 
     name: str
     integer: bool
-    data: np.ndarray
-    censored: np.ndarray | None
+    data: Recorded | None
     curves: Mapping[str, Curves]
     linear_width: float | None = None  # a heavy tail is drawn on a logarithmic axis beyond this
 
@@ -61,9 +71,9 @@ def _finish(ax: Any, across: str, up: str) -> None:
 
 def _body(ax: Any, panel: Panel) -> None:
     x, data = next(iter(panel.curves.values())).body, panel.data
-    if panel.censored is not None:  # a histogram would count the censored rows as failures
-        for chosen, mark, label in ((~panel.censored, "|", "observed"), (panel.censored, ">", "censored")):
-            shown = np.unique(data[chosen])[:: 1 + chosen.sum() // _MOST_MARKS]
+    if data and data.censored is not None:  # a histogram would count the censored rows as failures
+        for chosen, mark, label in ((~data.censored, "|", "observed"), (data.censored, ">", "censored")):
+            shown = np.unique(data.values[chosen])[:: 1 + chosen.sum() // _MOST_MARKS]
             height = np.full(len(shown), 0.03 if mark == "|" else 0.07)
             ax.plot(
                 shown,
@@ -71,14 +81,16 @@ def _body(ax: Any, panel: Panel) -> None:
                 mark,
                 color=_DATA,
                 markersize=5,
-                label=label,
+                label=label if len(shown) else None,
                 transform=ax.get_xaxis_transform(),
             )
-    elif len(data):
-        edges = np.linspace(x[0], x[-1], int(np.clip(2.5 * np.sqrt(len(data)), 8, 60)))
+    elif data:
+        edges = np.linspace(x[0], x[-1], int(np.clip(2.5 * np.sqrt(len(data.values)), 8, 60)))
         if panel.integer:
             edges = np.arange(x[0], x[-1] + 2, np.ceil((x[-1] - x[0] + 1) / 40)) - 0.5
-        heights = np.histogram(data, edges)[0] / (len(data) * np.diff(edges))
+        heights = np.histogram(data.values, edges, weights=data.counts)[0] / (
+            data.counts.sum() * np.diff(edges)
+        )
         ax.stairs(heights, edges, fill=True, color="0.85", label="data")
     for (label, curves), style in zip(panel.curves.items(), _STYLES, strict=False):
         mark = "o" if panel.integer and len(x) < 60 else ""
@@ -90,20 +102,10 @@ def _body(ax: Any, panel: Panel) -> None:
     _finish(ax, panel.name, "probability" if panel.integer else "density")
 
 
-def _observed_tail(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    """Return Kaplan and Meier's survival function: at the middle of each step, or after it for integers."""
-    from scipy.stats import CensoredData, ecdf
-
-    censored = np.zeros(len(panel.data), dtype=bool) if panel.censored is None else panel.censored
-    steps = ecdf(CensoredData.right_censored(panel.data, censored)).sf
-    after, before = steps.probabilities, np.r_[1, steps.probabilities[:-1]]
-    return steps.quantiles[after < before], (after if panel.integer else (after + before) / 2)[after < before]
-
-
 def _tail(ax: Any, panel: Panel) -> None:
     x = next(iter(panel.curves.values())).tail
-    if len(panel.data):
-        at, beyond = _observed_tail(panel)
+    if panel.data:
+        at, beyond = panel.data.steps, panel.data.survival
         ranks = np.unique(np.geomspace(1, len(at), _MOST_MARKS).round().astype(int))
         shown = (len(at) - ranks)[(beyond[-ranks] > 0) & (at[-ranks] >= x[0])]
         ax.plot(at[shown], beyond[shown], "o", color=_DATA, markersize=4, label="data")

@@ -6,6 +6,7 @@ positive, and grows only as δ does, so its integral is finite wherever the Fish
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -19,6 +20,7 @@ from infogeo.estimation.fit import Fit
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
 from infogeo.model.structure import support_moves
+from infogeo.prediction.ensemble import Ensemble
 
 _ENTRIES = 2**16
 _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
@@ -64,11 +66,15 @@ class Expansion:
         return np.arcsinh(logs) + 1 if support_moves(self.model) else logs
 
 
-def nonparametric(fit: Fit) -> Expansion:
+def _expanded(fit: Fit, root: np.ndarray, bias: np.ndarray) -> Ensemble:
+    return Ensemble(fit.model, fit.estimate[None], Expansion(fit.model, fit.estimate, root, bias))
+
+
+def nonparametric(fit: Fit, *_: Any) -> Ensemble:
     """Return Theorem 1 with the sample's s̄ and k̄₂."""
-    bias, (rows, counts) = fit.sample_bias / fit.size, fit.likelihood.distinct
-    scores = fit.objective.scores(fit.maximum.point, rows.size) * np.sqrt(counts)
-    return Expansion(fit.model, fit.estimate, fit.root @ np.linalg.qr(scores.T).R.T, bias)
+    bias, rows = fit.sample_bias / fit.size, fit.likelihood.distinct
+    scores = fit.objective.scores(fit.maximum.point, rows.rows) * np.sqrt(rows.weights)
+    return _expanded(fit, fit.root @ np.linalg.qr(scores.T).R.T, bias)
 
 
 @np.errstate(all="ignore")
@@ -83,13 +89,13 @@ def _white_metric(fit: Fit) -> np.ndarray:
         return fit.size * (root.T @ metric @ root).astype(float)
 
 
-def parametric(fit: Fit) -> Expansion:
+def parametric(fit: Fit, *_: Any) -> Ensemble:
     """Return the expansion with the model's own g⁻¹ and k₂ at the estimate."""
-    if fit.likelihood.censored is not None:
+    if not fit.observations.complete:
         raise UnsupportedError(
-            "the parametric expansion depends on how the censoring came about, which the data do not say. "
-            "Use method='nonparametric' or 'nonparametric-expansion'."
+            "the parametric expansion depends on how the censoring or truncation came about, which the data do "
+            "not say. Use method='nonparametric' or 'nonparametric-expansion'."
         )
     bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
     root = fit.root @ np.linalg.inv(np.linalg.cholesky(_white_metric(fit))).T
-    return Expansion(fit.model, fit.estimate, root, bias)
+    return _expanded(fit, root, bias)

@@ -1,31 +1,30 @@
 """The arrays behind a predictive's picture: its density and tail, or its band along the covariates."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from infogeo.plots.prediction import Band, Curves, Panel, draw_bands, draw_distributions
+from infogeo.estimation.turnbull import turnbull
+from infogeo.likelihood.observations import Observations
+from infogeo.plots.prediction import Band, Curves, Panel, Recorded, draw_bands, draw_distributions
 from infogeo.prediction.points import conditions
-from infogeo.prediction.summary import spread_rows
-
-if TYPE_CHECKING:
-    from infogeo.prediction.predictive import Predictive
+from infogeo.prediction.predictive import PredictiveDistribution
 
 _POINTS, _ROWS, _DRAWS = 300, 100, 40_000
 _FARTHEST = 1e-4
 
 
-def _compared(p: "Predictive") -> dict[str, "Predictive"]:
+def _compared(p: PredictiveDistribution) -> dict[str, PredictiveDistribution]:
     return {"plug-in": p.plugin} | ({} if p.method == "plugin" else {p.method: p})
 
 
-def _comparable(p: "Predictive") -> bool:
+def _comparable(p: PredictiveDistribution) -> bool:
     """Tell whether the data were all seen under the conditions of the prediction."""
-    columns = p.fit.likelihood.columns
+    columns = p.observations.columns
     return all(value.size == 1 and np.all(columns[key] == value) for key, value in p.covariates.items())
 
 
-def _binary(p: "Predictive") -> bool:
+def _binary(p: PredictiveDistribution) -> bool:
     return all(domain.integer and domain.high - domain.low == 1 for domain in p.model.variables.values())
 
 
@@ -34,25 +33,34 @@ def _grid(low: float, high: float, integer: bool) -> np.ndarray:
     return np.unique(np.round(x) if integer else x)
 
 
-def _one_variable(p: "Predictive") -> Panel:
-    (name,), sample, integer = p.model.variables, p.fit.likelihood, p.model.discrete
+def spread_rows(count: int, most: int) -> np.ndarray:
+    """Return the numbers of at most so many rows, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
+def _recorded(seen: Observations, integer: bool) -> Recorded:
+    steps = turnbull(seen)
+    beyond = steps.survival + steps.mass / 2 * ((steps.lower == steps.upper) & (not integer))
+    return Recorded(seen.values, seen.weights, None if seen.complete else seen.censored, steps.upper, beyond)
+
+
+def _one_variable(p: PredictiveDistribution) -> Panel:
+    (name,), sample, integer = p.model.variables, p.observations, p.model.discrete
     comparable = _comparable(p)
-    data = sample.columns[name] if comparable else np.empty(0)
+    data = sample.values if comparable else np.empty(0)
     low, first, middle, third, high = np.ravel(p.ppf([0.002, 0.25, 0.5, 0.75, 0.998]))
     reach = 6 * (third - first) + 3 * integer  # a heavy tail must not squeeze the body out of sight
     low, high = min([low, *data[data.argsort()[:1]]]), max([high, *data[data.argsort()[-1:]]])
     body = _grid(max(low, first - reach), min(high, third + reach), integer)
     farthest = float(np.ravel(p.plugin.isf(min(_FARTHEST, 0.1 / sample.size)))[0])
-    start = (
-        low if sample.censored is not None else middle - integer
-    )  # few failures may come before the median
+    start = low if sample.limits is not None else middle - integer  # few failures may come before the median
     tail = _grid(start, max(farthest, high), integer)
     spread = third - first if farthest - middle > 40 * (third - first + integer) > abs(middle) / 10 else None
     curves = {label: Curves(body, q.pdf(body), tail, q.sf(tail)) for label, q in _compared(p).items()}
-    return Panel(name, integer, data, sample.censored if comparable else None, curves, spread)
+    return Panel(name, integer, _recorded(sample, integer) if comparable else None, curves, spread)
 
 
-def _marginals(p: "Predictive") -> list[Panel]:
+def _marginals(p: PredictiveDistribution) -> list[Panel]:
     """Return each variable's own distribution, from draws."""
     names, panels = list(p.model.variables), []
     draws = {label: q.rvs(_DRAWS, rng=0).reshape(-1, len(names)) for label, q in _compared(p).items()}
@@ -67,15 +75,15 @@ def _marginals(p: "Predictive") -> list[Panel]:
             density = np.histogram(x, edges)[0] / (len(x) * np.diff(edges))
             beyond = 1 - np.searchsorted(x, tail, side="right") / len(x)
             curves[label] = Curves((edges[1:] + edges[:-1]) / 2, density, tail, beyond)
-        data = p.fit.likelihood.columns[name] if _comparable(p) else np.empty(0)
-        panels.append(Panel(name, integer, data, None, curves))
+        own = Observations({name: p.observations.columns[name]}, counts=p.observations.counts)
+        panels.append(Panel(name, integer, _recorded(own, integer) if _comparable(p) else None, curves))
     return panels
 
 
-def _band(p: "Predictive", ax: Any) -> Any:
+def _band(p: PredictiveDistribution, ax: Any) -> Any:
     """Draw the data's rows and those given, along the one covariate that varies or else the prediction."""
-    (name,), sample, given = p.model.variables, p.fit.likelihood, p.covariates
-    seen = spread_rows(sample.size, 20 * _ROWS)
+    (name,), sample, given = p.model.variables, p.observations, p.covariates
+    seen = spread_rows(sample.rows, 20 * _ROWS)
     rows = {key: sample.columns[key][seen] for key in conditions(p.model)}
     if given.keys() == rows.keys():
         wanted = np.broadcast_arrays(*[given[key].ravel() for key in rows])
@@ -83,7 +91,7 @@ def _band(p: "Predictive", ax: Any) -> Any:
         rows = {key: np.r_[rows[key], column[some]] for key, column in zip(rows, wanted, strict=True)}
     varying = [key for key, column in rows.items() if np.ptp(column) > 0]
 
-    def centre(q: "Predictive") -> np.ndarray:
+    def centre(q: PredictiveDistribution) -> np.ndarray:
         return q.mean() if p.model.discrete else q.median()
 
     label = varying[0] if len(varying) == 1 else "plug-in prediction"
@@ -99,7 +107,7 @@ def _band(p: "Predictive", ax: Any) -> Any:
     return draw_bands(bands, (along[: len(seen)], sample.columns[name][seen]), (label, name), ax)
 
 
-def picture(p: "Predictive", ax: Any) -> Any:
+def picture(p: PredictiveDistribution, ax: Any) -> Any:
     if len(p.model.variables) > 1:
         return draw_distributions(_marginals(p), ax)
     names, given = conditions(p.model), p.covariates

@@ -5,25 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments import columns
 from infogeo.arguments.scalars import suggestion, whole_number
+from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, LimitError
-from infogeo.likelihood.data import check_domains, numbers
 from infogeo.model import Model
 
 MAX_DRAWS = 1_000_000_000
 
 
 def floats(values: Any, name: str) -> np.ndarray:
-    try:
-        if values is None or np.asarray(values).dtype.kind in "cmMV":
-            raise TypeError
-        return (
-            np.ma.filled(values.astype(float), np.nan)
-            if np.ma.isMaskedArray(values)
-            else np.asarray(values, float)
-        )
-    except (TypeError, ValueError, OverflowError):
-        raise ArgumentError(f"{name} must be a real number or an array of them.") from None
+    if values is None:
+        raise ArgumentError(f"{name} must be a real number or an array of them.")
+    return columns.numbers(values, name, finite=False, error=ArgumentError)
 
 
 def probabilities(values: Any, name: str) -> np.ndarray:
@@ -36,9 +30,11 @@ def probabilities(values: Any, name: str) -> np.ndarray:
 def by_name(values: Any, names: list[str]) -> dict[str, Any] | None:
     """Return the entries of a mapping, a table or one of its rows. Plain numbers give None."""
     if isinstance(values, Mapping) or hasattr(values, "columns"):
-        return {str(key): values[key] for key in getattr(values, "columns", values)}
-    keys = getattr(getattr(values, "dtype", None), "names", None) or getattr(values, "keys", tuple)()
-    return {str(key): values[key] for key in keys} if any(name in keys for name in names) else None
+        return columns.by_name(values)
+    named = columns.by_name(
+        dict(values) if any(name in getattr(values, "keys", tuple)() for name in names) else values
+    )
+    return named if named and any(name in named for name in names) else None
 
 
 def variables(model: Model, x: Any) -> list[np.ndarray]:
@@ -75,7 +71,7 @@ def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:
             raise ArgumentError(
                 f"{key!r} is not a covariate.{suggestion(key, names)} They are: {', '.join(names)}."
             )
-    if not (found := {name: numbers(named[name], name) for name in names if name in named}):
+    if not (found := {name: columns.column(named[name], name) for name in names if name in named}):
         raise ArgumentError(f"a value is needed for {', '.join(names)}.")
     return found
 

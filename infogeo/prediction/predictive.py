@@ -1,27 +1,28 @@
 """A predictive distribution, with the methods of a frozen SciPy distribution."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from infogeo.arguments import scalars
 from infogeo.arguments.columns import distinct_rows
 from infogeo.distribution.inversion import Inverter, draw_mixture, draw_rows, uniforms
-from infogeo.distribution.mixture import Mixture, mixture
+from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.mixture_interpolation import log_density_along
 from infogeo.distribution.multivariate import Joint
 from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, UnsupportedError
-from infogeo.estimation.bootstrap import Resamples
 from infogeo.estimation.fit import Fit
+from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 from infogeo.prediction import points
-from infogeo.prediction.expansion import Expansion
+from infogeo.prediction.ensemble import Ensemble, plugin
 from infogeo.prediction.means import WORTH_A_FORMULA, means_by_formula
-from infogeo.prediction.summary import monte_carlo_error, summary
+from infogeo.prediction.monte_carlo_error import density_error
+from infogeo.results import by_fields
 
 _FEW_DRAWS = 8  # for each row: tables of the members drawn are then cheaper than one of the mixture
 
@@ -31,7 +32,7 @@ def _plain(result: np.ndarray) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictive:
+class PredictiveDistribution:
     """The distribution of the next observation.
 
     Arguments broadcast, also against the rows of covariates set by `given`. Several variables are passed
@@ -40,66 +41,66 @@ class Predictive:
 
     fit: Fit
     method: str
-    bootstrap: Resamples | None = None
-    sampling: str | None = None
-    expansion: Expansion | None = None
+    ensemble: Ensemble
     _given: Mapping[str, np.ndarray] = field(default_factory=dict)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Predictive, tuple(getattr(self, part.name) for part in fields(self))
+    __reduce__ = by_fields
 
     @property
     def model(self) -> Model:
         return self.fit.model
 
+    @property
+    def observations(self) -> Observations:
+        return self.fit.observations
+
     @cached_property
-    def plugin(self) -> "Predictive":
+    def plugin(self) -> Self:
         """The fitted density itself, at the same covariates."""
-        return Predictive(self.fit, "plugin", _given=self._given)
+        return replace(self, method="plugin", ensemble=plugin(self.fit))
 
     @property
     def estimates(self) -> np.ndarray:
-        """Resamples × parameters. Without resampling, the one row is the full-data estimate."""
-        return self.bootstrap.estimates if self.bootstrap else self.fit.estimate[None]
+        """Equally weighted members × parameters. Without resampling, the one row is the full-data estimate."""
+        return self.ensemble.estimates
 
     @property
     def resamples(self) -> int:
-        return len(self.bootstrap.estimates) if self.bootstrap else 0
+        return self.ensemble.resamples
+
+    @property
+    def sampling(self) -> str | None:
+        return self.ensemble.sampling
 
     @property
     def redrawn(self) -> int:
         """How many resamples had no maximum, and were drawn again."""
-        return self.bootstrap.redrawn if self.bootstrap else 0
+        return self.ensemble.redrawn
 
     @property
     def at_boundary(self) -> int:
         """How many of the estimates are limits toward an edge of the parameter space."""
-        return self.bootstrap.at_boundary if self.bootstrap else 0
+        return self.ensemble.at_boundary
 
     @cached_property
     def monte_carlo_error(self) -> float:
         """The density's relative error from the finite number of resamples, typical of the data's rows."""
-        return (
-            monte_carlo_error(self.fit, self.bootstrap, self.sampling == "balanced")
-            if self.bootstrap
-            else 0.0
-        )
+        return density_error(self.ensemble, self.observations) if self.resamples else 0.0
 
     @property
     def covariates(self) -> dict[str, np.ndarray]:
         """What the next observation is conditioned on. A constant with one value in all the data keeps it."""
-        columns = self.fit.likelihood.columns
+        columns = self.observations.columns
         known = {name: columns[name][0] for name in self.model.constants if np.ptp(columns[name]) == 0}
         return {name: np.array(values) for name, values in (known | dict(self._given)).items()}
 
-    def given(self, covariates: Any = None, /, **named: Any) -> "Predictive":
+    def given(self, covariates: Any = None, /, **named: Any) -> Self:
         """Return the predictive at these covariates, one row or many: a mapping or a DataFrame by name."""
         given = dict(self._given)
         for values in (covariates, named) if covariates is not None and named else (named or covariates,):
             given |= points.covariates(self.model, values)
         result = replace(self, _given=given)
         points.require_rows(self.model, result.covariates)
-        result.__dict__["_mixture"] = self._mixture
         return result
 
     def logpdf(self, x: Any) -> Any:
@@ -112,7 +113,7 @@ class Predictive:
         else:
             given = {name: column[rows] for name, column in self._rows[0].items()}
             value = self._mixture.log_density(dict(zip(self.model.variables, arrays, strict=True)) | given)
-        return _plain(value - self._log_totals[rows] if self.expansion and value.size else value)
+        return _plain(value - self._log_totals[rows] if self.ensemble.log_factor and value.size else value)
 
     def pdf(self, x: Any) -> Any:
         with np.errstate(over="ignore", under="ignore"):
@@ -183,7 +184,7 @@ class Predictive:
             drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)
         elif not rows.size:
             drawn = np.empty(rows.shape)
-        elif self.bootstrap and (rows.size <= _FEW_DRAWS * self._count or not self._univariate.whole()):
+        elif self.resamples and (rows.size <= _FEW_DRAWS * self._count or not self._univariate.whole()):
             drawn = draw_mixture(self._mixture, columns, rows, rng)
         else:
             drawn = Inverter(self._univariate)(rows, uniforms(rows.shape, rng))
@@ -191,31 +192,16 @@ class Predictive:
             drawn.astype(np.int64) if self.model.discrete and np.all(np.abs(drawn) < 2.0**63) else drawn
         )
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the data, the plug-in and the predictive, beside a view of the tail, and return the Figure.
-
-        Given one Axes, draw the first panel alone on it, and return it.
-        """
-        from infogeo.prediction.plot_data import picture
-
-        return picture(self, ax)
-
-    def summary(self) -> str:
-        return summary(self)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    @cached_property
+    @property
     def _mixture(self) -> Mixture:
-        return replace(mixture(self.model, self.estimates), log_factor=self.expansion)
+        return self.ensemble.mixture
 
     @cached_property
     def _rows(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The distinct rows of covariates by name, and the number of each row that was given."""
         names, given = points.conditions(self.model), self.covariates
         if missing := [name for name in names if name not in given]:
-            example = ", ".join(f"{name!r}: {self.fit.likelihood.columns[name][0]:g}" for name in missing)
+            example = ", ".join(f"{name!r}: {self.observations.columns[name][0]:g}" for name in missing)
             raise ArgumentError(
                 f"the prediction depends on {', '.join(missing)}: use .given({{{example}}}) first."
             )
@@ -241,7 +227,7 @@ class Predictive:
             return self._univariate.log_totals()
         return np.log([self._joint(row).total for row in range(self._count)])
 
-    def _at(self, x: Any) -> "Predictive":
+    def _at(self, x: Any) -> Self:
         """Return the predictive at the covariates that come along with the values, if any do."""
         names = points.conditions(self.model)
         named = points.by_name(x, names) or {}

@@ -21,7 +21,7 @@ _AREAS = chebyshev.chebval(1, chebyshev.chebint(np.eye(DEGREE + 1), lbnd=-1))
 _GAUSS = legendre.leggauss(DEGREE // 2 + 1)
 _SHORT_RUN = 96  # longer runs have distinct whole nodes
 _COARSEST = 1e-2  # a panel with this share of its mass between two doubles is not worth halving
-_LOUDEST = 1e-5  # rounding noise in a density that is put up with
+_LARGEST_NOISE = 1e-5  # the most rounding noise in a density that is accepted
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _merge(*parts: Panels) -> Panels:
 
 @dataclass(frozen=True)
 class Integrand:
-    """Densities in their charts, each divided by exp(shift) to keep it in range."""
+    """Densities in the coordinate u, each divided by exp(shift) to keep it in range."""
 
     densities: DensityBatch
     sinh_map: SinhMap
@@ -68,7 +68,7 @@ def _noise(integrand: Integrand, row: np.ndarray, start: np.ndarray, width: np.n
         steps = np.ceil(width / 2000)[:, None] * np.tile(np.arange(8), 2)
         offsets = np.round(np.outer(width, np.repeat([0.3, 0.7], 8))) + steps
     logs = integrand.logarithm(row, start[:, None] + offsets)[0].reshape(-1, 2, 8)
-    return np.fmin(np.abs(np.diff(logs, 5)).max(axis=2).min(axis=1) / 10, _LOUDEST)
+    return np.fmin(np.abs(np.diff(logs, 5)).max(axis=2).min(axis=1) / 10, _LARGEST_NOISE)
 
 
 def _cell_series(width: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def _smooth(integrand: Integrand, row: np.ndarray, start: np.ndarray, stop: np.n
     mass, last = np.maximum(series @ _AREAS * width / 2, 0), np.abs(series[:, -3:]).max(axis=1)
     noise = np.zeros(len(row))
     level = (last > np.abs(series[:, -9:-3]).max(axis=1) / 30) & (last * width > TOLERANCE * mass / 1e3)
-    if np.any(level := level & (last * width < 10 * _LOUDEST * mass)):
+    if np.any(level := level & (last * width < 10 * _LARGEST_NOISE * mass)):
         noise[level] = _noise(integrand, row[level], start[level], width[level])
     grain = np.ptp(np.exp(logs - stretch) * np.spacing(np.abs(x).min(axis=1))[:, None], axis=1)
     grain += np.spacing(np.maximum(-start, stop)) * np.ptp(values, axis=1)
@@ -125,14 +125,14 @@ def masses_beside(panels: Panels, tails: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def refine(
-    integrand: Integrand, breaks: np.ndarray, tails: np.ndarray, floor: float, budget: np.ndarray
+    integrand: Integrand, breaks: np.ndarray, tails: np.ndarray, floor: np.ndarray, budget: np.ndarray
 ) -> tuple[Panels, np.ndarray]:
     """Return panels between the rows × K sorted breaks, and which rows were finished within the budget."""
     row, place = np.nonzero(np.diff(breaks, axis=1) > 0)
     panels = _merge(*_fit(integrand, row, breaks[row, place], breaks[row, place + 1]))
     while True:
         below, above = masses_beside(panels, tails)
-        beyond = np.maximum(np.minimum(below, above), floor * (below + panels.mass + above))
+        beyond = np.maximum(np.minimum(below, above), floor[panels.row] * (below + panels.mass + above))
         grain = np.where(panels.mass > 0, panels.grain / panels.mass, 0)
         coarse = panels.error > np.maximum(TOLERANCE, 10 * (panels.noise + grain)) * beyond
         coarse &= (grain < _COARSEST) | (panels.error > panels.grain)

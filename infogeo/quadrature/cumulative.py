@@ -6,6 +6,7 @@ The caller silences NumPy's warnings.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -13,8 +14,9 @@ from numpy.polynomial import chebyshev
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.quadrature.chebyshev import DEGREE, Integrand, masses_beside, refine
 from infogeo.quadrature.integrand import DensityBatch
-from infogeo.quadrature.sinh_map import SinhMap, locate
-from infogeo.quadrature.tail_extent import extent
+from infogeo.quadrature.mode import locate
+from infogeo.quadrature.sinh_map import SinhMap
+from infogeo.quadrature.tail_extent import USUAL, Effort, extent
 
 # Powers are quicker than Chebyshev's recurrence, and lose nothing on a series that has converged.
 _TO_INTEGRAL = np.array(
@@ -73,7 +75,7 @@ class PiecewiseCdf:
     error: np.ndarray  # of each row: infinite where it could not be resolved
 
     @cached_property
-    def _spans(self) -> np.ndarray:
+    def spans(self) -> np.ndarray:
         """The first and the last panel of each row."""
         firsts = np.searchsorted(self.row, np.arange(len(self.error) + 1))
         return np.array([firsts[:-1], firsts[1:] - 1])
@@ -85,13 +87,13 @@ class PiecewiseCdf:
 
     @cached_property
     def _halvings(self) -> int:
-        return int((self._spans[1] - self._spans[0]).max()).bit_length()
+        return int((self.spans[1] - self.spans[0]).max()).bit_length()
 
     def _find(self, keys: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return the last panel of each row whose key is at most the value, or else the row's first."""
         if len(self.error) == 1:
             return np.maximum(np.searchsorted(keys, values, side="right") - 1, 0)
-        panel, last = self._spans[0].take(rows), self._spans[1].take(rows)
+        panel, last = self.spans[0].take(rows), self.spans[1].take(rows)
         for power in reversed(range(self._halvings)):
             trial = np.minimum(panel + 2**power, last)
             panel += (trial - panel) * (keys.take(trial) <= values)
@@ -99,7 +101,7 @@ class PiecewiseCdf:
 
     def _cut(self, rows: np.ndarray, upward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the mass, the rate and the starting depth of the power tails."""
-        first, last = self._spans[:, rows]
+        first, last = self.spans[:, rows]
         x = self.sinh_map.position(rows, np.where(upward, self.stop[last], self.start[first]))[0]
         mass = np.where(upward, self.above[last], self.below[first])
         return mass, self.rates[upward.astype(int), rows], self.sinh_map.depth(rows, x, upward)
@@ -137,7 +139,7 @@ class PiecewiseCdf:
         if np.any(curved := (np.abs(t) < 1) & ((width > 1) | (not self.sinh_map.integer))):
             t[curved] = _solve(self.powers[:, panel[curved]], part[curved], t[curved])
         x = self.sinh_map.position(rows, start + width * (t + 1) / 2)[0]
-        first, last = self._spans
+        first, last = self.spans
         lower, higher = (1 - share, share) if upper else (share, 1 - share)
         if np.any(far := (lower < self.below[first[rows]]) | (higher < self.above[last[rows]])):
             upward = lower[far] >= self.below[first[rows[far]]]
@@ -155,7 +157,7 @@ def _enumerated(densities: DensityBatch) -> tuple[Integrand, np.ndarray, np.ndar
 
 
 def _located(densities: DensityBatch, sinh_map: SinhMap) -> Integrand:
-    """Return the integrand, scaled by its size about the centre. A row with no mass gets any chart."""
+    """Return the integrand, scaled by its size about the centre. A row with no mass gets any map."""
     lost = ~((sinh_map.scale > 0) & np.isfinite(sinh_map.centre + sinh_map.scale))
     centre, scale, low, high = np.where(
         lost, [[0], [1], [-1], [1]], [sinh_map.centre, sinh_map.scale, sinh_map.low, sinh_map.high]
@@ -170,25 +172,17 @@ def _located(densities: DensityBatch, sinh_map: SinhMap) -> Integrand:
 
 @one_thread()
 def tabulate(
-    densities: DensityBatch,
-    floor: float,
-    sinh_map: SinhMap | None = None,
-    thorough: bool = False,
-    patient: bool = False,
-    effort: int = 1,
+    densities: DensityBatch, floor: Any, sinh_map: SinhMap | None = None, effort: Effort = USUAL
 ) -> PiecewiseCdf:
-    """Return the table in which tails down to `floor` have about nine digits, and smaller ones fewer.
-
-    A `thorough` search for the mass takes short steps, and a `patient` one goes on where it finds nothing.
-    `effort` multiplies the number of panels allowed.
-    """
+    """Return the table in which tails down to `floor`, one or one for each row, have about nine digits."""
+    floor = np.broadcast_to(floor, densities.low.shape)
     if densities.integer and np.all(densities.high - densities.low < _FEW_CELLS):
         integrand, breaks, tails, rates = _enumerated(densities)
     else:
         integrand = _located(densities, sinh_map or locate(densities))
-        breaks, tails, rates = extent(integrand, floor, thorough, thorough or patient)
+        breaks, tails, rates = extent(integrand, floor, effort)
     endless = np.isinf(tails).any(axis=0)  # an infinite mass needs no detail
-    budget = np.where(endless, 0, (200 - 4 * np.log(floor)) * (4 if thorough else effort))
+    budget = np.where(endless, 0, (200 - 4 * np.log(floor)) * effort.panels)
     panels, finished = refine(integrand, breaks, np.where(endless, 1, tails), floor, budget)
     below, above = masses_beside(panels, np.where(endless, 1, tails))
     total = np.bincount(panels.row, panels.mass) + tails.sum(axis=0)

@@ -90,7 +90,9 @@ def at_rows(columns: Columns, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: column[rows, None] for name, column in columns.items()}
 
 
-def member_densities(model: Model, parameters: np.ndarray, columns: Columns) -> DensityBatch:
+def member_densities(
+    model: Model, parameters: np.ndarray, columns: Columns, checks: bool = True
+) -> DensityBatch:
     """Return a model's densities along its last variable, at rows × m parameters and the rows' columns."""
     name = list(model.variables)[-1]
 
@@ -104,6 +106,10 @@ def member_densities(model: Model, parameters: np.ndarray, columns: Columns) -> 
     )
     low, high, breakpoints = map(np.asarray, arrays)
     checked, unchecked = along(log_density(model)), along(rough_log_density(model))
+    if not checks:
+        return DensityBatch(
+            unchecked, unchecked, low, high, breakpoints, bool(has_breaks), model.variables[name].integer
+        )
 
     def rough(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
         heights = unchecked(rows, x)

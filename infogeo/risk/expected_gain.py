@@ -11,7 +11,8 @@ from infogeo.derivation import derive
 from infogeo.errors import IrregularModelError, LimitError, PrecisionError, UnsupportedError
 from infogeo.misspecification.result import derive_misspecified
 from infogeo.model.sufficient_statistics import separate
-from infogeo.risk.study import BOOTSTRAPS, Study
+from infogeo.prediction.methods import METHODS
+from infogeo.risk.study import Study
 
 _QUICK_STATISTICS = 6  # with more, deriving c₃ would hold up the study
 
@@ -55,7 +56,7 @@ def _plain_share(study: Study, method: str) -> float:
     """Return 1/T for T plain resamples. Balanced ones cost nothing at this order."""
     # Draws of several variables are made by rejection, which cannot be balanced.
     plain = study.sampling == "plain" or (method == "parametric" and len(study.model.variables) > 1)
-    return 1 / study.resamples if plain and method in BOOTSTRAPS else 0.0
+    return 1 / study.resamples if plain and METHODS[method].resampled else 0.0
 
 
 def _of_right_model(study: Study) -> Series:
@@ -82,7 +83,7 @@ def _of_wrong_model(study: Study) -> Series:
     gains = {"nonparametric": found.risk_improvement, "parametric": found.parametric_risk_improvement}
     terms = {}
     for method in study.methods:
-        if (kind := method.removesuffix("-expansion")) in gains:
+        if kind := METHODS[method].theory:
             terms[method] = (
                 gains[kind] - found.resampling_cost[kind] * _plain_share(study, method),
                 0.0,

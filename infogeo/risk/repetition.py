@@ -12,10 +12,11 @@ from infogeo.errors import FitError, IrregularModelError
 from infogeo.estimation.batch import fit_samples
 from infogeo.estimation.fit import fit_at
 from infogeo.misspecification.truth import Columns, draw, own_columns
-from infogeo.prediction.methods import METHODS, predict_from
+from infogeo.prediction.methods import METHODS
+from infogeo.prediction.result import predict_from
 from infogeo.risk import sum_bootstrap
 from infogeo.risk.random_quadrature import Rules, rules
-from infogeo.risk.study import BOOTSTRAPS, Study
+from infogeo.risk.study import Study
 from infogeo.risk.tally import Tally, tally
 from infogeo.theory.expansion import correction
 
@@ -50,7 +51,7 @@ def run_block(study: Study, seed: int, size: int, first: int) -> tuple[int, Tall
         if not (fitted := int(fits.interior.sum())):
             return size, tally(np.empty((0, len(study.methods))), count)
         samples, estimates = own_columns(model, drawn, fits.interior), fits.estimates[fits.interior]
-        streams = {method: stream(2 + METHODS.index(method)) for method in study.methods}
+        streams = {method: stream(METHODS[method].stream) for method in study.methods}
         gains = _gains(study, samples, estimates, rules(study.truth, fitted, stream(1)), streams)
     if not np.isfinite(gains).all():
         raise IrregularModelError(
@@ -74,11 +75,11 @@ def _gains(
     def predictor(method: str, rng: np.random.Generator) -> Predictor:
         def general(row: int, nodes: Columns) -> np.ndarray:
             predictive = predict_from(fit(row), method, study.resamples, study.sampling, rng)
-            if method in BOOTSTRAPS:  # at so few points, it does not pay to merge equal members first
+            if METHODS[method].resampled:  # at so few points, it does not pay to merge equal members first
                 return log_mixture(model, predictive.estimates, nodes)
             return predictive.logpdf(nodes)
 
-        if method not in BOOTSTRAPS or not _on_lattice(study):
+        if not METHODS[method].resampled or not _on_lattice(study):
             return general
         (counts,) = samples.values()
         if (bags := sum_bootstrap.bag(model, method, counts, estimates, study.resamples, rng)) is None:

@@ -11,15 +11,15 @@ import sympy as sp
 
 from infogeo.arguments.scalars import one_of, whole_number
 from infogeo.errors import ArgumentError, LimitError
-from infogeo.estimation.bootstrap import MAX_RESAMPLES, SAMPLINGS
+from infogeo.estimation.bootstrap import MAX_RESAMPLES
 from infogeo.expectation import check_density
 from infogeo.misspecification.truth import Truth, checked_design, checked_truth, roughly_closest
 from infogeo.model import Model, require_model
 from infogeo.model.declaration import ROLES
-from infogeo.prediction.methods import DEFAULT_RESAMPLES, METHODS
+from infogeo.prediction.bagging import DEFAULT_RESAMPLES
+from infogeo.prediction.methods import METHODS, SAMPLINGS
 
 MAX_SIZE, MAX_SIZES, MAX_REPETITIONS = 10**6, 1000, 10**9
-BOOTSTRAPS = ("nonparametric", "parametric")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,9 @@ def declare(
     settings = (
         tuple(dict.fromkeys(whole_number(size, "a size", 1, MAX_SIZE) for size in listed)),
         tuple(
-            dict.fromkeys(one_of(method, "a method", METHODS) for method in _several(methods, "methods", 100))
+            dict.fromkeys(
+                one_of(method, "a method", tuple(METHODS)) for method in _several(methods, "methods", 100)
+            )
         ),
         whole_number(repetitions, "repetitions", 2, MAX_REPETITIONS),
         DEFAULT_RESAMPLES if resamples is None else whole_number(resamples, "resamples", 1, MAX_RESAMPLES),

@@ -115,7 +115,7 @@ def compare(job, peer_resamples=60, timed_loop=None):
     counts = np.array([np.bincount(rows, minlength=fit.size) for rows in draws], dtype=float)
     batch = fit_batch(job.model, fit.objective.weighted(counts), fit.maximum.point, peer_resamples)
     gaps = np.abs(batch.estimates - theirs) / list(fit.standard_errors.values())
-    columns = {name: column[draws] for name, column in fit.likelihood.columns.items()}
+    columns = {name: column[draws] for name, column in fit.observations.columns.items()}
     mine, peers = (
         log_density(job.model)(columns, list(np.transpose(estimates)[..., None])).sum(axis=1)
         for estimates in (batch.estimates, theirs)

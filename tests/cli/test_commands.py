@@ -11,8 +11,7 @@ from click.testing import CliRunner
 
 import infogeo as ig
 from infogeo import kernels, results, smoothing
-from infogeo.cli import main, options
-from infogeo.prediction.methods import METHODS
+from infogeo.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BEARINGS, PIRIE, CHALLENGER, DEPARTURES = (
@@ -47,7 +46,6 @@ def test_each_help_has_examples(command):
 
 def test_the_choices_are_those_of_the_library():
     choices = {option.name: option.type for option in main.commands["density"].params}
-    assert tuple(options.METHODS.choices) == METHODS
     assert tuple(choices["method"].choices) == smoothing.METHODS
     assert set(choices["kernel"].choices) == set(kernels.KERNELS)
 

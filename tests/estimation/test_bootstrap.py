@@ -87,7 +87,7 @@ def test_a_resample_that_misses_a_covariates_level_is_drawn_again(rng):
 
 def test_underdispersed_resamples_are_kept_at_the_poisson_limit(rng):
     fit = ig.fit(ig.load("negative_binomial"), rng.negative_binomial(20, 0.7, 60))
-    rows, frequencies = fit.likelihood.distinct
+    rows, frequencies = fit.likelihood.distinct, fit.likelihood.distinct.weights
     weights, x = resample_counts.plain(frequencies.astype(int), 1000, rng), rows.columns["x"]
     batch = fit_batch(fit.model, fit.objective.weighted(weights), fit.maximum.point, 1000)
     mean = weights @ x / 60

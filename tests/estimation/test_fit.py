@@ -269,7 +269,7 @@ def test_a_fit_is_immutable_and_picklable(rng):
     fit.parameters["k"] = x[:] = 0
     copy = pickle.loads(pickle.dumps(fit))
     assert repr(fit) == repr(copy) == summary
-    for array in (copy.covariance, copy.estimate, copy.likelihood.columns["x"], copy.maximum.point):
+    for array in (copy.covariance, copy.estimate, copy.observations.columns["x"], copy.maximum.point):
         assert not array.flags.writeable
     with pytest.raises(AttributeError):
         fit.estimate = x

@@ -33,7 +33,9 @@ def test_an_expansion_is_ten_times_nearer_to_its_bagging_than_the_plugin_and_nee
         return (np.sqrt(q.pdf(x)) - np.sqrt(bagged)) ** 2 @ np.gradient(x)
 
     def without(term):
-        return replace(p, expansion=replace(p.expansion, **{term: 0 * getattr(p.expansion, term)}))
+        factor = p.ensemble.log_factor
+        factor = replace(factor, **{term: 0 * getattr(factor, term)})
+        return replace(p, ensemble=replace(p.ensemble, log_factor=factor))
 
     allowed = hellinger(p.plugin) / 10
     assert hellinger(p) < allowed

@@ -9,10 +9,7 @@ from infogeo.cli import options
 fitting = options.together(
     options.model,
     options.table,
-    click.option(
-        "--censored", metavar="COLUMN", help="A column that is 1 or true where a lifetime is right-censored."
-    ),
-    click.option("--observed", metavar="COLUMN", help="The reverse: 1 or true where the failure was seen."),
+    options.recording,
     options.assignments("--start", help="Starting values, to choose among several maxima."),
 )
 

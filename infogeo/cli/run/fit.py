@@ -1,7 +1,6 @@
 """From a table to a fit, and from that to the terminal, JSON and files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,49 +9,19 @@ import infogeo as ig
 from infogeo import results
 from infogeo.cli import inputs, output
 from infogeo.cli.inputs import Options
-from infogeo.errors import ArgumentError, InfogeoError
-from infogeo.model import Model
-
-_FLAG = "--censored"  # a role that no symbol can be called
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A model and its data, as keywords for `fit` and `predictive`, and the heading of each column read."""
-
-    model: Model
-    arguments: Options
-    headings: dict[str, str]
-
-
-def problem(given: Options) -> Problem:
-    """Read the model, and a column for each of its variables, covariates and unfixed constants."""
-    import pandas as pd
-
-    if given["censored"] and given["observed"]:
-        raise ArgumentError("give either --censored or --observed: each is the reverse of the other.")
-    output.check_outputs(given)
-    model = inputs.model(given)
-    roles = [*model.variables, *model.covariates, *model.constants]
-    flags = given["censored"] or given["observed"]
-    with inputs.reading(given):
-        table = inputs.by_role(roles, given, {_FLAG: flags} if flags else {}, tuple(model.constants))
-        # The library names faulty rows by this index, and so by their numbers in the file.
-        data = pd.DataFrame({role: table.numbers(role) for role in roles}, index=table.rows)
-        censored = None
-        if flags:
-            marks = table.numbers(_FLAG)
-            table.check(_FLAG, ~np.isin(marks, (0, 1)), "0 or 1")
-            censored = marks == (1 if given["censored"] else 0)
-    arguments = {"model": model, "data": data, "start": given["start"] or None, "censored": censored}
-    return Problem(model, arguments, {role: table.columns[role].name for role in roles})
+from infogeo.cli.observations import Problem, problem
+from infogeo.errors import InfogeoError
 
 
 def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -> tuple[Options, list[str]]:
     """Return a fit for JSON and for the terminal, with those of the named attributes that exist for it."""
-    censored = 0 if task.arguments["censored"] is None else int(task.arguments["censored"].sum())
+    seen = fitted.observations
     result = {"model": task.model.name, "columns": task.headings, "observations": fitted.size}
-    result |= {"censored": censored, "parameters": fitted.parameters}
+    result |= {
+        "censored": round(seen.weights @ seen.censored),
+        "truncated": round(seen.weights @ seen.truncated),
+    }
+    result |= {"parameters": fitted.parameters}
     reasons = []
     for name in names:
         try:
@@ -60,10 +29,11 @@ def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -
         except InfogeoError as error:
             result[name] = None
             reasons.append(f"Note: {error}")
-    result["notes"] = list(dict.fromkeys(reasons))
+    result["notes"] = list(dict.fromkeys([*[f"Note: this is {note}." for note in fitted.notes], *reasons]))
 
     read = ", ".join(role if name == role else f"{role} = {name!r}" for role, name in task.headings.items())
-    rows = f"{fitted.size:,} rows" + f" ({censored:,} censored)" * bool(censored)
+    size, _, kinds = str(seen).partition(", ")
+    rows = size + f" ({kinds})" * bool(kinds)
     heading = [f"{inputs.title(task.model)} fitted to {rows}", f"  {read} in {inputs.source(given)}"]
     table = parameter_table(result)
     errors = result["standard_errors"] or {}

@@ -11,6 +11,7 @@ import infogeo as ig
 from infogeo import results
 from infogeo.cli import inputs, options, output
 from infogeo.cli.inputs import Options
+from infogeo.cli.observations import Problem, problem
 from infogeo.cli.run import fit
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
@@ -34,7 +35,7 @@ class Question:
 
 def predict(given: Options) -> None:
     """Do what `infogeo predict` asks."""
-    task = fit.problem(given)
+    task = problem(given)
     cases, questions = _cases(given["given"], task), list(_questions(given, task))
     with inputs.reading(given):
         settings = {name: given[name] for name in ("method", "resamples", "sampling")}
@@ -69,7 +70,7 @@ def predict(given: Options) -> None:
     output.finish(given, result, blocks)
 
 
-def _cases(texts: Sequence[str], task: fit.Problem) -> list[dict[str, float]]:
+def _cases(texts: Sequence[str], task: Problem) -> list[dict[str, float]]:
     """Return the covariates of each new observation. A name that comes again starts the next."""
     names = [*task.model.covariates, *task.model.constants]
     needed = {*task.model.covariates, *(name for name in names if task.arguments["data"][name].nunique() > 1)}
@@ -94,7 +95,7 @@ def _cases(texts: Sequence[str], task: fit.Problem) -> list[dict[str, float]]:
     return cases
 
 
-def _questions(given: Options, task: fit.Problem) -> Iterator[Question]:
+def _questions(given: Options, task: Problem) -> Iterator[Question]:
     model = task.model
     if len(model.variables) > 1:
         yield from _joint_questions(given, model)

@@ -15,6 +15,7 @@ from infogeo.cli.tables.rows import HEAD, Reading, Row, split
 from infogeo.errors import DataError
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|max|min)\W*", re.IGNORECASE)
+_OPEN = re.compile(rf"{MISSING.pattern}|[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,15 @@ class Table:
     rows: np.ndarray
     notes: tuple[str, ...]
     decimal: Callable[[str], str]
+    optional: Sequence[str]  # roles in which an empty cell is an open end
 
     def numbers(self, role: str) -> np.ndarray:
         """Return a column's numbers."""
         values = numbers(self.cells[role], self.decimal(role))
-        self.check(role, np.isnan(values), "a number")
+        failed = np.isnan(values)
+        if role in self.optional:
+            failed &= [not _OPEN.fullmatch(cell.strip()) for cell in self.cells[role]]
+        self.check(role, failed, "a number")
         return values
 
     def check(self, role: str, failed: np.ndarray, expected: str) -> None:
@@ -54,7 +59,10 @@ class Table:
 
 
 def read_table(
-    content: bytes, choose: Callable[[list[Column]], dict[str, Column]], reading: Reading
+    content: bytes,
+    choose: Callable[[list[Column]], dict[str, Column]],
+    reading: Reading,
+    optional: Sequence[str] = (),
 ) -> Table:
     """Return the columns that `choose` picks, from a CSV, TSV or xlsx file."""
     rows, separator = split(content, reading)
@@ -72,7 +80,8 @@ def read_table(
     if reading.last_row is None:
         _refuse_total(tail, head[start][1], texts)
     if reading.drop_missing:
-        keep = ~np.any([[bool(MISSING.fullmatch(cell.strip())) for cell in cells] for cells in texts], axis=0)
+        missing = np.array([[bool(MISSING.fullmatch(cell.strip())) for cell in cells] for cells in texts])
+        keep: Any = ~missing[[role not in optional for role in chosen]].any(axis=0)
         if not keep.any():
             raise DataError("every row has a missing value")
         if not keep.all():
@@ -94,7 +103,7 @@ def read_table(
             "decimal one with --decimal . or --decimal ,"
         )
 
-    return Table(chosen, cells, found, tuple(notes), decimal)
+    return Table(chosen, cells, found, tuple(notes), decimal, optional)
 
 
 def _gather(
