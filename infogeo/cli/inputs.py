@@ -1,7 +1,6 @@
 """From the arguments MODEL and DATA, with their options, to a model and a table."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -18,34 +17,6 @@ if TYPE_CHECKING:
     from infogeo.model import Model
 
 Options = dict[str, Any]
-
-
-def model(options: Options) -> "Model":
-    """Return the model that a name, a file or a typed density declares."""
-    from infogeo.model import Model, load
-
-    text = options["model"]
-    declared = {f"{role}s": options[role] for role in ("variable", "parameter", "constant", "covariate")}
-    formula = not os.path.exists(text) and not text.lower().endswith(".toml") and re.search(r"[*^(]", text)
-    if (
-        declared["variables"]
-        and not (formula or re.search(r"[-+/]", text))
-        and text not in options["variable"]
-    ):
-        raise ArgumentError(
-            f"--variable goes with a typed density, but {text!r} is a name. Did you mean --column?"
-        )
-    if declared["variables"]:
-        found = Model(text, **declared, support=options["support"])
-    elif formula or any(declared.values()) or options["support"]:
-        raise ArgumentError(
-            "a typed density needs its names declared, as in: "
-            "'rate*exp(-rate*x)' --variable x=positive --parameter rate=positive. "
-            "To set a value in a named model, use --fix."
-        )
-    else:
-        found = load(text)
-    return found.fix(options["fix"]) if options["fix"] else found
 
 
 def design(options: Options, model: "Model") -> Any:
@@ -66,10 +37,6 @@ def design(options: Options, model: "Model") -> Any:
     with reading(settings):
         found = by_role(list(model.covariates), settings, {})
         return {name: found.numbers(name) for name in model.covariates}
-
-
-def title(model: "Model") -> str:
-    return model.name or "The model"
 
 
 def source(options: Options) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from infogeo.cli import inputs, output
+from infogeo.cli.declaration import read_model
 from infogeo.cli.inputs import Options
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
@@ -45,7 +46,7 @@ def problem(given: Options) -> Problem:
     if given["censored"] and given["observed"]:
         raise ArgumentError("give either --censored or --observed: each is the reverse of the other.")
     output.check_outputs(given)
-    model, truncation = inputs.model(given), _truncation(given["truncated"])
+    model, truncation = read_model(given), _truncation(given["truncated"])
     variable = next(iter(model.variables))
     named = {
         _FLAG: given["censored"] or given["observed"],

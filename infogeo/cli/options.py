@@ -123,15 +123,6 @@ design = click.option(
     help="The law of the covariates: a model file without free parameters, or a table of them.",
 )
 
-model = together(
-    click.argument("model"),
-    assignments("--variable", metavar="NAME=DOMAIN", help="A variable, where MODEL is a density."),
-    assignments("--parameter", metavar="NAME=DOMAIN", help="A parameter of that density."),
-    assignments("--constant", metavar="NAME=DOMAIN", help="A known constant of that density."),
-    assignments("--covariate", metavar="NAME=DOMAIN", help="A covariate of that density."),
-    click.option("--support", metavar="CONDITION", help="Where that density is positive."),
-    assignments("--fix", help="Set a constant or a parameter of the model."),
-)
 
 table = together(
     click.argument("data", type=click.Path(exists=True, dir_okay=False, allow_dash=True)),

@@ -1,8 +1,8 @@
 """log P(lower < X ≤ upper) in closed form, where the density's own terms give it.
 
-Nothing is integrated. Each term suggests a few candidates for the log-survival function, and one is taken only
-if, at several points, its derivative is the density and it falls to zero at the upper end. A mixture is taken
-one component at a time.
+Nothing is integrated. Each term suggests a few candidates for the log-survival function, and one is taken
+only if, at several points, its derivative is the density and it falls to zero at the upper end. A mixture is
+taken one component at a time.
 """
 
 from collections.abc import Iterator
@@ -71,7 +71,7 @@ def _component(model: Model, log_density: sp.Expr, arrays: list[list[float]]) ->
 
 
 def _weighted_terms(model: Model) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-    """Yield the logarithms of each term's weight, whose parameters occur nowhere else in it, and of the rest."""
+    """Yield the logarithms of each term's weight, whose parameters it has nowhere else, and of the rest."""
     (x,), positive = model.variable_symbols, positive_under(model)
     sums = [f for f in sp.Mul.make_args(model.density) if f.is_Add and all(t.has(x) for t in f.args)]
     for term in sums[0].args if len(sums) == 1 and all(map(positive, sums[0].args)) else ():

@@ -283,11 +283,11 @@ def fit(
     No `start` is needed; one that is given, for some parameters or all, selects the local maximum to which it
     leads. Each of the rest is a column's name or an array:
 
-    response    the model's one variable, where its column has another name
-    censored    true where only X > x is known
-    lower, upper    in place of the variable, lower < X ≤ upper; equal ends are exact, and a missing end is open
-    truncated   a pair (low, high): the row could be seen only if low < X ≤ high; either may be None or a number
-    counts      how many times each row occurred
+    response      the model's one variable, where its column has another name
+    censored      true where only X > x is known
+    lower, upper  in place of the variable, lower < X ≤ upper; equal ends are exact, a missing end is open
+    truncated     (low, high): the row could be seen only if low < X ≤ high; each may be None or a number
+    counts        how many times each row occurred
     """
     recording = {
         "censored": censored,

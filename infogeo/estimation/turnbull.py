@@ -1,7 +1,7 @@
 """The nonparametric maximum-likelihood estimate of a distribution, from censored and truncated rows.
 
-With right censoring and delayed entry it is Kaplan and Meier's product. Otherwise it is Turnbull's (1976): the
-mass lies on the innermost intervals, and is found by the EM algorithm.
+With right censoring and delayed entry it is Kaplan and Meier's product. Otherwise it is Turnbull's (1976):
+the mass lies on the innermost intervals, and is found by the EM algorithm.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,7 @@ def _covering(first: np.ndarray, last: np.ndarray, weights: np.ndarray, count: i
 
 
 def turnbull(seen: Observations) -> Steps:
-    """Return the estimate for the one variable. Under truncation it is conditional on the range that was seen."""
+    """Return the estimate for the one variable: under truncation, given the range that was seen."""
     limits = np.array([seen.values] * 2) if seen.limits is None else seen.limits
     window = np.outer([-np.inf, np.inf], np.ones(seen.rows)) if seen.truncation is None else seen.truncation
     lower, upper, weights = (

@@ -239,7 +239,7 @@ class Likelihood:
 def objective_of_samples(
     model: Model, samples: Observations, near: np.ndarray, extended: bool = False
 ) -> Objective:
-    """Return the objectives of data sets with exact rows of their own. A column is (sets, rows) or (rows,)."""
+    """Return the objectives of data sets with their own exact rows. A column is (sets, rows) or (rows,)."""
     likelihood = Likelihood(model, samples)
     parts = tuple(
         likelihood._part(samples, rows, near, extended) for rows in likelihood._kinds(samples, near)

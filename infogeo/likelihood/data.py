@@ -1,4 +1,4 @@
-"""From the arguments that describe a user's data to checked observations. An error names the rows at fault."""
+"""From a user's data and their description to checked observations. An error names the rows at fault."""
 
 import sys
 from typing import Any

@@ -1,7 +1,7 @@
 """log P(lower < X ≤ upper) and its derivatives by quadrature, where there is no closed form.
 
-The derivatives are moments of the score over the interval. One rule, made near the estimate, serves every point
-at which its own error check passes, and the other points get rules of their own.
+The derivatives are moments of the score over the interval. One rule, made near the estimate, serves every
+point at which its own error check passes, and the other points get rules of their own.
 
 Where an end of the support or a kink c(φ) moves, so do the nodes: x = x₀ + β(x₀)·Δc, with β linear between
 neighbouring limits and cuts, 1 at c and 0 at the others. The integrand is then smooth in φ.
@@ -129,7 +129,7 @@ class IntervalRows:
         reused: bool,
         smoothing_width: float,
     ) -> _Integrals:
-        """Return the rule for densities at these points and rows, of which `members` gives each interval's."""
+        """Return the rule for the densities at these points and rows. `members` numbers each interval's."""
         model, (program, moving) = self.model, _cuts(self.model)
         parameters = unconstrained(model).to_parameters(points)
         given = {name: column[rows] for name, column in self.covariates.items()}

@@ -1,4 +1,4 @@
-"""Rows of data as they were recorded: exactly or between limits, perhaps truncated, each some number of times."""
+"""Rows of data as they were recorded: exactly or between limits, perhaps truncated, perhaps counted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +18,8 @@ class Observations:
     """Columns of floats by name: the variables, and then any covariates and constants.
 
     `limits` and `truncation` are 2 × rows, for lower < X ≤ upper, and an end that says nothing is infinite.
-    Equal limits are an exact value. Where they differ, the variable's column holds a typical value between them.
+    Equal limits are an exact value. Where they differ, the variable's column holds a typical value between
+    them.
     """
 
     columns: Mapping[str, np.ndarray]
@@ -88,7 +89,7 @@ class Observations:
         return Observations({name: column[..., rows] for name, column in self.columns.items()}, *rest)
 
     def spread(self, most: int, order: np.ndarray | None = None) -> np.ndarray:
-        """Return the rows of at most so many observations, evenly spaced through the rows or through `order`."""
+        """Return the rows of at most so many observations, evenly spaced through the rows in this order."""
         order = np.arange(self.rows) if order is None else order
         totals = np.cumsum(self.weights[order])
         return order[

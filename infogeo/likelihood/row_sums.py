@@ -1,4 +1,4 @@
-"""Sums over the rows of the data: of a separated likelihood's nonlinear part F and its derivatives, times the statistics.
+"""Sums over the rows of a separated likelihood's nonlinear part F and its derivatives, times the statistics.
 
 Samples either share their rows and differ in their weights, as resamples do, or have rows of their own. The
 work is cut, across both samples and rows, into pieces that fit in the cache.

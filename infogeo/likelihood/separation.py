@@ -3,8 +3,9 @@
     l = u_0 + F(u_1, ..., u_r; x),    where each u_q = Σ_j a_qj(φ) t_qj(x).
 
 The statistics t are computed once for the data, and the coefficients a once for each point φ. Only the
-nonlinear part F and its derivatives in the few u are needed for each row at each point; the chain rule is then matrix
-products. An exponential family has no F, and a regression has one u however many coefficients it has.
+nonlinear part F and its derivatives in the few u are needed for each row at each point; the chain rule is
+then matrix products. An exponential family has no F, and a regression has one u however many coefficients it
+has.
 """
 
 from collections.abc import Set
@@ -26,7 +27,7 @@ _ONE = sp.S.One
 
 @dataclass(frozen=True)
 class Entry:
-    """A derivative ∂²F/∂u_left ∂u_right, which is `factor` times an output of F's program. None is no derivative."""
+    """∂²F/∂u_left ∂u_right, which is `factor` times an output of F's program. None is no derivative."""
 
     left: int | None
     right: int | None

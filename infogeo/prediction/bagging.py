@@ -22,7 +22,7 @@ class Bagged(Ensemble):
         return self.estimates[:_MEMBERS_FOR_ERROR]
 
     def relative_error(self, values: np.ndarray) -> np.ndarray:
-        """Balancing removes the part that is linear in a resample's score, but for the share that was redrawn."""
+        """Balancing removes the part that is linear in a resample's score, but for the share redrawn."""
         count, scores = len(values), self.scores[: len(values)]
         if count < scores.shape[1] + 3:
             return np.full(values.shape[1], np.nan)
@@ -40,7 +40,8 @@ class Bagged(Ensemble):
 
     def notes(self) -> list[str]:
         return [
-            f"{self.resamples:,} {self.sampling} resamples: {self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
+            f"{self.resamples:,} {self.sampling} resamples: "
+            f"{self.at_boundary:,} at the boundary, {self.redrawn:,} redrawn"
         ]
 
 

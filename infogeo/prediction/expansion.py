@@ -93,8 +93,8 @@ def parametric(fit: Fit, *_: Any) -> Ensemble:
     """Return the expansion with the model's own g⁻¹ and k₂ at the estimate."""
     if not fit.observations.complete:
         raise UnsupportedError(
-            "the parametric expansion depends on how the censoring or truncation came about, which the data do "
-            "not say. Use method='nonparametric' or 'nonparametric-expansion'."
+            "the parametric expansion depends on how the censoring or truncation came about, which the "
+            "data do not say. Use method='nonparametric' or 'nonparametric-expansion'."
         )
     bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
     root = fit.root @ np.linalg.inv(np.linalg.cholesky(_white_metric(fit))).T

@@ -61,7 +61,7 @@ class PredictiveDistribution:
 
     @property
     def estimates(self) -> np.ndarray:
-        """Equally weighted members × parameters. Without resampling, the one row is the full-data estimate."""
+        """Equally weighted members × parameters. Without resampling, the one row is the estimate."""
         return self.ensemble.estimates
 
     @property

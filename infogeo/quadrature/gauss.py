@@ -1,8 +1,9 @@
 """Gauss rules for the mass in intervals, on the panels of a piecewise distribution function.
 
-Every limit is the edge of a panel, so an interval is a run of panels. Its mass is then a sum of positive terms,
-which keeps its relative accuracy in any tail. A run of integers gets the Gauss rule of its own uniform measure,
-which for a short run is the sum itself. One further panel at each end stands for the tail beyond the panels.
+Every limit is the edge of a panel, so an interval is a run of panels. Its mass is then a sum of positive
+terms, which keeps its relative accuracy in any tail. A run of integers gets the Gauss rule of its own uniform
+measure, which for a short run is the sum itself. One further panel at each end stands for the tail beyond the
+panels.
 """
 
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ class GaussRule:
 
 @lru_cache(maxsize=4096)
 def _sum_rule(count: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return nodes and weights for a sum over 0, ..., count - 1, from the recurrence of Gram's polynomials."""
+    """Return nodes and weights for a sum over 0, ..., count - 1, from Gram's polynomials."""
     if count <= ORDER:
         return np.minimum(np.arange(ORDER), count - 1), 1.0 * (np.arange(ORDER) < count)
     k = np.arange(1, ORDER)

@@ -12,7 +12,7 @@ _MOST_ZOOMS = 80
 
 
 def _heights(densities: DensityBatch, rows: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Return the rough log-density, per unit of log distance from each finite end, so that a pole there is no mode."""
+    """Return the log-density per unit of log distance from each finite end, where a pole is no mode."""
     low, high = densities.low[rows, None], densities.high[rows, None]
     heights = densities.rough_log_density(rows, x)
     if not densities.integer:

@@ -215,3 +215,21 @@ def test_a_large_offset_does_not_hide_the_digits_that_matter():
     shown = run("fit", "normal", "-", input="1700000000.25\n1700000000.75\n1700000000.5\n").stdout
     assert "1700000000.50" in shown
     assert results.figure(123456.7, 4) == "123457"
+
+
+def test_inspections_delayed_entry_and_counts_are_read_from_columns(tmp_path):
+    path = tmp_path / "inspections.csv"
+    path.write_text("from,to,entry,units\n,100,0,3\n100,200,0,5\n150,150,50,1\n200,400,120,4\n400,,0,7\n")
+    arguments = ["--lower", "from", "--upper", "to", "--truncated", "entry", "--counts", "units", "--json"]
+    limits = {"lower": [None, 100, 150, 200, 400], "upper": [100, 200, 150, 400, None]}
+    expected = ig.fit(
+        ig.load("weibull"), **limits, truncated=([0, 0, 50, 120, 0], None), counts=[3, 5, 1, 4, 7]
+    )
+    for command in ("fit", "predict"):
+        found = json.loads(CliRunner().invoke(main, [command, "weibull", str(path), *arguments]).stdout)
+        assert found["parameters"] == pytest.approx(expected.parameters)
+        assert (found["observations"], found["censored"], found["truncated"]) == (20, 19, 5)
+    path.write_text("from,to\n1,2\n5,3\n")
+    stopped = CliRunner().invoke(main, ["fit", "weibull", str(path), *arguments[:4]])
+    assert stopped.exit_code == 2
+    assert "lower is above upper in row 3" in stopped.stderr

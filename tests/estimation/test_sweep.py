@@ -76,7 +76,7 @@ def test_batched_fits_equal_fits_made_one_at_a_time(name, seed):
             break
         except ig.FitError:
             continue
-    rows, frequencies = fit.likelihood.distinct
+    rows, frequencies = fit.likelihood.distinct, fit.likelihood.distinct.weights
     weights = resample_counts.plain(frequencies.astype(int), 3, rng)
     batch = fit_batch(model, fit.objective.weighted(weights), fit.maximum.point, 3)
     for w, estimate, interior in zip(weights, batch.estimates, batch.interior, strict=True):

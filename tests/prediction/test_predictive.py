@@ -171,7 +171,7 @@ def test_ends_and_shapes_follow_scipy(bearings):
     ("call", "error", "words"),
     [
         (lambda p, _: p.ppf(95), ig.ArgumentError, "between 0 and 1"),
-        (lambda p, _: p.pdf("long"), ig.ArgumentError, "real number"),
+        (lambda p, _: p.pdf("long"), ig.ArgumentError, "is not a number"),
         (lambda p, _: p.pmf(3), ig.UnsupportedError, "Use pdf"),
         (lambda p, _: p.rvs(-1), ig.ArgumentError, "whole number"),
         (lambda p, _: p.rvs(10**12), ig.LimitError, "at most"),

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from infogeo.cli import options, output
+from infogeo.cli.commands.model import declaring
 
 
 @click.command()
@@ -37,7 +38,7 @@ def models(name: str | None, **given: Any) -> None:
 
 
 @click.command()
-@options.model
+@declaring
 @options.assignments("--at", help="Give numbers at this point, in place of formulas.")
 @click.option("--digits", type=click.IntRange(min=1), metavar="N", help="Significant digits for --at.")
 @options.design

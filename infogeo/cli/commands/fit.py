@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from infogeo.cli import options
+from infogeo.cli.commands.model import declaring
 
 fitting = options.together(
-    options.model,
+    declaring,
     options.table,
     options.recording,
     options.assignments("--start", help="Starting values, to choose among several maxima."),

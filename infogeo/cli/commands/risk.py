@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from infogeo.cli import options
+from infogeo.cli.commands.model import declaring
 
 
 @click.command()
-@options.model
+@declaring
 @options.assignments("--at", help="The true parameters.")
 @click.option("--truth", metavar="MODEL", help="Draw from this other model, whose parameters --at then sets.")
 @options.design

@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 
 from infogeo.cli import inputs, output
+from infogeo.cli.declaration import read_model
 from infogeo.cli.notation import Notation, Plain, wrapped
 from infogeo.derivation.quantities import QUANTITIES, REPORTED
 from infogeo.errors import ArgumentError
@@ -50,7 +51,7 @@ def derive(given: inputs.Options) -> None:
     output.check_outputs(given)
     if given["digits"] and not given["at"]:
         raise ArgumentError("--digits goes with --at.")
-    model = inputs.model(given)
+    model = read_model(given)
     derivation = derive(model, inputs.design(given, model))
     names = list(REPORTED if given["everything"] or given["as_json"] else report.HEADLINE)
     result: dict[str, Any] = {"model": declaration(model), "parameters": list(model.parameters)}

@@ -8,6 +8,7 @@ import numpy as np
 import infogeo as ig
 from infogeo import results
 from infogeo.cli import inputs, output
+from infogeo.cli.declaration import title
 from infogeo.cli.inputs import Options
 from infogeo.cli.observations import Problem, problem
 from infogeo.errors import InfogeoError
@@ -34,7 +35,7 @@ def describe(given: Options, task: Problem, fitted: Any, names: Sequence[str]) -
     read = ", ".join(role if name == role else f"{role} = {name!r}" for role, name in task.headings.items())
     size, _, kinds = str(seen).partition(", ")
     rows = size + f" ({kinds})" * bool(kinds)
-    heading = [f"{inputs.title(task.model)} fitted to {rows}", f"  {read} in {inputs.source(given)}"]
+    heading = [f"{title(task.model)} fitted to {rows}", f"  {read} in {inputs.source(given)}"]
     table = parameter_table(result)
     errors = result["standard_errors"] or {}
     for place, (name, value) in enumerate(fitted.parameters.items()):

@@ -1,6 +1,7 @@
 """A risk study, as a table."""
 
 from infogeo.cli import inputs, output
+from infogeo.cli.declaration import read_model, title
 from infogeo.cli.inputs import Options
 from infogeo.model import load
 from infogeo.risk import simulate_risk
@@ -12,7 +13,7 @@ _ALWAYS_SHOWN = ("improvement", "standard_error", "theory")
 def risk(given: Options) -> None:
     """Do what `infogeo risk` asks."""
     output.check_outputs(given)
-    model = inputs.model(given)
+    model = read_model(given)
     truth = load(given["truth"]).fix(given["at"]) if given["truth"] else None
     study = simulate_risk(
         model,
@@ -26,7 +27,7 @@ def risk(given: Options) -> None:
     table = study.table.to_dict("list")
     output.write_files(given, table, study.plot)
     heading = (
-        f"{inputs.title(model)}: the plug-in's risk minus each method's, "
+        f"{title(model)}: the plug-in's risk minus each method's, "
         f"from {given['repetitions']:,} samples of each size"
     )
     shown = {

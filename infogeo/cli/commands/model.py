@@ -1,0 +1,15 @@
+"""The argument MODEL, and the options that declare one."""
+
+import click
+
+from infogeo.cli import options
+
+declaring = options.together(
+    click.argument("model"),
+    options.assignments("--variable", metavar="NAME=DOMAIN", help="A variable, where MODEL is a density."),
+    options.assignments("--parameter", metavar="NAME=DOMAIN", help="A parameter of that density."),
+    options.assignments("--constant", metavar="NAME=DOMAIN", help="A known constant of that density."),
+    options.assignments("--covariate", metavar="NAME=DOMAIN", help="A covariate of that density."),
+    click.option("--support", metavar="CONDITION", help="Where that density is positive."),
+    options.assignments("--fix", help="Set a constant or a parameter of the model."),
+)

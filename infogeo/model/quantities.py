@@ -1,0 +1,77 @@
+"""A quantity: a function of the parameters, as text in the model's grammar.
+
+It may also call the functions of the model's own distribution, such as quantile(0.1). Those stay unevaluated
+here, for formulas and for numbers to work out in their own ways.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from infogeo.errors import ArgumentError
+from infogeo.model.declaration import Model
+from infogeo.model.grammar import Parser, Token
+
+QUANTILE, CDF, SF, PDF, MEAN, VARIANCE = (
+    sp.Function(name, real=True) for name in ("quantile", "cdf", "sf", "pdf", "mean", "var")
+)
+_CALLS: dict[str, tuple[int, Any]] = {
+    "quantile": (1, QUANTILE),
+    "cdf": (1, CDF),
+    "sf": (1, SF),
+    "pdf": (1, PDF),
+    "hazard": (1, None),
+    "mean": (0, MEAN),
+    "var": (0, VARIANCE),
+    "median": (0, lambda: QUANTILE(sp.S.Half)),
+    "std": (0, lambda: sp.sqrt(VARIANCE())),
+}
+
+
+class _QuantityParser(Parser):
+    def __init__(self, text: str, model: Model) -> None:
+        symbols = {name: symbol for name, symbol in model.symbols.items() if name not in model.variables}
+        super().__init__(text, symbols, "the quantity")
+        self.model = model
+
+    def call(self, token: Token) -> Any:
+        if token.text not in _CALLS:
+            return super().call(token)
+        if len(self.model.variables) > 1:
+            self.fail(f"{token.text} is for a model of one variable.", token)
+        arity, build = _CALLS[token.text]
+        arguments = [self.typed(self.sum) for _ in range(arity)]
+        self.expect(")")
+        if build is QUANTILE and arguments[0].is_number and not 0 < arguments[0] < 1:
+            self.fail("quantile takes a probability between 0 and 1.", token)
+        if build is None:  # a count's hazard is P(X = x)/P(X ≥ x)
+            return PDF(*arguments) / SF(arguments[0] - int(self.model.discrete))
+        return build(*arguments)
+
+
+def parse_quantity(model: Model, text: Any) -> sp.Expr:
+    """Return the quantity, in the model's parameters, constants and covariates and the calls above."""
+    if not isinstance(text, str):
+        raise ArgumentError(
+            f"a quantity is text, such as a parameter's name or 'quantile(0.1)', not {text!r}."
+        )
+    return _parsed(model, text)
+
+
+@lru_cache(maxsize=256)
+def _parsed(model: Model, text: str) -> sp.Expr:
+    if text.strip() in model.parameters:
+        return model.symbols[text.strip()]
+    parser = _QuantityParser(text, model)
+    value = parser.typed(parser.condition)
+    parser.expect("")
+    return value
+
+
+def calls(quantity: sp.Expr) -> list[sp.Expr]:
+    """Return the calls on the distribution, each after those in its own argument."""
+    return list(
+        dict.fromkeys(node for node in sp.postorder_traversal(quantity) if isinstance(node, AppliedUndef))
+    )
