@@ -106,9 +106,17 @@ def _readings(name: str, function: Any, samples: tuple[Any, ...]) -> Iterator[St
     except (TypeError, ValueError):
         takes_axis = False
     if takes_axis:
-        columns_apart = tuple(np.asfortranarray(sample) for sample in samples)
+        columns_apart = tuple(map(_column_major, samples))
         yield Statistic(name, function, columns_apart, -1)
     yield Statistic(name, function, samples, 0 if takes_axis else None)
+
+
+def _column_major(sample: Any) -> np.ndarray:
+    """Return an array. NumPy would hold booleans beside numbers as objects."""
+    kinds = {getattr(dtype, "kind", "O") for dtype in np.atleast_1d(getattr(sample, "dtypes", []))}
+    return np.asfortranarray(
+        sample, float if "b" in kinds and kinds - {"b"} and kinds <= set("biuf") else None
+    )
 
 
 def _ignores_order(statistic: Statistic) -> bool:
@@ -135,9 +143,21 @@ def _sample(data: Any) -> Any:
     if np.ma.is_masked(data):
         raise DataError("the data have masked values. Remove them first.")
     is_table = row_labels(data) is not None or hasattr(data, "columns")
-    sample = (
-        data if is_table else as_array(np.ma.getdata(data) if np.ma.isMaskedArray(data) else data, "data")
-    )
+    if is_table:
+        sample = _numpy_types(data) if hasattr(data, "iloc") else data
+    else:
+        sample = as_array(np.ma.getdata(data) if np.ma.isMaskedArray(data) else data, "data")
     if not sample.shape or len(sample) < 3:
         raise DataError("subsampling needs an array or a table with at least 3 observations, one to a row.")
     return sample
+
+
+def _numpy_types(table: Any) -> Any:
+    """Return a pandas table without nullable numbers, which NumPy would hold as objects."""
+
+    def plain(column: Any) -> Any:
+        if isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
+            return column
+        return column.astype(float if column.hasnans else getattr(column.dtype, "numpy_dtype", float))
+
+    return plain(table) if table.ndim == 1 else table.apply(plain)

@@ -1,5 +1,7 @@
 """A derivation in a terminal and as JSON: its formulas, or their values at a point."""
 
+import builtins
+import keyword
 import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -20,13 +22,23 @@ from infogeo.model import Model
 
 _LONGEST = 60  # lines of one quantity, unless all is asked for
 _ROLES = ("variables", "parameters", "constants", "covariates")
+_RESERVED = {*sympy.__all__, *vars(builtins), *keyword.kwlist}
 Equation = tuple[str, Any]
+
+
+class _Readable(Plain):
+    """Text that `sympify` reads back. It would take a bare `beta`, `E` or `lambda` for something else."""
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        name = symbol.name
+        return name if name.isidentifier() and name not in _RESERVED else f"Symbol({name!r})"
 
 
 def declaration(model: Model) -> dict[str, Any]:
     """Return the model under the keys of a model file."""
-    keys = {"name": model.name, "description": model.description, "density": model.density}
-    support = {} if model.support is sympy.true else {"support": model.support}
+    text = _Readable().doprint
+    keys = {"name": model.name, "description": model.description, "density": text(model.density)}
+    support = {} if model.support is sympy.true else {"support": text(model.support)}
     return keys | support | {role: getattr(model, role) for role in _ROLES}
 
 
@@ -70,9 +82,10 @@ def derive(given: inputs.Options) -> None:
     if given["at"]:
         result["at"] = {symbol.name: float(value) for symbol, value in model.point(given["at"]).items()}
     else:
-        result |= {"closed_form": derivation.closed_form, "conditions": conditions}
+        texts = {name: _Readable().doprint(condition) for name, condition in conditions.items()}
+        result |= {"closed_form": derivation.closed_form, "conditions": texts}
     if given["as_json"]:
-        plain = Plain()
+        plain = _Readable()
         result |= {name: _listed(value, name, digits, plain) for name, value in values.items()}
     result |= {"method": source.method, "notes": absent}
     place = ["  at " + ", ".join(f"{name} = {text}" for name, text in given["at"].items())] * bool(
