@@ -11,7 +11,9 @@ from infogeo.model import Model, load
 def read_model(options: Options) -> Model:
     """Return the model that a name, a file or a typed density declares."""
     text = options["model"]
-    declared = {f"{role}s": options[role] for role in ("variable", "parameter", "constant", "covariate")}
+    declared = {
+        f"{role}s": options[role] for role in ("variable", "parameter", "constant", "covariate", "atom")
+    }
     formula = not os.path.exists(text) and not text.lower().endswith(".toml") and re.search(r"[*^(]", text)
     if (
         declared["variables"]

@@ -2,6 +2,6 @@
 
 from infogeo.expectation.checked import expect, expect_formula
 from infogeo.expectation.numerical.adaptive import expect_at
-from infogeo.expectation.regularity import check_density
+from infogeo.expectation.regularity import check_density, check_mass_at
 
-__all__ = ["check_density", "expect", "expect_at", "expect_formula"]
+__all__ = ["check_density", "check_mass_at", "expect", "expect_at", "expect_formula"]

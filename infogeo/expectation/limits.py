@@ -7,17 +7,9 @@ from flint import arb
 
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import MAX_BITS
-from infogeo.expectation.regularity import spelled
+from infogeo.expectation.regularity import nudged, spelled
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point
-
-
-def nudged(point: Point, distance: sp.Expr) -> Point:
-    """Return the point moved by a relative distance, in a direction that no formula singles out."""
-    return {
-        symbol: value + distance * sp.Rational(place + 11, 3 * place + 13) * (abs(value) or 1)
-        for place, (symbol, value) in enumerate(point.items())
-    }
 
 
 def _sharp(expressions: list[sp.Expr], point: Point, digits: int, most_bits: int) -> list[arb] | None:

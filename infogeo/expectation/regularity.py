@@ -3,20 +3,27 @@
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import flint
 import numpy as np
 import sympy as sp
 
+from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.rejection import envelope
 from infogeo.errors import IrregularModelError, ModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.model import Model
+from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import NEAR_ONE, Point, probes
+from infogeo.quadrature.cumulative import tabulate
+from infogeo.quadrature.integrand import member_densities
 
 MAX_QUADRATURE_DIMENSIONS = 3
+_MASS_TOLERANCE = 1e-6
+_TAIL_FLOOR = 1e-3  # no tail is wanted in relative accuracy
 
 
 def spelled(point: Mapping[sp.Symbol, sp.Expr]) -> str:
@@ -45,7 +52,13 @@ def check_density(model: Model) -> None:
         raise ModelError("no point lies inside all the domains and the support.")
     for point in points:
         with flint.ctx.workprec(256):
-            value = evaluate([model.density], balls(point))[0]
+            value, *masses = evaluate([model.density, *model.atoms.values()], balls(point))
+        for place, mass in zip(model.atoms, masses, strict=True):
+            if mass < 0 or mass > 1:
+                raise ModelError(
+                    f"the atom at {place} has mass {float(mass):.4g} at "
+                    f"{spelled(outside_variables(model, point))}. Check its formula and the domains."
+                )
         if value < 0:
             raise ModelError(
                 f"the density is negative at {spelled(point)}. Check its formula and the domains."
@@ -62,6 +75,50 @@ def check_density(model: Model) -> None:
             "quadrature could not show that the density's mass is 1 at any parameter values. "
             "Declare it in variables in which it is smoother."
         )
+
+
+def check_mass_at(model: Model, values: Mapping[str, Any]) -> None:
+    """Refuse a mass other than 1 at one point, which gives each parameter, constant and covariate by name.
+
+    For one variable, a table in doubles settles it quickly, and only a doubt goes to arbitrary precision.
+    Where the mass cannot be computed, nothing is refused.
+    """
+    given = {name: values[name] for name in model.symbols if name not in model.variables}
+    if len(model.variables) == 1:
+        columns = {name: np.array([float(value)]) for name, value in given.items()}
+        member = np.array([[float(given[name]) for name in model.parameters]])
+        with np.errstate(all="ignore"):
+            table = tabulate(member_densities(model, member, columns), _TAIL_FLOOR)
+            atoms = _atom_masses(model).fast(*columns.values())[0] if model.atoms else 0
+            if abs(np.exp(table.log_total) + atoms - 1) < _MASS_TOLERANCE:
+                return
+    point = {model.symbols[name]: exact(value) for name, value in given.items()}
+    _check_mass(model, off_poles(model, point, 8), 8)
+
+
+@lru_cache(maxsize=128)
+def _atom_masses(model: Model) -> CheckedProgram:
+    given = [symbol for name, symbol in model.symbols.items() if name not in model.variables]
+    return compile_expressions(given, [sp.Add(*model.atoms.values())])
+
+
+def nudged(point: Point, distance: sp.Expr) -> Point:
+    """Return the point moved by a relative distance, in a direction that no formula singles out."""
+    return {
+        symbol: value + distance * sp.Rational(place + 11, 3 * place + 13) * (abs(value) or 1)
+        for place, (symbol, value) in enumerate(point.items())
+    }
+
+
+def off_poles(model: Model, point: Point, digits: int | None) -> Point:
+    """Return the point, moved by less than the digits can show if the density is 0/0 on it."""
+    with flint.ctx.workprec(256):
+        bases = [power.base for power in model.density.atoms(sp.Pow) if power.exp.is_negative]
+        values = evaluate([base for base in bases if base.free_symbols <= set(point)], balls(point))
+    if not any(value.contains(0) for value in values):
+        return point
+    moving = {symbol: value for symbol, value in point.items() if not model.domains[symbol.name].integer}
+    return point | nudged(moving, sp.Integer(10) ** -((digits or 17) + 3))
 
 
 def _check_mass(model: Model, point: Point, digits: int) -> bool:
@@ -89,4 +146,5 @@ def _check_mass(model: Model, point: Point, digits: int) -> bool:
             return False
         if abs(mass - 1) < 10 ** (2 - first):
             return True
-    raise ModelError(f"the density's mass is {mass:.7g}{where}, but {advice}")
+    whose = "the mass of the density and the atoms" if model.atoms else "the density's mass"
+    raise ModelError(f"{whose} is {mass:.7g}{where}, but {advice}")

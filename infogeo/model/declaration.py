@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from numbers import Real
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ import sympy as sp
 from infogeo.arguments.scalars import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.arithmetic import exact, substitute
+from infogeo.model.atoms import MAX_ATOMS, Atoms, folded, place_of
 from infogeo.model.domains import Domain, parse_domain
 from infogeo.model.grammar import NAME, parse
 from infogeo.model.logarithm import logarithm, signs
@@ -28,9 +30,11 @@ class Model:
 
     `density` and `support` are text or sympy expressions. The order of `parameters` is the order of every
     tensor's indices. `constants` are known, and stay symbols in formulas; `covariates` are conditioned on.
+    `atoms` gives point masses by their places; `density` is then the rest of the distribution.
     """
 
     density: sp.Expr
+    atoms: Atoms
     support: sp.Basic
     variables: Mapping[str, Domain]
     parameters: Mapping[str, Domain]
@@ -47,6 +51,7 @@ class Model:
         variables: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
         *,
+        atoms: Mapping[Any, Any] | None = None,
         constants: Mapping[str, Any] | None = None,
         covariates: Mapping[str, Any] | None = None,
         support: str | sp.Basic | None = None,
@@ -56,10 +61,21 @@ class Model:
         roles, symbols = _declare(
             dict(zip(ROLES, (constants, covariates, parameters, variables), strict=True))
         )
-        theirs = density.free_symbols if isinstance(density, sp.Expr) else set()
+        theirs = sorted(density.free_symbols, key=str) if isinstance(density, sp.Expr) else []
+        density, masses = (
+            _formula(density, symbols, "the density"),
+            _atoms(atoms, roles["variables"], symbols),
+        )
+        (first, domain), *_ = roles["variables"].items()
+        if domain.integer and (
+            finite := {place: masses.pop(place) for place in [*masses] if place.is_finite}
+        ):
+            density, roles["variables"][first] = folded(density, symbols[first], domain, finite)
+            symbols[first] = roles["variables"][first].symbol(first)
         self.__dict__.update(
             {role: MappingProxyType(domains) for role, domains in roles.items()},
-            density=_formula(density, symbols, "the density", truth=False),
+            density=density,
+            atoms=MappingProxyType(masses),
             support=sp.true if support is None else _formula(support, symbols, "the support", truth=True),
             symbols=MappingProxyType(symbols),
             own_symbols=MappingProxyType({symbols[s.name]: s for s in theirs if symbols[s.name] != s}),
@@ -70,9 +86,8 @@ class Model:
             raise ModelError("the density must be finite and real.")
         if self.support is sp.false:
             raise ModelError("the support is empty: its condition never holds.")
-        used = self.density.free_symbols.union(
-            self.support.free_symbols, *(domain.free_symbols for domain in self.variables.values())
-        )
+        parts = (self.density, self.support, *masses.values(), *self.variables.values())
+        used = set().union(*(part.free_symbols for part in parts))
         if unused := [name for name in self.parameters if symbols[name] not in used]:
             raise ModelError(
                 f"the density does not depend on {', '.join(unused)}, which cannot be identified."
@@ -127,8 +142,23 @@ class Model:
             raise ModelError(
                 f"the density has no value at {dict(values)}. Declare its limit there as a new model."
             )
-        support = substitute(self.support, numbers)
-        return _restore(density, roles, support, self.name, self.description, dict(self.own_symbols))
+        atoms = {place: substitute(mass, numbers) for place, mass in self.atoms.items()}
+        return self.redeclared(
+            density=density, atoms=atoms, support=substitute(self.support, numbers), **roles
+        )
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        """The arguments that declare this model."""
+        return {
+            "density": self.density,
+            **{key: dict(getattr(self, key)) for key in ("atoms", *ROLES)},
+            **{key: getattr(self, key) for key in ("support", "name", "description")},
+        }
+
+    def redeclared(self, **changes: Any) -> "Model":
+        """Return the model that is declared as this one is, but for some arguments."""
+        return _restore(self.declaration | changes, tuple(self.own_symbols.values()))
 
     def point(self, values: Mapping[str, Any]) -> dict[sp.Symbol, sp.Expr]:
         """Return exact values for all the parameters and constants, checked against their domains."""
@@ -163,11 +193,11 @@ class Model:
 
     @cached_property
     def _state(self) -> tuple[Any, ...]:
-        roles = tuple((role, tuple(getattr(self, role).items())) for role in ROLES)
-        return self.density, roles, self.support, self.name, self.description, tuple(self.own_symbols.items())
+        parts = [(k, tuple(v.items()) if isinstance(v, dict) else v) for k, v in self.declaration.items()]
+        return *parts, *self.own_symbols.values()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, self._state
+        return _restore, (self.declaration, tuple(self.own_symbols.values()))
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Model) and self._state == other._state)
@@ -184,7 +214,7 @@ class Model:
 
     def __repr__(self) -> str:
         lines = [f"Model: {self.name}" if self.name else "Model", f"  density     {self.density}"]
-        for role in reversed(ROLES):
+        for role in ("atoms", *reversed(ROLES)):
             if domains := getattr(self, role):
                 lines.append(f"  {role:<11} " + ", ".join(f"{n}: {d}" for n, d in domains.items()))
         return "\n".join(lines if self.support is sp.true else [*lines, f"  support     {self.support}"])
@@ -197,10 +227,9 @@ def require_model(model: Any) -> Model:
     return model
 
 
-def _restore(density: sp.Expr, roles: Any, support: Any, name: Any, description: Any, own: Any) -> Model:
-    declared = {role: dict(domains) for role, domains in dict(roles).items()}
-    model = Model(density, **declared, support=support, name=name, description=description)
-    renamed = {model.symbols[s.name]: s for s in dict(own).values() if s.name in model.symbols}
+def _restore(declaration: Mapping[str, Any], own_symbols: tuple[sp.Symbol, ...]) -> Model:
+    model = Model(**declaration)
+    renamed = {model.symbols[s.name]: s for s in own_symbols if s.name in model.symbols}
     model.__dict__["own_symbols"] = MappingProxyType(renamed)
     return model
 
@@ -252,7 +281,32 @@ def _declare(declared: Mapping[str, Any]) -> tuple[dict[str, dict[str, Domain]],
     return roles, symbols
 
 
-def _formula(formula: Any, symbols: Mapping[str, sp.Symbol], what: str, truth: bool) -> Any:
+def _atoms(
+    declared: Any, variables: Mapping[str, Domain], symbols: Mapping[str, sp.Symbol]
+) -> dict[Any, Any]:
+    """Return the masses that are not 0, in the order of their places."""
+    if not isinstance(declared, Mapping | None):
+        raise ModelError('atoms must map each place to its mass, such as {"0": "p"}.')
+    if not declared:
+        return {}
+    if len(variables) > 1:
+        raise ModelError("atoms are for a model of one variable.")
+    if len(declared) > MAX_ATOMS:
+        raise LimitError(f"a model may have at most {MAX_ATOMS} atoms.")
+    masses = {}
+    for key, given in declared.items():
+        if (place := place_of(key)) in masses:
+            raise ModelError(f"the atom at {place} is declared twice.")
+        what = f"the mass of the atom at {key}"
+        masses[place] = mass = _formula(str(given) if isinstance(given, Real) else given, symbols, what)
+        if mass.has(*(symbols[name] for name in variables)):
+            raise ModelError(f"{what} cannot depend on {', '.join(variables)}.")
+        if mass.is_extended_negative or (mass - 1).is_extended_nonnegative or mass.has(sp.nan, sp.zoo):
+            raise ModelError(f"{what} is {mass}, but it must be at least 0 and less than 1.")
+    return {place: masses[place] for place in sorted(masses) if masses[place] != 0}
+
+
+def _formula(formula: Any, symbols: Mapping[str, sp.Symbol], what: str, truth: bool = False) -> Any:
     if isinstance(formula, str):
         return parse(formula, symbols, what, truth)
     if not isinstance(formula, sp.Basic) or isinstance(formula, sp.Expr) == truth:

@@ -9,6 +9,8 @@ import numpy as np
 import sympy as sp
 
 from infogeo.model import Model
+from infogeo.model.atoms import piece_by_piece
+from infogeo.model.logarithm import logarithm, signs
 
 Index = tuple[int, ...]
 
@@ -64,10 +66,20 @@ def _finite_at_zero(term: sp.Expr, counts: list[sp.Symbol]) -> sp.Expr:
     return term
 
 
+def log_derivatives(model: Model, order: int) -> dict[Index, sp.Expr]:
+    """Return the log-likelihood's partials, as functions of the outcome. At an atom it is log(mass)."""
+    logarithms = [model.log_density, *(logarithm(mass, signs(model)) for mass in model.atoms.values())]
+    found, *at_atoms = (partials(smooth(each), model.parameter_symbols, order) for each in logarithms)
+    x = model.variable_symbols[0]
+    return {
+        index: piece_by_piece(x, value, [each[index] for each in at_atoms]) for index, value in found.items()
+    }
+
+
 @lru_cache(maxsize=256)
 def derivatives(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return l_a and l_ab as arrays of expressions."""
-    m, found = len(model.parameters), partials(smooth(model.log_density), model.parameter_symbols, 2)
+    m, found = len(model.parameters), log_derivatives(model, 2)
     score, hessian = np.array([found[a,] for a in range(m)], dtype=object), np.empty((m, m), dtype=object)
     for a, b in combinations_with_replacement(range(m), 2):
         hessian[a, b] = hessian[b, a] = found[a, b]

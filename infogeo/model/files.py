@@ -67,7 +67,7 @@ def _read(path: Path) -> Model:
         found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=\]]", text, re.MULTILINE)
         return f"{path}, line {text.count(chr(10), 0, found.start()) + 1}" if found else str(path)
 
-    keys = (*_TEXTS, *ROLES)
+    keys = (*_TEXTS, *ROLES, "atoms")
     for key, value in table.items():
         if key not in keys:
             hint = suggestion(key, keys)
@@ -80,8 +80,15 @@ def _read(path: Path) -> Model:
         raise ModelError(
             f'{path} has no density. Start it with a line such as density = "rate*exp(-rate*x)".'
         )
+    if isinstance(atoms := table.get("atoms"), dict):  # TOML reads the key 0.5 as the key 5 of a table 0
+        table["atoms"] = {
+            f"{whole}{decimals and '.'}{decimals}": mass
+            for whole, value in atoms.items()
+            for decimals, mass in (value if isinstance(value, dict) else {"": value}).items()
+        }
     try:
         return Model(**{"name": path.stem, **table})
     except InfogeoError as error:
-        about = re.search(r"the domain of (\w+)|the (density|support)", str(error))
-        raise type(error)(f"{place(about[1] or about[2]) if about else path}: {error}") from None
+        about = re.search(r"the domain of (\w+)|the (density|support)|(atom)", str(error))
+        where = place(about[1] or about[2] or "atoms") if about else path
+        raise type(error)(f"{where}: {error}") from None

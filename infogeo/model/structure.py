@@ -14,6 +14,7 @@ import flint
 import sympy as sp
 from flint import arb
 
+from infogeo.model.atoms import off_atoms
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.declaration import Model
 from infogeo.model.derivatives import derivatives
@@ -227,7 +228,11 @@ def flaw_at(model: Model, point: Point) -> Flaw | None:
             if not (moving := ", ".join(s.name for s in model.parameter_symbols if cut.has(s))):
                 continue
             jump, *bends = _jumps(
-                [model.density, *(model.density * derivatives(model)[0])], model, point, x, cut
+                [model.density, *(model.density * off_atoms(score) for score in derivatives(model)[0])],
+                model,
+                point,
+                x,
+                cut,
             )
             edge = cut in bounds or model.support.has(x)
             if axis.domain.integer or jump:

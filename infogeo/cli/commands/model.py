@@ -10,6 +10,7 @@ declaring = options.together(
     options.assignments("--parameter", metavar="NAME=DOMAIN", help="A parameter of that density."),
     options.assignments("--constant", metavar="NAME=DOMAIN", help="A known constant of that density."),
     options.assignments("--covariate", metavar="NAME=DOMAIN", help="A covariate of that density."),
+    options.assignments("--atom", metavar="PLACE=MASS", help="A point mass beside that density, as oo=1-p."),
     click.option("--support", metavar="CONDITION", help="Where that density is positive."),
     options.assignments("--fix", help="Set a constant or a parameter of the model."),
 )

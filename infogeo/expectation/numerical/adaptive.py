@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import flint
@@ -20,6 +21,7 @@ from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
 from infogeo.expectation.numerical.double_exponential import Effort, Rule, build_rule
 from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
+from infogeo.model.atoms import at_atom, off_atoms
 from infogeo.model.balls import balls
 from infogeo.model.structure import axes
 
@@ -42,6 +44,7 @@ class _Block:
     coarse: np.ndarray
     far_tail: np.ndarray
     needs_bits: bool
+    restrict: Callable[[sp.Expr], sp.Expr] | None = None  # to an atom, or to the continuous part
     known: dict[tuple[sp.Basic, ...], np.ndarray] = field(default_factory=dict)
 
     def evaluate(self, expressions: Any) -> np.ndarray:
@@ -50,7 +53,9 @@ class _Block:
         distinct = {expression: place for place, expression in enumerate(dict.fromkeys(array.flat))}
         values = self.known.get(key := tuple(distinct))
         if values is None:
-            values = self.numbers.evaluate(key, self.values)
+            values = self.numbers.evaluate(
+                tuple(map(self.restrict, key)) if self.restrict else key, self.values
+            )
             if self.numbers.balls:
                 self.known[key] = values
         return values[[distinct[expression] for expression in array.flat]].reshape(*array.shape, -1)
@@ -102,15 +107,36 @@ class Quadrature:
             levels = doubles(rule.log_weights[:, 0])
             weights = np.exp(rule.log_weights[:, 0]) / int(self.table.counts.sum())
             far_tail = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)
+            restrict = off_atoms if self.model.atoms else None
+            for block in self._atoms(numbers, first):
+                yield block
+                kept += [block] * (len(self.table.rows) <= 25 * _BLOCK_ROWS)
             for part in (slice(i, i + size) for i in range(0, max(1, len(levels)), size)):
                 values = {symbol: v[part, 0] if np.ndim(v) else v for symbol, v in rule.values.items()}
                 yield (
                     block := _Block(
-                        numbers, values, weights[part], rule.coarse[part, 0], far_tail[part], rule.needs_bits
+                        numbers,
+                        values,
+                        weights[part],
+                        rule.coarse[part, 0],
+                        far_tail[part],
+                        rule.needs_bits,
+                        restrict,
                     )
                 )
                 kept += [block] * (len(self.table.rows) <= 25 * _BLOCK_ROWS)
         self._cached = (self.effort, kept) if kept else None
+
+    def _atoms(self, numbers: Numbers, rows: Rule) -> Iterator[_Block]:
+        """Yield each atom as a block with one node for each row."""
+        x, ones = self.model.variable_symbols[0], rows.coarse[:, 0]
+        values = {symbol: v[:, 0] if np.ndim(v) else v for symbol, v in rows.values.items()}
+        values[x] = numbers.lift(ones)  # it gives the shape: a restricted function is free of x
+        shares = np.exp(rows.log_weights[:, 0]) / int(self.table.counts.sum())
+        for number, (place, mass) in enumerate(self.model.atoms.items(), 1):
+            weights = shares * numbers.evaluate([mass], values)[0]
+            restrict = partial(at_atom, x=x, number=number, place=place)
+            yield _Block(numbers, values, weights, ones, ones < 0, False, restrict)
 
     def _sums(self, integrand: Integrand) -> tuple[np.ndarray, Any, bool]:
         """Return the integral, its coarse version, that of the absolute value, and the far tail's share."""

@@ -18,11 +18,13 @@ from infogeo.expectation.symbolic.integrators import (
     ReflectedIntegrator,
     UnevaluatedIntegrals,
     UnevaluatedIntegrator,
+    WithAtoms,
 )
 from infogeo.expectation.symbolic.search import FAILURES
 from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact, substitute
+from infogeo.model.atoms import off_atoms
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.logarithm import signs
 from infogeo.model.probes import Point, probes
@@ -68,19 +70,23 @@ class Exact:
             field.budget = BUDGET // 20
             return field
 
+        integrands = [off_atoms(integrand) for integrand in integrands]
         makers: list[Callable[[], Integrator]] = [
             lambda: FamilyIntegrator(model, self.field),
             lambda: MasterIntegrator(model, self.unevaluated, new_field, integrands),
             lambda: ReflectedIntegrator(model, self.field, new_field, integrands),
         ]
         self._makers = [cache(self._attempt(make)) for make in makers * search]
-        self._makers.append(cache(lambda: UnevaluatedIntegrator(model, self.unevaluated)))
+        self._makers.append(cache(lambda: self._whole(UnevaluatedIntegrator(model, self.unevaluated))))
+
+    def _whole(self, integrator: Integrator) -> Integrator:
+        return WithAtoms(self.model, self.field, integrator) if self.model.atoms else integrator
 
     def _attempt(self, make: Callable[[], Integrator]) -> Callable[[], Integrator | None]:
         def attempt() -> Integrator | None:
             self.field.budget, decisions = BUDGET, dict(self.field.decisions)
             try:
-                return make()
+                return self._whole(make())
             except FAILURES:
                 self.field.decisions = decisions
                 return None

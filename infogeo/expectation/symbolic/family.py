@@ -27,7 +27,11 @@ class FamilyIntegrator:
             set(model.variable_symbols),
         )
         ends = [end for axis in axes(model) for end in (axis.domain.low, axis.domain.high, *axis.cuts)]
-        if not self.parameters or any(end.has(*self.parameters) for end in [*ends, model.support]):
+        if (
+            model.atoms
+            or not self.parameters
+            or any(end.has(*self.parameters) for end in [*ends, model.support])
+        ):
             raise NoClosedFormError
         score, hessian = derivatives(model)
         self.symbols = [sp.Dummy("score", real=True) for _ in self.parameters]

@@ -18,6 +18,7 @@ from infogeo.expectation.algebra.tidy import length
 from infogeo.expectation.symbolic.branches import Branch, Integrated, Route, sampled
 from infogeo.expectation.symbolic.search import Task, pieces, search
 from infogeo.model import Model
+from infogeo.model.atoms import at_atom, off_atoms, piece_by_piece
 from infogeo.model.structure import axes
 
 _LONGEST_INTEGRAND = 20_000  # terms
@@ -36,6 +37,31 @@ class Integrator(Protocol):
 
     def convert(self, expression: sp.Expr) -> np.ndarray: ...
     def mean(self, random: np.ndarray) -> Mean: ...
+
+
+def continuous_share(model: Model) -> sp.Expr:
+    return 1 - sp.Add(*model.atoms.values())
+
+
+class WithAtoms:
+    """Adds a model's atoms to an integrator, whose means are those given that the outcome is none of them."""
+
+    def __init__(self, model: Model, field: Field, continuous: Integrator) -> None:
+        self.model, self.field, self.continuous, self.method = model, field, continuous, continuous.method
+
+    def convert(self, expression: sp.Expr) -> np.ndarray:
+        (x,) = self.model.variable_symbols
+        values = [self.field(at_atom(expression, x, *atom)) for atom in enumerate(self.model.atoms, 1)]
+        return np.array([*values, *self.continuous.convert(off_atoms(expression))], dtype=object)
+
+    def mean(self, random: np.ndarray) -> Mean:
+        rest = self.continuous.mean(random[len(self.model.atoms) :])
+        terms = [
+            self.field(mass) * value for mass, value in zip(self.model.atoms.values(), random, strict=False)
+        ]
+        return Mean(
+            self.field.total([*terms, self.field(continuous_share(self.model)) * rest.value]), rest.needs
+        )
 
 
 class UnevaluatedIntegrals:
@@ -68,7 +94,12 @@ class UnevaluatedIntegrals:
                 )
             symbol = field.remember(("left", inside), lambda: sp.Dummy("I", real=True))
             if symbol not in self.integrals:
-                self.integrals[symbol], self.means_of[symbol] = write(inside)
+                self.integrals[symbol], function = write(inside)
+                self.means_of[symbol] = piece_by_piece(
+                    self.model.variable_symbols[0],
+                    function / continuous_share(self.model),
+                    [sp.S.Zero] * len(self.model.atoms),
+                )
             total.append(field(symbol) * part / inside * field.monomial(key) / below)
         return field.total(total)
 
@@ -178,7 +209,9 @@ class ReflectedIntegrator:
         self._require_even(model.density)
         task = Task(new_field, axis, model.density, integrands)
         self.branches = search(task, Route(-sp.oo, sp.oo))(field)
-        self.weights = self.convert(model.density) * [branch.jacobian / 2 for branch in self.branches]
+        self.weights = self.convert(model.density / continuous_share(model)) * [
+            branch.jacobian / 2 for branch in self.branches
+        ]
         self.method = _method(self.branches)
 
     def _require_even(self, expression: sp.Expr) -> None:
@@ -227,7 +260,7 @@ class UnevaluatedIntegrator:
 
     def _write(self, integrand: Element) -> tuple[sp.Expr, sp.Expr]:
         function, support = integrand.expr(), self.model.support
-        body = function * self.model.density
+        body = function * self.model.density / continuous_share(self.model)
         body = body if support is sp.true else sp.Piecewise((body, support), (0, True))
         for axis in reversed(axes(self.model)):
             domain = axis.domain
