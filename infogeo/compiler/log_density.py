@@ -5,7 +5,7 @@ Both take `columns`, a mapping from the name of each variable, covariate and con
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import permutations, product
 from typing import Any
 
@@ -18,6 +18,7 @@ from infogeo.compiler.program import assemble
 from infogeo.errors import ArgumentError
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
+from infogeo.model.linked import LinkedModel
 from infogeo.model.logarithm import signs
 from infogeo.model.structure import support_conditions
 
@@ -48,6 +49,9 @@ def positive_under(model: Model) -> Positive:
 
 @lru_cache(maxsize=128)
 def stable_log_density(model: Model) -> sp.Expr:
+    if isinstance(model, LinkedModel):
+        links = model.links(expit=partial(call, "expit"))
+        return stabilise(stable_log_density(model.base).xreplace(links))
     return _paired(model, stabilise(model.log_density, positive_under(model)))
 
 

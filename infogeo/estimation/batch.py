@@ -11,11 +11,12 @@ import numpy as np
 
 from infogeo.estimation.continuation import correlation, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
-from infogeo.likelihood.build import objective_of_samples
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.model.structure import is_smooth
 
 _CLOSE_BY = 30  # standard errors
@@ -53,7 +54,7 @@ def _retries(
         return np.linalg.norm(np.linalg.solve(basis, points[:, samples] - origin), axis=0)
 
     # Straight steps only crawl along a narrow ridge that is curved, as that of a Weibull's rate and shape is.
-    if is_smooth(model) and correlation(basis) > _NARROW:
+    if is_smooth(base_of(model)) and correlation(basis) > _NARROW:
         longest = np.maximum(options.longest_steps, np.linalg.norm(basis, axis=1))
         along = replace(options, longest_steps=longest, corrections=4, iterations=60, whitened=False)
         yield _Retry(objective, origin, np.flatnonzero(statuses), along, Status.MAXIMUM)
@@ -118,7 +119,7 @@ def fit_samples(model: Model, columns: Mapping[str, np.ndarray], start: Sequence
     point = unconstrained(model).from_parameters(np.asarray(start, dtype=float))
     columns = {s.name: np.asarray(columns[s.name], dtype=float) for s in model.column_symbols}
     count = max(len(column) for column in columns.values() if column.ndim == 2)
-    objective = objective_of_samples(model, Observations(columns), point)
+    objective = Likelihood(model, Observations(columns)).objective(point)
     if not np.isfinite(objective.evaluate(point[:, None], np.arange(1)).hessian).all():
         point = np.where(point == 0, 1e-4, point)  # a removable singularity
     return fit_batch(model, whitened(objective, point, np.arange(min(count, 500))), point, count)

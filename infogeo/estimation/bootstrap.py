@@ -21,7 +21,7 @@ from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.search import doubles_suffice
 from infogeo.estimation.simulation import simulator
-from infogeo.likelihood.build import Likelihood, objective_of_samples
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective, Whitening
 from infogeo.likelihood.observations import Observations
 from infogeo.results import by_fields, freeze
@@ -175,7 +175,7 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
 
     def draw(count: int, fresh: bool) -> Objective:
         samples = simulate(count, generator, fresh and sampling == "balanced")
-        return replace(objective_of_samples(model, samples, fit.maximum.point, extended), whitening=whitening)
+        return replace(Likelihood(model, samples).objective(fit.maximum.point, extended), whitening=whitening)
 
     width = 1 + len(model.covariates)
     return _resample(

@@ -11,6 +11,7 @@ from infogeo.likelihood.separation import separate_likelihood
 from infogeo.likelihood.smoothing import smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.linked import LinkedModel, base_of
 from infogeo.model.structure import is_smooth, moving_conditions
 
 _SMOOTHING_WIDTHS = 10.0 ** -np.arange(1, 7)
@@ -19,6 +20,8 @@ WIDEST_SMOOTHING = float(_SMOOTHING_WIDTHS[0])
 
 def is_concave(model: Model) -> bool:
     """Tell whether the model is an exponential family that is not curved, whose likelihood is concave."""
+    if isinstance(model, LinkedModel):
+        return False
     separated = separate_likelihood(model, smooth_log_density(model))
     return not separated.entries and separated.spans[0].stop <= len(model.parameters) + 1
 
@@ -48,7 +51,7 @@ def correlation(basis: np.ndarray) -> float:
 @np.errstate(all="ignore")
 def against_edge(model: Model, objective: Objective, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Tell where a move of one standard error, along one coordinate, puts a row outside the support."""
-    if not moving_conditions(model) or not len(samples):
+    if not moving_conditions(base_of(model)) or not len(samples):
         return np.zeros(len(samples), dtype=bool)
     sizes = curvatures(objective.evaluate(points, samples), objective.whitening.basis) ** -0.5
     sizes = np.fmin(sizes, 1e-3 * unconstrained(model).longest_steps[:, None])
@@ -71,7 +74,7 @@ def local_maxima(
     first: Derivatives | None = None,
 ) -> Iterates:
     """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
-    if not is_smooth(model):
+    if not is_smooth(base_of(model)):
         return _by_continuation(objective, start, samples, options)
     iterates = newton(objective, start, samples, options, first)
     # Where a threshold meets an observation there is a saddle, beyond which the likelihood has no bound.

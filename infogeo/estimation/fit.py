@@ -20,6 +20,8 @@ from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
+from infogeo.model.formulas import Regression
+from infogeo.model.linked import base_of
 from infogeo.model.structure import hard_boundaries, kinks, moving_conditions
 from infogeo.results import by_fields, figures
 from infogeo.theory import misspecification
@@ -67,7 +69,7 @@ class Fit:
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        if kinks(self.model):
+        if kinks(self.likelihood.base):
             return self._by_name(np.sqrt(np.diag(self.covariance)))
         self._require_interior("standard errors")
         return self._by_name(np.hypot.reduce(np.abs(self.root), axis=1))
@@ -76,7 +78,7 @@ class Fit:
     def covariance(self) -> np.ndarray:
         """The inverse of the observed information or, where the density has a kink, of the expected."""
         self._require_interior("a covariance")
-        if kinks(self.model):
+        if kinks(self.likelihood.base):
             return read_only(self.root @ np.linalg.inv(self._information_at_kinks()) @ self.root.T)
         return read_only(self.root @ self.root.T)
 
@@ -180,7 +182,7 @@ class Fit:
         return derive_weighted(model, columns, self.observations.counts).at(self.parameters)
 
     def _require_interior(self, what: str) -> None:
-        if edges := hard_boundaries(self.model):
+        if edges := hard_boundaries(self.likelihood.base):
             raise IrregularModelError(
                 f"the estimate can lie where the support ends ({edges[0]} = 0) and is not asymptotically "
                 f"normal, so there is no meaning to {what}. For an interval on an endpoint, "
@@ -189,7 +191,7 @@ class Fit:
 
     def _require_smooth(self, what: str) -> None:
         self._require_interior(what)
-        if found := kinks(self.model):
+        if found := kinks(self.likelihood.base):
             raise IrregularModelError(
                 f"the density has a kink where {found[0]} = 0, so the second derivatives that "
                 f"{what} needs do not exist. The nonparametric bootstrap's estimates show it instead."
@@ -210,7 +212,7 @@ class Fit:
         return []
 
     def estimate_lines(self) -> list[str]:
-        errors = {} if hard_boundaries(self.model) else self.standard_errors
+        errors = {} if hard_boundaries(self.likelihood.base) else self.standard_errors
         width, lines = max(map(len, self.parameters), default=0), []
         for name, value in self.parameters.items():
             error = errors.get(name)
@@ -236,13 +238,13 @@ def _start(model: Model, start: Any) -> np.ndarray | None:
     return unconstrained(model).from_parameters(values)
 
 
-def read(model: Model, data: Any, **recording: Any) -> tuple[Likelihood, Any]:
+def read(model: Model | Regression, data: Any, **recording: Any) -> tuple[Likelihood, Any]:
     """Return the likelihood of a user's data under a checked model, and the labels of the rows."""
-    if not require_model(model).parameters:
+    if not require_model(model.base if isinstance(model, Regression) else model).parameters:
         raise ArgumentError("the model has no parameters left to fit.")
-    observations, labels = observe(model, data, **recording)
-    check_density(model)
-    return Likelihood(model, observations), labels
+    likelihood, labels = observe(model, data, **recording)
+    check_density(likelihood.base)
+    return likelihood, labels
 
 
 def fit_likelihood(likelihood: Likelihood, labels: Any, start: Any) -> Fit:
@@ -257,7 +259,7 @@ def fit_likelihood(likelihood: Likelihood, labels: Any, start: Any) -> Fit:
     try:
         found = Fit(likelihood, maximise(likelihood, point))
     except NoStartError:
-        if not moving_conditions(model):
+        if not moving_conditions(base_of(model)):
             _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)
         raise
     if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
@@ -266,7 +268,7 @@ def fit_likelihood(likelihood: Likelihood, labels: Any, start: Any) -> Fit:
 
 
 def fit(
-    model: Model,
+    model: Model | Regression,
     data: Any = None,
     start: Mapping[str, float] | None = None,
     censored: Any = None,

@@ -15,6 +15,7 @@ from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.model.structure import hard_boundaries, is_smooth, kinks
 from infogeo.results import by_fields, freeze
 
@@ -60,10 +61,10 @@ def _maximise_from(likelihood: Likelihood, points: np.ndarray, radius: float = n
     model = likelihood.model
     objective = likelihood.objective(points[:, 0])
     options = Options(
-        unconstrained(model).longest_steps, iterations=18 if is_smooth(model) else 100, radius=radius
+        unconstrained(model).longest_steps, iterations=18 if is_smooth(base_of(model)) else 100, radius=radius
     )
     found = local_maxima(model, objective, points, np.zeros(points.shape[1], dtype=int), options)
-    for reframe in (False, True) if is_smooth(model) else ():
+    for reframe in (False, True) if is_smooth(base_of(model)) else ():
         reached = found.statuses == Status.MAXIMUM
         ahead = np.flatnonzero(~reached & (found.values > found.values[reached].max(initial=-np.inf) + 1e-6))
         if not len(ahead):
@@ -129,11 +130,11 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
     """Return the maximum near a point, its misfit, and the rounding error for each row."""
     model = likelihood.model
     objective = likelihood.objective(point, extended)
-    if likelihood.depends_on_point and not is_smooth(model):
+    if likelihood.depends_on_point and not is_smooth(base_of(model)):
         options = Options(unconstrained(model).longest_steps, iterations=100)
         again = local_maxima(model, objective, point[:, None], np.zeros(1, dtype=int), options)
         point = again.points[:, 0] if again.statuses[0] == Status.MAXIMUM else point
-    if hard_boundaries(model):
+    if hard_boundaries(base_of(model)):
         options = Options(unconstrained(model).longest_steps, iterations=200)
         interior_point = newton(
             objective.with_whitening(smoothing_width=WIDEST_SMOOTHING),
@@ -149,7 +150,7 @@ def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[
             0.0,
         )
     objective = whitened(objective, point)
-    if kinks(model):
+    if kinks(base_of(model)):
         return Maximum(point, objective.whitening.basis), 0.0, 0.0
     options = Options(unconstrained(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
     iterates = newton(objective, point[:, None], np.zeros(1, dtype=int), options)
@@ -167,7 +168,7 @@ def _verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum
     if misfit < _QUADRATIC_TOLERANCE and noise < _QUIET_PER_ROW:
         return found
     affordable = likelihood.separable or likelihood.distinct.rows <= _MOST_EXTENDED_ROWS
-    if status != Status.LEVELS_OFF and affordable and not likelihood.needs_quadrature:
+    if status != Status.LEVELS_OFF and affordable and likelihood.separated:
         found, misfit, noise = _polish(likelihood, point, True)
     if misfit < 0.05 and noise < NOISE_PER_ROW:
         return found
@@ -193,7 +194,7 @@ def _choose(likelihood: Likelihood, iterates: Iterates) -> Maximum | None:
     )
     # A very flat maximum passes for a limit until it is polished.
     highest = np.flatnonzero(iterates.values == plateau)[: min(len(limits), 1)]
-    doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(likelihood.model) else []
+    doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(likelihood.base) else []
     for place in (*maxima[:3], *doubtful):
         if found := _verified(likelihood, iterates.points[:, place], iterates.statuses[place]):
             # Along a direction that changes nothing, rounding error can pass for curvature.
@@ -215,7 +216,7 @@ def _simpler(likelihood: Likelihood) -> Likelihood:
     return Likelihood(likelihood.model, Observations(seen.columns, counts=seen.counts))
 
 
-def _starting_points(likelihood: Likelihood, count: int, seed: int) -> np.ndarray:
+def starting_points(likelihood: Likelihood, count: int, seed: int) -> np.ndarray:
     simpler = _simpler(likelihood)
     points = starts(simpler.thinned(_ROWS_FOR_STARTS), count, seed)
     if points.size and (likelihood.needs_quadrature or likelihood.distinct.rows > _ROWS_FOR_SEARCH):
@@ -243,7 +244,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray | None = None) -> Maximum
     )
     origins, runs_so_far = [], []
     for seed, (count, radius) in enumerate([(4 if flat or m > 12 else 8 + 4 * m, np.inf), (48, 1.0)]):
-        points = _starting_points(likelihood, count, seed)
+        points = starting_points(likelihood, count, seed)
         if points.size:
             origins.append(points)
             runs_so_far.append(_maximise_from(likelihood, points, radius))

@@ -5,10 +5,14 @@ quantile, a spread, or a power or a logarithm of one. Random combinations of tho
 at a time. The summaries move with the data's unit and offset, so the search does not depend on either.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.predictors import predictors
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.linked import LinkedModel
 
 _NUMBERS = np.array([0.03, 0.1, 0.3, 0.6, 1.0, 1.7, 3.0, 10.0])
 _LOGITS = np.array([-4, -2, -1, -0.4, 0.1, 0.4, 1, 2, 4])
@@ -67,8 +71,30 @@ def _pools(likelihood: Likelihood) -> list[np.ndarray]:
     return pools
 
 
+def _with_no_effects(
+    likelihood: Likelihood, model: LinkedModel, count: int, seed: int, given: np.ndarray | None
+) -> np.ndarray:
+    """Return a regression's starts: the coefficients that come nearest to those of its base model."""
+    seen = likelihood.observations
+    pooled = replace(
+        seen, columns={symbol.name: seen.columns[symbol.name] for symbol in model.base.column_symbols}
+    )
+    own = starts(Likelihood(model.base, pooled), max(2, count // 4), seed)[:, : count // 8 + 1 if seed else 2]
+    linear, points = predictors(model, seen.columns), np.zeros((len(model.parameters), own.shape[1]))
+    for (span, matrix, offset), values in zip(linear.linear, own, strict=True):
+        if matrix is None:
+            points[span] = values
+        elif len(matrix) and np.all(matrix[0] == 1):
+            points[span.start] = values - np.mean(offset)
+        else:
+            points[span] = np.linalg.lstsq(matrix.T, values - offset[:, None])[0]
+    return points if given is None else np.where(np.isfinite(given[:, None]), given[:, None], points)
+
+
 def starts(likelihood: Likelihood, count: int, seed: int = 0, given: np.ndarray | None = None) -> np.ndarray:
     """Return up to `count` points where the likelihood is positive, as columns, the best first."""
+    if isinstance(likelihood.model, LinkedModel):
+        return _with_no_effects(likelihood, likelihood.model, count, seed, given)
     objective, rng = likelihood.objective(), np.random.default_rng(seed)
     with np.errstate(all="ignore"):
         pools = _pools(likelihood)

@@ -4,9 +4,10 @@ An exact row gives log f. A censored row gives log P(lower < X ≤ upper), and a
 truncation, with a minus sign. Rows that enter in one way share a term.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.distribution_function import components
 from infogeo.compiler.log_density import log_density
 from infogeo.compiler.program import assemble
+from infogeo.distribution.mixture import blocks
+from infogeo.likelihood.formula_rows import FormulaRows
 from infogeo.likelihood.interval_rows import IntervalRows
 from infogeo.likelihood.objective import Objective, Part, Term, Whitening
 from infogeo.likelihood.observations import Observations
-from infogeo.likelihood.predictors import RowTerm
+from infogeo.likelihood.predictors import RowFunction, RowTerm, predictors
 from infogeo.likelihood.separated_term import separated_term
 from infogeo.likelihood.separation import separate_likelihood
 from infogeo.likelihood.smoothing import (
@@ -32,11 +35,18 @@ from infogeo.likelihood.smoothing import (
 )
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.quadrature.integrand import rough_log_density
 
 # An interval over which log f changes by less than this is its length times the density at its middle, to
 # about the square. Over any other, a difference of two tails loses no more than four digits.
 _NARROW = 1e-4
+_BLOCK_ROWS, _PIECE = (
+    8192,
+    30_000,
+)  # rows of a regression, and elements of any working array, that fit the cache
+
+RowEvaluator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class _Rows(NamedTuple):
@@ -47,6 +57,22 @@ class _Rows(NamedTuple):
     formula: Smoothed | None
     first: np.ndarray  # the value, the middle or the lower limit
     second: np.ndarray  # the length or the upper limit
+    mask: np.ndarray | None = (
+        None  # where samples have rows of their own: which of these each has in this way
+    )
+
+    def take(self, some: Any, places: Any) -> "_Rows":
+        first, second = self.first[..., some], self.second[..., some]
+        return _Rows(
+            places, self.sign, self.formula, first, second, None if self.mask is None else self.mask[:, some]
+        )
+
+
+def _chosen(
+    mask: np.ndarray, sign: int, formula: Smoothed | None, first: np.ndarray, second: np.ndarray
+) -> Iterator[_Rows]:
+    if len(places := np.flatnonzero(np.atleast_2d(mask).any(axis=0))):
+        yield _Rows(..., sign, formula, first, second, mask if mask.ndim > 1 else None).take(places, places)
 
 
 @lru_cache(maxsize=128)
@@ -70,6 +96,11 @@ class Likelihood:
         return Likelihood, (self.model, self.observations)
 
     @property
+    def base(self) -> Model:
+        """The model in whose coordinates the rows are differentiated."""
+        return base_of(self.model)
+
+    @property
     def size(self) -> int:
         return self.observations.size
 
@@ -79,16 +110,19 @@ class Likelihood:
         return self.observations.distinct
 
     @property
+    def separated(self) -> bool:
+        """Whether every term takes the fast path, which can also work in extended precision."""
+        return self.base is self.model and not self.needs_quadrature
+
+    @property
     def separable(self) -> bool:
         """Whether it needs only the sums of a few statistics."""
-        return (
-            self.observations.complete
-            and not separate_likelihood(self.model, smooth_log_density(self.model)).entries
-        )
+        complete = self.observations.complete and self.separated
+        return complete and not separate_likelihood(self.model, smooth_log_density(self.model)).entries
 
     @property
     def needs_quadrature(self) -> bool:
-        return not (self.observations.complete or components(self.model))
+        return not (self.observations.complete or components(self.base))
 
     @cached_property
     def depends_on_point(self) -> bool:
@@ -107,10 +141,13 @@ class Likelihood:
         )
 
     def objective(self, near: np.ndarray | None = None, extended: bool = False) -> Objective:
-        """Return the objective over the distinct rows. Quadrature and smoothing suit the point `near`."""
+        """Return the objective over the distinct rows. Quadrature and smoothing suit the point `near`.
+
+        Observations with an axis of samples, each with rows of its own, give an objective for each.
+        """
         seen = self.distinct
-        parts = tuple(self._part(seen, rows, near, extended) for rows in self._kinds(seen, near))
-        return Objective(parts, Whitening(np.eye(len(self.model.parameters))), self.size).weighted(
+        parts = [part for rows in self._kinds(seen, near) for part in self._parts(seen, rows, near, extended)]
+        return Objective(tuple(parts), Whitening(np.eye(len(self.model.parameters))), self.size).weighted(
             seen.weights[None]
         )
 
@@ -120,128 +157,171 @@ class Likelihood:
 
     @np.errstate(all="ignore")
     def by_row(self, seen: Observations, point: np.ndarray) -> np.ndarray:
-        """Return the whole log-likelihood of each of these rows."""
-        model, found = self.model, np.zeros(seen.rows)
-        parameters = list(unconstrained(model).to_parameters(point))
+        """Return the whole log-likelihood of each of these rows, with its rounding error checked."""
+        base, found = self.base, np.zeros(seen.rows)
         for rows in self._kinds(seen, point):
-            arrays = self._arrays(seen, rows)
-            if rows.formula is smooth_log_density(model):
-                value = log_density(model)(dict(zip(seen.columns, arrays, strict=False)), parameters)
+            arrays, phi = self._arrays(seen, rows), self._coordinates(seen, point, rows.places)
+            if rows.formula is smooth_log_density(base):
+                value = log_density(base)(dict(zip(self._names, arrays, strict=False)), self._parameters(phi))
             elif rows.formula:
-                (value,) = _checked(model, rows.formula)(*arrays, *parameters)
+                (value,) = _checked(base, rows.formula)(*arrays, *self._parameters(phi))
             else:
-                value = self._by_quadrature(seen, arrays, None)(list(point[:, None, None]), 0.0, False).value[
-                    0
-                ]
+                value = self._function(seen, rows, arrays, None)(
+                    [np.reshape(each, (1, -1)) for each in phi], 0
+                ).value[0]
             found[rows.places] += rows.sign * value
         return found
 
+    def row_evaluator(
+        self, seen: Observations, near: np.ndarray, basis: np.ndarray | None = None
+    ) -> RowEvaluator:
+        """Return the function from points to these rows' log-likelihoods, to about three digits at least.
+
+        They have the shape (points, rows). With a `basis`, their gradients in it follow, along a last axis.
+        """
+        kinds = [
+            (
+                rows,
+                self._function(seen, rows, self._arrays(seen, rows), near, True),
+                predictors(self.model, seen.columns, rows.places),
+            )
+            for rows in self._kinds(seen, near)
+        ]
+        stride = max(1, _PIECE // sum(function.cost for _, function, _ in kinds)) if kinds else 1
+
+        @np.errstate(all="ignore")
+        def evaluate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values = np.zeros((points.shape[1], seen.rows))
+            gradients = np.zeros((*values.shape, 0 if basis is None else basis.shape[1]))
+            for some, (rows, function, linear) in product(blocks(len(values), stride), kinds):
+                found = function(linear.coordinates(points[:, some]), int(basis is not None))
+                values[some, rows.places] += rows.sign * found.value
+                if basis is not None:
+                    gradients[some, rows.places] += linear.by_row(found.gradient, rows.sign * basis)
+            return values, gradients
+
+        return evaluate
+
+    @property
+    def _names(self) -> list[str]:
+        return [symbol.name for symbol in self.base.column_symbols]
+
+    def _coordinates(self, seen: Observations, point: np.ndarray, places: Any) -> list[np.ndarray]:
+        """Return the base model's coordinates in some rows: one value for all, or one for each."""
+        return [each[0] for each in predictors(self.model, seen.columns, places).coordinates(point[:, None])]
+
+    def _parameters(self, phi: list[np.ndarray]) -> list[np.ndarray]:
+        return list(unconstrained(self.base).to_parameters(np.array(np.broadcast_arrays(*phi))))
+
     def _kinds(self, seen: Observations, near: np.ndarray | None) -> Iterator[_Rows]:
-        x, density = seen.values, smooth_log_density(self.model)
+        x, density = seen.values, smooth_log_density(self.base)
         if seen.limits is None:
             yield _Rows(slice(None), 1, density, x, np.broadcast_to(0.0, seen.rows))
         else:
             narrow = self._narrow(seen, near)
-            if len(exact := np.flatnonzero(~seen.censored)):
-                yield _Rows(exact, 1, density, x[exact], x[exact])
-            if len(places := np.flatnonzero(narrow)):
-                yield _Rows(
-                    places,
-                    1,
-                    _narrow_interval(self.model),
-                    x[places],
-                    np.diff(seen.limits[:, places], axis=0)[0],
-                )
-            yield from self._intervals(seen.limits, seen.censored & ~narrow, 1)
+            yield from _chosen(~seen.censored, 1, density, x, x)
+            yield from _chosen(narrow, 1, _narrow_interval(self.base), x, np.where(narrow, seen.lengths, 1))
+            yield from self._intervals(seen.limits, seen.censored & ~narrow, 1, x)
         if seen.truncation is not None:
-            yield from self._intervals(seen.truncation, seen.truncated, -1)
+            yield from self._intervals(seen.truncation, seen.truncated, -1, x)
 
-    def _intervals(self, limits: np.ndarray, chosen: np.ndarray, sign: int) -> Iterator[_Rows]:
+    def _intervals(self, limits: np.ndarray, chosen: np.ndarray, sign: int, x: np.ndarray) -> Iterator[_Rows]:
         finite = np.isfinite(limits) & chosen
-        if not components(self.model):
-            if len(places := np.flatnonzero(finite.any(axis=0))):
-                yield _Rows(places, sign, None, *limits[:, places])
+        if not components(self.base):
+            yield from _chosen(
+                finite.any(axis=0),
+                sign,
+                None,
+                *np.where(finite, limits, np.full_like(limits.T, [-np.inf, np.inf]).T),
+            )
             return
         for has_lower, has_upper in ((True, False), (False, True), (True, True)):
-            if len(places := np.flatnonzero((finite[0] == has_lower) & (finite[1] == has_upper))):
-                formula = smooth_log_probability(self.model, has_lower, has_upper)
-                yield _Rows(
-                    places, sign, formula, limits[1 - has_lower, places], limits[int(has_upper), places]
-                )
+            if (mask := (finite[0] == has_lower) & (finite[1] == has_upper)).any():
+                ends = limits[1 - has_lower], limits[int(has_upper)]
+                if mask.ndim > 1:  # a row that a sample has in another way still needs a finite value here
+                    ends = np.where(mask, ends[0], x), np.where(mask, ends[1], x + np.ptp(x) * has_lower)
+                yield from _chosen(mask, sign, smooth_log_probability(self.base, has_lower, has_upper), *ends)
 
     @np.errstate(all="ignore")
     def _narrow(self, seen: Observations, near: np.ndarray | None) -> np.ndarray:
         assert seen.limits is not None
-        lengths = seen.limits[1] - seen.limits[0]
-        narrow = seen.censored & (lengths < np.inf) & (not self.model.discrete)
+        narrow = seen.censored & (seen.lengths < np.inf) & (not self.model.discrete)
         if not narrow.any():
             return narrow
         if near is None:
-            return narrow & (lengths < _NARROW * np.median(np.abs(seen.values - np.median(seen.values))))
-        columns = {**seen.columns, next(iter(seen.columns)): np.vstack([seen.limits, seen.values])}
-        low, high, middle = rough_log_density(self.model)(
-            columns, list(unconstrained(self.model).to_parameters(near))
+            return narrow & (seen.lengths < _NARROW * np.median(np.abs(seen.values - np.median(seen.values))))
+        columns = {**seen.columns, self._names[0]: np.array([*seen.limits, seen.values])}
+        low, high, middle = rough_log_density(self.base)(
+            columns, self._parameters(self._coordinates(seen, near, ...))
         )
-        flat = (np.abs(high - low) < 2 * _NARROW) & (
-            np.abs(high + low - 2 * middle) < _NARROW**2 + 1e-14 * np.abs(middle)
-        )
-        return (
-            narrow
-            & (flat | (np.abs(high - middle) + np.abs(low - middle) < _NARROW / 10))
-            & (lengths * np.exp(middle) < _NARROW)
-        )
+        straight = np.abs(high + low - 2 * middle) < _NARROW**2 + 1e-14 * np.abs(middle)
+        flat = np.abs(high - middle) + np.abs(low - middle) < np.where(straight, 2 * _NARROW, _NARROW / 10)
+        return narrow & flat & (seen.lengths * np.exp(middle) < _NARROW)
 
     def _arrays(self, seen: Observations, rows: _Rows) -> list[np.ndarray]:
-        """Return the model's columns in these rows, and then the one beside them."""
-        return [
-            rows.first,
-            *[column[..., rows.places] for column in list(seen.columns.values())[1:]],
-            rows.second,
-        ]
+        """Return the base model's columns in these rows, and then the one beside them."""
+        return [rows.first, *[seen.columns[name][..., rows.places] for name in self._names[1:]], rows.second]
 
-    def _by_quadrature(
-        self, seen: Observations, arrays: list[np.ndarray], near: np.ndarray | None
-    ) -> IntervalRows:
-        model, (lower, *given, upper) = self.model, arrays
-        parameters = None if near is None else list(unconstrained(model).to_parameters(near))
-        widths = kink_widths(
-            model, smooth_log_density(model), [*seen.columns.values(), seen.values], parameters
-        )
-        covariates = dict(zip(list(seen.columns)[1:], given, strict=True))
+    def _widths(self, seen: Observations, formula: Smoothed, near: np.ndarray | None) -> list[float]:
+        if near is None or not formula.kinks:
+            return [0.0] * len(formula.kinks)
+        arrays = [*[seen.columns[name] for name in self._names], seen.values]
+        return kink_widths(self.base, formula, arrays, self._parameters(self._coordinates(seen, near, ...)))
+
+    def _function(
+        self,
+        seen: Observations,
+        rows: _Rows,
+        arrays: list[np.ndarray],
+        near: np.ndarray | None,
+        rough: bool = False,
+    ) -> RowFunction:
+        density = smooth_log_density(self.base)
+        widths = self._widths(seen, rows.formula or density, near)
+        if rows.formula:
+            return FormulaRows(self.base, rows.formula, arrays, widths, rough or rows.formula is not density)
+        lower, *given, upper = arrays
+        phi = None if near is None else self._coordinates(seen, near, rows.places)
+        design = {
+            name: column[rows.places] for name, column in seen.columns.items() if name not in self._names
+        }
+        covariates = dict(zip(self._names[1:], given, strict=True))
         return IntervalRows(
-            model, covariates, np.array([lower, upper]), widths, None if near is None else list(near)
+            self.base, covariates, list(design.values()), np.array([lower, upper]), widths, phi, rough
         )
 
-    def _part(self, seen: Observations, rows: _Rows, near: np.ndarray | None, extended: bool) -> Part:
-        model, arrays, places, runs = self.model, self._arrays(seen, rows), rows.places, None
-        exact = rows.formula is smooth_log_density(model)
-        if not exact:  # many rows often share their limits
-            order = np.lexsort(arrays)
-            runs = np.flatnonzero(
+    def _parts(
+        self, seen: Observations, rows: _Rows, near: np.ndarray | None, extended: bool
+    ) -> Iterator[Part]:
+        model, exact, runs = self.model, rows.formula is smooth_log_density(self.base), None
+        if self.base is not model:
+            places = np.arange(seen.rows)[rows.places]
+            for block in blocks(len(places), _BLOCK_ROWS):
+                some = rows.take(block, block if isinstance(rows.places, slice) else places[block])
+                function = self._function(seen, some, self._arrays(seen, some), near)
+                yield Part(
+                    RowTerm(function, predictors(model, seen.columns, some.places)),
+                    some.places,
+                    rows.sign,
+                    mask=some.mask,
+                )
+            return
+        covered = rows.places
+        if not exact and rows.mask is None:  # many rows often share their limits
+            order = np.lexsort(arrays := self._arrays(seen, rows))
+            starts = np.flatnonzero(
                 np.r_[True, np.any([a[order][1:] != a[order][:-1] for a in arrays], axis=0)]
             )
-            arrays, places = [array[order[runs]] for array in arrays], places[order]
-            runs = None if len(runs) == len(order) else runs
+            if len(starts) < len(order):
+                covered, runs, rows = covered[order], starts, rows.take(order[starts], covered[order[starts]])
         term: Term
         if rows.formula:
-            parameters = None if near is None else list(unconstrained(model).to_parameters(near))
             # Which intervals are narrow depends on `near`, and the objective's value must not.
             whole = {"whole": True} if extended or not exact else {}
             separated = separate_likelihood(model, rows.formula, **whole)
             term = separated_term(
-                separated, arrays, kink_widths(model, rows.formula, arrays, parameters), extended
+                separated, self._arrays(seen, rows), self._widths(seen, rows.formula, near), extended
             )
         else:
-            term = RowTerm(self._by_quadrature(seen, arrays, near), np.ones((1, len(arrays[0]))))
-        return Part(term, places, rows.sign, runs)
-
-
-def objective_of_samples(
-    model: Model, samples: Observations, near: np.ndarray, extended: bool = False
-) -> Objective:
-    """Return the objectives of data sets with their own exact rows. A column is (sets, rows) or (rows,)."""
-    likelihood = Likelihood(model, samples)
-    parts = tuple(
-        likelihood._part(samples, rows, near, extended) for rows in likelihood._kinds(samples, near)
-    )
-    return Objective(parts, Whitening(np.eye(len(near))), samples.rows).weighted(np.ones((1, samples.rows)))
+            term = RowTerm(self._function(seen, rows, self._arrays(seen, rows), near), predictors(model, {}))
+        yield Part(term, covered, rows.sign, runs, rows.mask)

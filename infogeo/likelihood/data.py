@@ -15,10 +15,14 @@ from infogeo.arguments.columns import (
     row_labels,
 )
 from infogeo.arguments.scalars import suggestion
+from infogeo.compiler.design import check_rank, design, link
 from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, DataError, LimitError, UnsupportedError
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
+from infogeo.model.formulas import Regression
+from infogeo.model.linked import LinkedModel
 from infogeo.quadrature.integrand import ends_and_breakpoints
 
 MAX_OBSERVATIONS = 10**12
@@ -162,7 +166,7 @@ def _incomplete(
 
 
 def observe(
-    model: Model,
+    model: Model | Regression,
     data: Any,
     *,
     response: Any = None,
@@ -171,8 +175,17 @@ def observe(
     upper: Any = None,
     truncated: Any = None,
     counts: Any = None,
-) -> tuple[Observations, Any]:
-    """Return the observations and the labels of their rows, or say what is wrong with them."""
+) -> tuple[Likelihood, Any]:
+    """Return the likelihood of the data and the labels of their rows, or say what is wrong with them."""
+    regression = (
+        model
+        if isinstance(model, Regression)
+        else model.regression
+        if isinstance(model, LinkedModel)
+        else None
+    )
+    model = regression.base if regression else model
+    assert isinstance(model, Model)
     if (limits := _scipy_limits(data)) is not None:
         if not all(each is None for each in (response, censored, lower, upper)):
             raise ArgumentError(
@@ -191,6 +204,12 @@ def observe(
     options = {
         key: _lookup(table, value) if isinstance(value, str) else value for key, value in options.items()
     }
+    others = dict.fromkeys(table)  # for the names in an error
+    raw = {name: table[name] for name in regression.columns if name in table} if regression else {}
+    if variable in raw and response is None and not bounded:
+        raise DataError(
+            f"the formula uses {variable}, which is the model's variable. Name the response with response=."
+        )
     if response is not None:
         table[variable] = _lookup(table, response) if isinstance(response, str) else response
     elif bounded:
@@ -200,7 +219,7 @@ def observe(
         {variable: " If it has another name, give that as response=."} if len(model.variables) == 1 else {}
     )
     given = {s.name: _lookup(table, s.name, ways.get(s.name, "")) for s in model.column_symbols}
-    check_alignment({"the data": data, **given, **options})
+    check_alignment({"the data": data, **raw, **given, **options})
     indexes = (row_labels(each) for each in (data, *given.values(), *options.values()))
     labels = next((index for index in indexes if index is not None), None)
 
@@ -225,11 +244,22 @@ def observe(
     if (weights := read.pop("counts", None)) is not None and not _counts(weights, labels).all():
         kept = np.flatnonzero(weights)
         found, read = ({key: values[kept] for key, values in part.items()} for part in (found, read))
+        raw = {
+            name: values.iloc[kept] if hasattr(values, "iloc") else as_array(values, name)[kept]
+            for name, values in raw.items()
+        }
         weights, labels = weights[kept], [labels[row] for row in kept]
     if not read or (len(model.variables) > 1 and not read["censored"].any()):
         check_domains(model, found, labels)
-        return Observations(found, counts=weights), labels
-    if len(model.variables) > 1:
+        seen = Observations(found)
+    elif len(model.variables) > 1:
         raise UnsupportedError("censoring is defined only for a model of one variable.")
-    seen = _incomplete(model, found, read, labels)
-    return Observations(seen.columns, seen.limits, seen.truncation, weights), labels
+    else:
+        seen = _incomplete(model, found, read, labels)
+    columns = dict(seen.columns)
+    if regression:
+        model = link(regression, others | raw, labels)
+        columns = of_one_length(columns | design(model, others | raw, labels))
+        columns = {symbol.name: columns[symbol.name] for symbol in model.column_symbols}
+        check_rank(model, columns)
+    return Likelihood(model, Observations(columns, seen.limits, seen.truncation, weights)), labels

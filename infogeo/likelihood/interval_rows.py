@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -20,8 +21,9 @@ from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.log_density import Columns, compile_for
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
+from infogeo.distribution.univariate import groups
 from infogeo.likelihood.objective import Derivatives
-from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, smooth_log_density
+from infogeo.likelihood.smoothing import NO_SMOOTHING, SMOOTHING_WIDTH, smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
@@ -30,9 +32,8 @@ from infogeo.quadrature.gauss import GaussRule, gauss_rule
 from infogeo.quadrature.integrand import member_densities
 
 _TABLE_ERROR = 1e-10  # relative, of a rule that was made for its own density
-_LARGEST_ERROR = 3e-8  # relative, of a rule that is reused
+_LARGEST_ERROR, _LARGEST_ROUGH_ERROR = 3e-8, 1e-3  # relative, of a rule that is reused
 _GRADING = 6.0 ** np.arange(4)  # edges around a smoothed kink, in smoothing widths
-_NO_SMOOTHING = 1e-100  # not 0, which leaves 0/0 at a node on a kink
 _MEMBERS = 400  # densities that are tabulated together
 
 
@@ -97,20 +98,22 @@ class IntervalRows:
 
     model: Model
     covariates: Columns  # by name, a value for each row
-    limits: np.ndarray
+    design: Sequence[np.ndarray]  # a regression's columns: rows that differ in them differ in φ
+    limits: np.ndarray  # (2, rows), or (2, samples, rows)
     widths: Sequence[float]  # of the kinks
     near: Sequence[np.ndarray] | None  # coordinates, one value or a value for each row
+    rough: bool = False  # whether three digits will do, for which one rule serves far more points
 
     @cached_property
     def _members(self) -> tuple[np.ndarray, np.ndarray]:
         """The number of each row's density among the distinct ones, and a row that has each."""
-        keys = [*self.covariates.values(), *[phi for phi in self.near or () if np.size(phi) > 1]]
-        numbers = np.broadcast_to(distinct_rows(keys)[1], self.limits.shape[1:])
+        keys = [*self.covariates.values(), *self.design]
+        numbers = np.broadcast_to(distinct_rows(keys)[1], self.limits.shape[-1:])
         return numbers, np.unique(numbers, return_index=True)[1]
 
     @cached_property
     def _shared(self) -> _Integrals | None:
-        if self.near is None or _cuts(self.model)[1]:
+        if self.near is None or _cuts(self.model)[1] or self.limits.ndim > 2:
             return None
         numbers, firsts = self._members
         points = np.array([np.broadcast_to(phi, numbers.shape)[firsts] for phi in self.near])
@@ -118,7 +121,11 @@ class IntervalRows:
 
     @property
     def cost(self) -> int:
-        return self._shared.rule.nodes.size if self._shared else 25 * len(self._members[1]) + self.limits.size
+        return (
+            self._shared.rule.nodes.size
+            if self._shared
+            else 25 * len(self._members[1]) + 2 * self.limits.shape[-1]
+        )
 
     def _integrals(
         self,
@@ -136,7 +143,9 @@ class IntervalRows:
         cuts = np.reshape(program.fast(0.0, *given.values(), *parameters), (-1, len(rows))).T
         grading = smoothing_width * _GRADING if smoothing_width and kinks(model) else _GRADING[:0]
         densities = member_densities(model, parameters.T, given, checks=False)
-        rule = gauss_rule(densities, members, limits, cuts, reused, grading[grading < 1])
+        rule = gauss_rule(
+            densities, members, limits, cuts, reused, grading[grading < 1], reused and self.rough
+        )
         hats = _hat_functions(rule, cuts[rule.row], len(moving)) if moving else []
         return _Integrals(rule, [rule.nodes, *[column[rule.row, None] for column in given.values()], *hats])
 
@@ -145,7 +154,7 @@ class IntervalRows:
         integrals: _Integrals,
         phi: Sequence[np.ndarray],
         smoothing_width: float,
-        derivatives: bool,
+        order: int,
         check: bool,
     ) -> Derivatives:
         """Evaluate at coordinates that broadcast against (points, panels, nodes)."""
@@ -154,9 +163,9 @@ class IntervalRows:
             *integrals.inputs,
             *phi,
             *[width or 1.0 for width in self.widths],
-            smoothing_width or _NO_SMOOTHING,
+            smoothing_width or NO_SMOOTHING,
         ]
-        value, *rest, inside = _integrand(self.model, 2 * derivatives).run(inputs)
+        value, *rest, inside = _integrand(self.model, order).run(inputs)
         masses = np.exp(value + rule.log_weights) + np.zeros((len(phi[0]), 1, 1))
         if not (masses.min(initial=1) > 0 and np.all(inside)):
             empty = (
@@ -178,7 +187,7 @@ class IntervalRows:
                 return np.vecdot(left, right)
             return total * (right[..., 0] if np.ndim(right) else right)
 
-        pairs = list(combinations_with_replacement(range(m), 2)) if derivatives else []
+        pairs = list(combinations_with_replacement(range(m), 2)) if order > 1 else []
         weighted = [masses * slope for slope in rest[:m]]
         sums += [each @ ones for each in weighted]
         for (a, b), second in zip(pairs, rest[m:], strict=True):
@@ -188,37 +197,43 @@ class IntervalRows:
         found = Derivatives(
             np.log(totals[0]), means[-1] + 1e-15 if check else np.full(totals[0].shape, _TABLE_ERROR)
         )
-        if not derivatives:
-            return found
+        if order < 2:
+            return found._replace(gradient=means[: m * order])
         hessian = np.empty((m, m, *totals[0].shape))
         for (a, b), mean in zip(pairs, means[m:], strict=False):
             hessian[a, b] = hessian[b, a] = mean - means[a] * means[b]
         return found._replace(gradient=means[:m], hessian=hessian)
 
-    def __call__(self, phi: Sequence[np.ndarray], smoothing_width: float, derivatives: bool) -> Derivatives:
-        (numbers, firsts), m, shape = self._members, len(phi), (len(phi[0]), self.limits.shape[1])
+    def __call__(
+        self, phi: Sequence[np.ndarray], order: int, smoothing_width: float = 0.0, samples: Any = None
+    ) -> Derivatives:
+        (numbers, firsts), m = self._members, len(phi)
+        limits = self.limits[:, None] if self.limits.ndim == 2 else self.limits[:, samples]
+        shape = np.broadcast_shapes((len(phi[0]), 1), limits.shape[1:])
         if shared := self._shared:
             at_panels = [
                 (each if each.shape[1] == 1 else each[:, firsts[shared.rule.row]])[..., None] for each in phi
             ]
-            found = self._moments(shared, at_panels, smoothing_width, derivatives, True)
+            found = self._moments(shared, at_panels, smoothing_width, order, True)
         else:
+            blank = np.where(np.isfinite(limits).any(axis=0), np.nan, 0.0)
             found = Derivatives(
-                *[np.full((m,) * rank + shape, np.nan) for rank in (0, 0, 1, 2)[: 2 + 2 * derivatives]]
+                *[blank + np.zeros((m,) * rank + shape) for rank in (0, 0, 1, 2)[: 2 + order]]
             )
-        every = [np.broadcast_to(each, shape) for each in phi]
-        points, rows = np.nonzero(~(found.noise < _LARGEST_ERROR) & np.isfinite(sum(every)))
+        every, limits = [np.broadcast_to(each, shape) for each in phi], np.broadcast_to(limits, (2, *shape))
+        accurate = found.noise < (_LARGEST_ROUGH_ERROR if self.rough else _LARGEST_ERROR)
+        points, rows = np.nonzero(~accurate & np.isfinite(sum(every)))
         pairs, members = np.unique(points * len(firsts) + numbers[rows], return_inverse=True)
-        for first in range(0, len(pairs), _MEMBERS):
-            some, chosen = pairs[first : first + _MEMBERS], members // _MEMBERS == first // _MEMBERS
+        for block, chosen in groups(members // _MEMBERS):
+            some, place = pairs[block * _MEMBERS :][:_MEMBERS], (points[chosen], rows[chosen])
             own = firsts[some % len(firsts)]
             at = np.array([each[some // len(firsts), own] for each in every])
             integrals = self._integrals(
-                at, own, members[chosen] - first, self.limits[:, rows[chosen]], False, smoothing_width
+                at, own, members[chosen] % _MEMBERS, limits[:, *place], False, smoothing_width
             )
             fresh = self._moments(
-                integrals, list(at[:, None, integrals.rule.row, None]), smoothing_width, derivatives, False
+                integrals, list(at[:, None, integrals.rule.row, None]), smoothing_width, order, False
             )
-            for old, new in zip(found[: 2 + 2 * derivatives], fresh, strict=False):
-                old[..., points[chosen], rows[chosen]] = new[..., 0, :]
+            for old, new in zip(found[: 2 + order], fresh, strict=False):
+                old[..., *place] = new[..., 0, :]
         return found

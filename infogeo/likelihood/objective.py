@@ -53,9 +53,10 @@ class Part(NamedTuple):
     rows: Any
     sign: int = 1
     runs: np.ndarray | None = None  # where rows that are alike share one of the term's: the start of each run
+    mask: np.ndarray | None = None  # where samples have rows of their own: which rows each has in this term
 
     def weighted(self, weights: np.ndarray) -> "Part":
-        own = weights[:, self.rows]
+        own = weights[:, self.rows] if self.mask is None else weights[:, self.rows] * self.mask
         return self._replace(
             term=self.term.weighted(own if self.runs is None else np.add.reduceat(own, self.runs, axis=1))
         )
@@ -107,7 +108,7 @@ class Objective:
         """Return the gradient of each of the `count` rows, as (coordinates, rows)."""
         found = np.zeros((len(point), count))
         with np.errstate(all="ignore"):
-            for term, rows, sign, runs in self.parts:
+            for term, rows, sign, runs, _ in self.parts:
                 own = sign * term.scores(point, self.whitening)
                 found[:, rows] += (
                     own if runs is None else np.repeat(own, np.diff(runs, append=len(rows)), axis=1)

@@ -74,6 +74,11 @@ class Observations:
         return np.zeros(self.rows, dtype=bool) if self.limits is None else self.limits[0] < self.limits[1]
 
     @cached_property
+    @np.errstate(invalid="ignore")
+    def lengths(self) -> np.ndarray:
+        return np.zeros(self.rows) if self.limits is None else self.limits[1] - self.limits[0]
+
+    @cached_property
     def truncated(self) -> np.ndarray:
         return (
             np.zeros(self.rows, dtype=bool)
@@ -115,6 +120,8 @@ class Observations:
     @cached_property
     def distinct(self) -> "Observations":
         """The distinct rows with their counts; or, where few rows repeat, these."""
+        if self.values.ndim > 1:
+            return self
         codes, most = self.censored.astype(int), _MOSTLY_DISTINCT * self.rows
         rest = [end for ends in (self.limits, self.truncation) if ends is not None for end in ends]
         for place, column in enumerate([*self.columns.values(), *rest]):

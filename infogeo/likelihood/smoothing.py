@@ -26,6 +26,7 @@ from infogeo.model.structure import (
 )
 
 SMOOTHING_WIDTH = sp.Dummy("smoothing_width", positive=True)
+NO_SMOOTHING = 1e-100  # not 0, which leaves 0/0 on a kink itself
 UPPER = sp.Dummy(
     "upper", real=True
 )  # the column beside a model's own: an interval's upper limit, or its length
@@ -130,10 +131,8 @@ def _distances(model: Model, formula: Smoothed) -> Program:
 
 @np.errstate(all="ignore")
 def kink_widths(
-    model: Model, formula: Smoothed, arrays: Sequence[np.ndarray], near: Sequence[np.ndarray] | None
+    model: Model, formula: Smoothed, arrays: Sequence[np.ndarray], near: Sequence[np.ndarray]
 ) -> list[float]:
-    """Return each w: the median of |u| over the rows, at the parameters `near`. With none, 0."""
-    if near is None or not formula.kinks:
-        return [0.0] * len(formula.kinks)
+    """Return each w: the median of |u| over the rows, at the parameters `near`."""
     sizes = map(np.abs, _distances(model, formula).run([*arrays, *near]))
     return [float(np.median(size[size > 0])) if np.any(size > 0) else 1.0 for size in sizes]

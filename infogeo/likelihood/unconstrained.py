@@ -1,13 +1,8 @@
-"""Unconstrained coordinates φ for a model's parameters ω.
-
-A half-line is reached through exp and an interval through expit. An angle keeps its own value, and wraps.
-"""
+"""Unconstrained coordinates φ for a model's parameters ω, as functions of arrays. An angle wraps."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
-from typing import Literal
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -16,10 +11,8 @@ from infogeo.compiler.log_space import call
 from infogeo.compiler.program import Program, assemble
 from infogeo.errors import UnsupportedError
 from infogeo.model import Model
-from infogeo.model.balls import balls, evaluate
-from infogeo.model.probes import probes
-
-Kind = Literal["line", "above", "below", "between", "angle"]
+from infogeo.model.bijections import Bijection, Kind, bijection
+from infogeo.model.linked import LinkedModel, base_of
 
 _LONGEST_LOGARITHMIC_STEP = 2.5
 
@@ -36,10 +29,11 @@ class Coordinates:
     forward: Program
     backward: Program
     slopes: Program
+    places: tuple[tuple[int, ...], ...]  # of the slopes in the Jacobian
 
-    def to_parameters(self, points: np.ndarray) -> np.ndarray:
+    def to_parameters(self, points: np.ndarray, wrap: bool = True) -> np.ndarray:
         values = _run(self.forward, points, points.shape[1:])
-        for index, (low, period) in self.turns.items():
+        for index, (low, period) in self.turns.items() if wrap else ():
             values[index] -= period * np.floor((values[index] - low) / period)
         return values
 
@@ -49,7 +43,9 @@ class Coordinates:
 
     def jacobian(self, point: np.ndarray) -> np.ndarray:
         """Return ∂ω_a/∂φ_b at one point."""
-        return _run(self.slopes, point, ()).reshape(len(point), len(point))
+        found = np.zeros((len(point), len(point)))
+        found[self.places] = _run(self.slopes, point, ())
+        return found
 
 
 def _run(program: Program, arrays: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
@@ -58,22 +54,6 @@ def _run(program: Program, arrays: Iterable[np.ndarray], shape: tuple[int, ...])
         for index, value in enumerate(program.run(arrays)):
             results[index] = value
     return results
-
-
-def _period(model: Model, symbol: sp.Symbol) -> sp.Expr | None:
-    """Return the span of the parameter's domain, or 2π on the whole line, if the density repeats after it."""
-    domain = model.parameters[symbol.name]
-    if domain.free_symbols or domain.low.is_finite != domain.high.is_finite:
-        return None
-    if not any(wave.has(symbol) for wave in model.density.atoms(sp.sin, sp.cos, sp.tan)):
-        return None
-    period = domain.high - domain.low if domain.low.is_finite else 2 * sp.pi
-    for point in islice(probes(model), 3):
-        moved = {**point, symbol: point[symbol] + period}
-        here, there = (float(evaluate([model.density], balls(p))[0]) for p in (point, moved))
-        if not abs(here - there) <= 1e-9 * here:
-            return None
-    return period
 
 
 @lru_cache(maxsize=128)
@@ -88,28 +68,24 @@ def unconstrained(model: Model) -> Coordinates:
                 f"the domain of {symbol}, {domain}, depends on {min(others, key=str)}, which must then have "
                 "one value for all the data. Set it with Model.fix."
             )
-        low, high = domain.low, domain.high
-        kind: Kind
-        step = _LONGEST_LOGARITHMIC_STEP
-        if period := _period(model, symbol):
-            kind, value, inverse, step = "angle", phi, symbol, float(period) / 6
-            turns[index] = (float(low) if low.is_finite else -np.pi, float(period))
-        elif low.is_infinite and high.is_infinite:
-            kind, value, inverse, step = "line", phi, symbol, np.inf
-        elif high.is_infinite:
-            kind, value, inverse = "above", low + sp.exp(phi), sp.log(symbol - low)
-        elif low.is_infinite:
-            kind, value, inverse = "below", high - sp.exp(-phi), -sp.log(high - symbol)
+        if isinstance(model, LinkedModel) and symbol.name not in model.base.parameters:
+            found = Bijection("line", phi, symbol)
         else:
-            kind, value = "between", low + (high - low) * call("expit", phi)
-            inverse = sp.log(symbol - low) - sp.log(high - symbol)
-        forward[symbol] = value.xreplace(forward)
-        backward.append(inverse)
-        kinds.append(kind)
+            found = bijection(base_of(model), symbol, phi, partial(call, "expit"))
+        step = np.inf if found.kind == "line" else _LONGEST_LOGARITHMIC_STEP
+        if found.period:
+            turns[index] = (float(domain.low) if domain.low.is_finite else -np.pi, float(found.period))
+            step = float(found.period) / 6
+        forward[symbol] = found.value.xreplace(forward)
+        backward.append(found.inverse)
+        kinds.append(found.kind)
         longest.append(step)
-    slopes = [
-        value.diff(phi) if value.has(phi) else sp.S.Zero for value in forward.values() for phi in symbols
-    ]
+    slopes = {
+        (a, b): value.diff(phi)
+        for a, value in enumerate(forward.values())
+        for b, phi in enumerate(symbols[: a + 1])
+        if phi in value.free_symbols
+    }
     return Coordinates(
         symbols,
         forward,
@@ -118,5 +94,6 @@ def unconstrained(model: Model) -> Coordinates:
         np.array(longest),
         assemble(symbols, forward.values()),
         assemble(model.parameter_symbols, backward),
-        assemble(symbols, slopes),
+        assemble(symbols, slopes.values()),
+        tuple(zip(*slopes, strict=True)),
     )

@@ -20,6 +20,7 @@ from infogeo.quadrature.sinh_map import SinhMap
 ORDER = 10
 _NODES, _WEIGHTS = legendre.leggauss(ORDER)
 _LAST_COEFFICIENTS = legendre.legvander(_NODES, ORDER - 1)[:, -2:] * (np.arange(ORDER - 2, ORDER) + 0.5)
+_FAR_EDGES = np.array([4.0, 6, 9, 13, 20])  # in the coordinate u
 _MASS_TOLERANCE = 1e-5  # a table whose total is further from 1 has missed a part of its density
 _REUSE_MARGIN = (
     1e-5  # nearby densities have heavier tails, so panels that must serve them reach this much deeper
@@ -124,11 +125,13 @@ def gauss_rule(
     cuts: np.ndarray,
     reused: bool,
     grading: np.ndarray,
+    far: bool = False,
 ) -> GaussRule:
     """Return the rule for the 2 × I limits, lower < X ≤ upper, each of the density that `rows` numbers.
 
     `cuts`, densities × J, are further edges, and so are the points at the distances `grading` from them, in
-    widths of the density. A rule that is to be `reused` for nearby densities is finer.
+    widths of the density. A rule that is to be `reused` for nearby densities is finer, and one that
+    goes `far` also serves those with much heavier tails.
     """
     count, integer, sinh_map = len(densities.low), densities.integer, locate(densities)
     owners, x = np.tile(rows, 2), limits.ravel()
@@ -136,6 +139,12 @@ def gauss_rule(
     table = tabulate(densities, floors, sinh_map)
     sinh_map, everyone = table.sinh_map, np.arange(count)
     row, u = _edges(table, reused)
+    if far and not integer:
+        steps = np.r_[-_FAR_EDGES, _FAR_EDGES]
+        owner, step = np.nonzero(
+            (-steps < sinh_map.reach(-1)[:, None]) & (steps < sinh_map.reach(1)[:, None])
+        )
+        row, u = np.r_[row, owner], np.r_[u, steps[step]]
     graded = (cuts[..., None] + sinh_map.scale[:, None, None] * np.r_[0, grading, -grading]).reshape(
         count, -1
     )

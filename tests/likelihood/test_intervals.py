@@ -8,7 +8,6 @@ from scipy import optimize, stats
 
 import infogeo as ig
 from infogeo.compiler.distribution_function import components
-from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.data import observe
 from infogeo.likelihood.unconstrained import unconstrained
 from tests.likelihood.test_objective import assert_derivatives_match_differences
@@ -83,7 +82,7 @@ def test_an_interval_has_its_probability_and_derivatives(name, parameters, law):
     x = law.ppf([1e-4, 0.2, 0.45, 0.9, 0.999, 1 - 1e-6]) + model.discrete * np.arange(6)
     ends = np.r_[-np.inf, x, np.inf]
     lower, upper = (ends[side] for side in np.triu_indices(len(ends), 1))
-    likelihood = Likelihood(model, observe(model, None, lower=lower, upper=upper)[0])
+    likelihood = observe(model, None, lower=lower, upper=upper)[0]
     point = unconstrained(model).from_parameters(np.array(parameters, dtype=float))
     expected = np.log(mass(law, lower, upper))
     assert likelihood.by_row(likelihood.observations, point) == pytest.approx(expected, abs=1e-7)
@@ -117,7 +116,7 @@ def test_a_narrow_interval_far_in_a_tail_keeps_its_relative_accuracy(name, param
     upper = x + abs(x) * 10.0 ** -np.arange(3, 14)
     half = (upper - x)[:, None] / 2
     expected = np.logaddexp.reduce(law.logpdf(x + half * (1 + nodes)) + np.log(half * weights), axis=1)
-    likelihood = Likelihood(model, observe(model, None, lower=x, upper=upper)[0])
+    likelihood = observe(model, None, lower=x, upper=upper)[0]
     point = unconstrained(model).from_parameters(np.array(parameters, dtype=float))
     assert likelihood.by_row(likelihood.observations, point) == pytest.approx(expected, abs=1e-7)
 
