@@ -12,7 +12,7 @@ import sympy as sp
 from infogeo.arguments.scalars import whole_number
 from infogeo.derivation import expansions
 from infogeo.derivation.design import covariate_columns, joint, row_counts, table
-from infogeo.derivation.engine import Engine
+from infogeo.derivation.engine import Engine, engine_of
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED
 from infogeo.derivation.symbols import published
@@ -61,10 +61,10 @@ class Derivation:
     @cached_property
     def engine(self) -> Engine:
         if isinstance(self.design, Model):
-            return Engine(joint(self.model, self.design), None)
-        return Engine(
-            self.model, None if self.design is None else table(self.model, self.design, self.counts)
-        )
+            return engine_of(joint(self.model, self.design))
+        if self.design is None:
+            return engine_of(self.model)
+        return Engine(self.model, table(self.model, self.design, self.counts))
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
@@ -151,6 +151,7 @@ class Derivation:
         """Return the same quantities as numbers, at these values of the parameters and constants."""
         digits = None if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
         found = Geometry(self, self.engine.model.point(values), digits)
+        self.engine.check_mass(found.point)
         found.metric  # noqa: B018 (a model with no metric at this point is refused here, not later)
         return found
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.numerical import unidentified
+from infogeo.derivation.numerical import is_conditional, third_derivatives, unidentified
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import LimitError
 from infogeo.expectation.algebra.rational import BUDGET, Element, NoClosedFormError
@@ -114,12 +114,18 @@ class ExactMoments:
             raise NoClosedFormError
         return self.short_inverse[1]
 
-    def mean(self, scalar: Scalar, inverse: Tensor = None) -> Any:
+    def mean(self, scalar: Scalar, order: int = 2, inverse: Tensor = None) -> Any:
         if inverse is None and self._left(inverse := self.inverse_metric):  # no integral goes inside another
             raise NoClosedFormError
-        return self._means(
-            "mean", lambda convert: scalar(convert(self.score), convert(self.hessian), inverse)
-        )[()]
+        higher = [third_derivatives(self.engine.model)] if order == 3 else []
+        values, needs = self.engine.means(
+            lambda convert: scalar(convert(self.score), convert(self.hessian), inverse, *map(convert, higher))
+        )
+        self.needs["mean"] |= needs
+        return values[()]
+
+    def lift(self, expressions: Tensor) -> Tensor:
+        return np.vectorize(self.field, otypes=[object])(expressions)
 
     def hidden(self, array: Tensor) -> tuple[Tensor, dict[sp.Dummy, sp.Expr]]:
         """Return the array with a new symbol for each distinct entry, and what the symbols stand for."""
@@ -142,9 +148,10 @@ class ExactMoments:
 
     def derive(self, quantity: Quantity) -> tuple[np.ndarray, set[sp.Expr]]:
         """Return a quantity as expressions, and what must be positive for it to exist."""
-        self.field.budget = BUDGET
+        self.field.budget, self.needs["mean"] = BUDGET, set()
         try:
-            self.short_inverse  # noqa: B018 (a singular metric is refused for every quantity)
+            if not is_conditional(self.engine.model, self.engine.table):
+                self.short_inverse  # noqa: B018 (a singular metric is refused for every quantity)
             self.field.budget = BUDGET
             value = quantity.from_moments(self)
             if quantity.indices[:1] != (1,) and _longest(value) > (
@@ -181,9 +188,12 @@ class Composed:
     def e_connection(self) -> Tensor:
         return written(self.exact.e_connection)
 
-    def mean(self, scalar: Scalar) -> Any:
+    def mean(self, scalar: Scalar, order: int = 2) -> Any:
         symbols, meanings = self.exact.hidden(self.inverse_metric)
-        return replaced(written(self.exact.mean(scalar, symbols)), meanings)[()]
+        return replaced(written(self.exact.mean(scalar, order, symbols)), meanings)[()]
+
+    def lift(self, expressions: Tensor) -> Tensor:
+        return expressions
 
 
 def _symmetric(size: int, entry: Any) -> Tensor:

@@ -4,7 +4,7 @@ They are taken in a frame of parameters in which the metric is nearly the identi
 correlated parameters cost few digits, and every entry's error can be judged against 1.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import flint
@@ -14,10 +14,11 @@ import sympy as sp
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Evaluate, Quadrature
-from infogeo.expectation.numerical.arithmetic import doubles
+from infogeo.expectation.numerical.arithmetic import Numbers, doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.expectation.table import Table
 from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point
 from infogeo.theory.geometry import Scalar
@@ -36,6 +37,22 @@ def unidentified(model: Model, null: np.ndarray, where: str) -> IrregularModelEr
         f"the Fisher information is singular{where}: {' and '.join(names)} cannot be identified, since "
         f"{'a change in it' if len(names) == 1 else 'some joint change in them'} leaves the density as it is."
     )
+
+
+def is_conditional(model: Model, table: Table | None) -> bool:
+    """Tell whether covariates are held fixed. One row's metric may then be singular with nothing amiss."""
+    return bool(model.covariates) and table is None
+
+
+@lru_cache(maxsize=64)
+def third_derivatives(model: Model) -> np.ndarray:
+    """Return l_abc as an array of expressions."""
+    hessian, symbols = derivatives(model)[1], model.parameter_symbols
+    third = np.empty((len(symbols),) * 3, dtype=object)
+    for index in np.ndindex(third.shape):
+        a, b, c = ordered = tuple(sorted(index))
+        third[index] = hessian[a, b].diff(symbols[c]) if index == ordered else third[ordered]
+    return third
 
 
 def _cholesky(matrix: Tensor) -> Tensor | None:
@@ -70,7 +87,13 @@ class NumericalMoments:
             squares = quadrature.mean(
                 lambda at: ((score := at(self.score)) * score, at(sp.S.One)), _INFORMATION
             )
-            if not (seen := (squares > 0).astype(bool)).all():
+            seen = (squares > 0).astype(bool)
+            if is_conditional(self.model, self.table):
+                sizes = np.where(seen, np.sqrt(doubles(squares)), 1)
+                frame = Numbers(self.model, quadrature.effort.bits is not None).lift(np.diag(sizes))
+                with quadrature.arithmetic():
+                    return frame, inverse(frame)
+            if not seen.all():
                 raise unidentified(self.model, ~seen, where)
             scale = np.sqrt(doubles(squares))
             if not np.all((scale > 1e-100) & (scale < 1e100)):
@@ -154,13 +177,24 @@ class NumericalMoments:
     def e_connection(self) -> Tensor:
         return self._third[1]
 
-    def mean(self, scalar: Scalar) -> Any:
+    def mean(self, scalar: Scalar, order: int = 2) -> Any:
         raised = self.inverse_metric
+        wanted = [self.score, self.hessian, *([third_derivatives(self.model)] if order == 3 else [])]
 
         def integrand(at: Evaluate) -> tuple[Tensor, Tensor]:
-            return scalar(self._framed(at, self.score), self._framed(at, self.hessian), raised), at(sp.S.One)
+            score, hessian, *higher = (self._framed(at, derivative) for derivative in wanted)
+            return scalar(score, hessian, raised, *higher), at(sp.S.One)
 
         return self._mean(integrand, "a fourth moment of the score")
+
+    def lift(self, expressions: Tensor) -> Tensor:
+        in_balls = self._frame[0].dtype == object
+
+        def at(array: Tensor) -> Tensor:
+            values = np.array(evaluate(array.flat, balls(self.point)), dtype=object).reshape(array.shape)
+            return values if in_balls else doubles(values)
+
+        return self._framed(at, expressions)
 
     def value(self, quantity: Quantity) -> np.ndarray:
         lower, raised = self._frame

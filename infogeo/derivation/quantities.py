@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from infogeo.latex.formulas import Symmetry
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     """`title` names it in an error, and `heading`, `latex`, `plain` and `text` show it in a report.
 
     It has a `formula` over moments, or else is written in another quantity, `source`, and holds where that
     does. `indices` has +1 for each lower index and -1 for each upper one. `needs` names the moments that must
     converge, and "mean" stands for the quantity's own fourth moment. A scalar has no `symmetry`.
+    `third` says that this moment holds l_abc.
     """
 
     title: str = ""
@@ -27,6 +28,7 @@ class Quantity:
     indices: tuple[int, ...] = ()
     symmetry: "Symmetry | None" = None
     needs: tuple[str, ...] = ()
+    third: bool = False
     heading: str = ""
     latex: str = ""
     plain: str = ""
@@ -35,6 +37,16 @@ class Quantity:
     @property
     def upper(self) -> bool:
         return -1 in self.indices
+
+    @property
+    def order(self) -> int:
+        """That of the highest derivative of the log-density in it, or in the check of its quadrature."""
+        return 1 + bool(self.needs) + self.third
+
+    @property
+    def power(self) -> int:
+        """That of the highest moment of the score in it."""
+        return 2 + bool(self.needs) + ("mean" in self.needs)
 
     def from_moments(self, moments: Any) -> Any:
         assert self.formula, "a quantity with a source is derived from that"

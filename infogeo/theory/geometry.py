@@ -9,8 +9,9 @@ from typing import Any, Protocol
 
 from infogeo.theory.tensors import Tensor, contract
 
-# A random scalar, from l_a, l_ab and g^ab. The last axis of the first two runs over the sample space.
-Scalar = Callable[[Tensor, Tensor, Tensor], Tensor]
+# A random scalar, from l_a, l_ab and g^ab, and at order 3 then l_abc. The last axis of each derivative runs
+# over the sample space.
+Scalar = Callable[..., Tensor]
 
 
 class Moments(Protocol):
@@ -22,7 +23,9 @@ class Moments(Protocol):
     def skewness(self) -> Tensor: ...
     @property
     def e_connection(self) -> Tensor: ...
-    def mean(self, scalar: Scalar) -> Any: ...
+    def mean(self, scalar: Scalar, order: int = 2) -> Any: ...
+    def lift(self, expressions: Tensor) -> Tensor:
+        """Return partial derivatives of a function of the parameters, in the moments' own numbers."""
 
 
 def connection(moments: Moments, alpha: Any) -> Tensor:
@@ -89,4 +92,32 @@ def scalar_curvature(moments: Moments) -> Any:
         return inverse[0, 0] * 0
     return (
         moments.mean(bending) - _tangent_trace(inverse, levi_civita) + _tangent_square(inverse, levi_civita)
+    )
+
+
+def _skewness_squared(moments: Moments) -> Any:
+    inverse, skewness = moments.inverse_metric, moments.skewness
+    return _tangent_square(inverse, skewness)
+
+
+def curvature_coefficient(moments: Moments) -> Any:
+    """Return (T_a T^a - T_abc T^abc)/4. The α-connection's scalar curvature is R plus α² times this."""
+    return (_tangent_trace(moments.inverse_metric, moments.skewness) - _skewness_squared(moments)) / 4
+
+
+def bartlett(moments: Moments) -> Any:
+    """Return ε, where E[2(l(ω̂) - l(ω))] = m + ε/N.
+
+    By the fourth Bartlett identity, Lawley's sum is (γ² + m)/2 - 2c + T_abc T^abc/6, with Efron's γ².
+    """
+
+    def fourth(score: Tensor, hessian: Tensor, inverse: Tensor) -> Tensor:
+        return _square(inverse, hessian) / 2 - _trace_squared(inverse, hessian + _outer(score)) / 4
+
+    inverse = moments.inverse_metric
+    return (
+        moments.mean(fourth)
+        - _tangent_square(inverse, moments.e_connection) / 2
+        + _tangent_trace(inverse, m_connection(moments)) / 4
+        + _skewness_squared(moments) / 6
     )

@@ -6,13 +6,22 @@ import numpy as np
 
 Tensor = Any
 
+_LEAST_EIGENVALUE = 1e-5  # of a metric with a unit diagonal; the bias loses its 3/2 power to rounding
+
 
 def contract(subscripts: str, *tensors: Tensor) -> Tensor:
-    """Sum over repeated indices, as `numpy.einsum` does, two tensors at a time."""
+    """Sum over repeated indices, as `numpy.einsum` does, two tensors at a time.
+
+    A tensor with one axis more than its indices is a batch along that last axis, n, and so is the result.
+    """
     inputs, output = subscripts.split("->")
-    names = inputs.split(",")
     arrays = [np.asarray(tensor) for tensor in tensors]
-    if len(arrays) <= 2 or "." in inputs:
+    if "." in inputs:
+        return np.einsum(subscripts, *arrays)
+    names = [name + "n" * (a.ndim - len(name)) for name, a in zip(inputs.split(","), arrays, strict=True)]
+    output += "n" * (",".join(names) != inputs and "n" not in output)
+    subscripts = f"{','.join(names)}->{output}"
+    if len(arrays) <= 2:
         return np.einsum(subscripts, *arrays)
     # NumPy's own pairwise path loses the object type on the way, so only its order is taken.
     for step in np.einsum_path(subscripts, *arrays, optimize=("greedy", 10**9))[0][1:]:
@@ -51,3 +60,12 @@ def inverse(matrix: Tensor) -> Tensor:
     scale = np.sqrt(np.abs(np.diagonal(matrix)))
     outer = np.outer(*[np.where(scale > 0, scale, 1.0)] * 2)
     return np.linalg.inv(matrix / outer) / outer
+
+
+def scaled_inverse(metrics: Tensor) -> Tensor:
+    """Return the inverses of a batch of metrics, in doubles: NaN where under eight digits would be left."""
+    scale = np.sqrt(np.diagonal(metrics))
+    outer = scale[:, None] * scale[..., None]
+    values, vectors = np.linalg.eigh(np.nan_to_num(metrics.T / outer, posinf=0, neginf=0))
+    values = np.where(values > _LEAST_EIGENVALUE, values, np.nan)
+    return ((vectors / values[:, None]) @ vectors.mT / outer).T

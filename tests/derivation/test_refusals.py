@@ -58,3 +58,9 @@ def test_a_wrong_mass_is_found_where_the_usual_points_defeat_quadrature():
     model = ig.Model(density, {"x": "(0, 1)", "y": "(0, 1 - x)"}, {"c": "positive"})
     with pytest.raises(ig.ModelError, match=r"mass is 1\.01"):
         ig.derive(model).metric  # noqa: B018
+
+
+def test_a_mass_that_is_wrong_only_at_the_point_is_refused_there():
+    derivation = ig.derive(ig.Model("exp(-x/s)/s", {"x": "(0, 1000)"}, {"s": "positive"}))
+    with pytest.raises(ig.ModelError, match="mass"):
+        derivation.at({"s": 800})

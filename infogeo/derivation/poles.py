@@ -1,0 +1,163 @@
+"""The removable poles of a formula, and polynomials that stand in for it where doubles would cancel.
+
+The extreme-value skewness divides by ξ⁶ what vanishes to the same order. Near such a pole an entry is usually
+a function of the one parameter times powers of the others. The function is interpolated at Chebyshev's
+points, from values in ball arithmetic.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import flint
+import numpy as np
+import sympy as sp
+from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+
+from infogeo.errors import InfogeoError
+from infogeo.expectation.checked import Formula, parts
+from infogeo.expectation.limits import value_at
+from infogeo.expectation.numerical.arithmetic import doubles
+from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.probes import Point, probes
+
+_RADII = [sp.Rational(n, 1000) for n in (2, 5, 10, 20, 50, 100, 150, 200, 250, 300)]
+_REACH = sp.Rational(3, 4)  # of the way to the next singularity, where 40 points still give eleven digits
+_POINTS = 40
+_BITS_KEPT = 30  # by ball arithmetic at a double's precision, outside a patch
+_TOLERANCE = 1e-11  # of a polynomial, relative to its largest coefficient
+
+
+@dataclass(frozen=True)
+class Pole:
+    """A denominator vanishes where `symbol` equals `centre`, which may name other symbols."""
+
+    symbol: sp.Symbol
+    centre: sp.Expr
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Between `low` and `high`, each entry is its factor times a polynomial in symbol - centre."""
+
+    pole: Pole
+    low: sp.Rational
+    high: sp.Rational
+    factors: np.ndarray
+    coefficients: list[np.ndarray]  # for each entry, in rising powers
+
+
+def _zeros(base: sp.Expr) -> Iterator[Pole]:
+    symbols = sorted(base.free_symbols, key=str)
+    if (
+        len(symbols) == 1
+        and base.is_polynomial()
+        and (polynomial := sp.Poly(base, *symbols)).domain.is_QQ | polynomial.domain.is_ZZ
+    ):
+        yield from (Pole(symbols[0], root) for root in polynomial.ground_roots())
+        return
+    for symbol in symbols:
+        if base.is_polynomial(symbol) and (slope := base.diff(symbol)) != 0 and not slope.has(symbol):
+            yield Pole(symbol, sp.factor(-base.xreplace({symbol: sp.S.Zero}) / slope))
+            return
+    for symbol in symbols:
+        yield from (Pole(symbol, at) for at in (sp.S.Zero, sp.S.One) if base.xreplace({symbol: at}) == 0)
+
+
+def poles(model: Model, value: np.ndarray) -> list[Pole]:
+    """Return where the short denominators vanish, whether the formula is finite there or not."""
+    known = {*model.parameter_symbols, *model.constant_symbols, *model.covariate_symbols}
+    bases = {node.base for node in parts(value) if node.is_Pow and node.exp.is_negative}
+    short = [
+        base for base in bases if len(parts(np.array([base]))) < 16 and not base.has(sp.Integral, sp.Sum)
+    ]
+    found = {pole for base in short if base.free_symbols <= known for pole in _zeros(base)}
+    return sorted(found, key=lambda pole: (pole.symbol.name, sp.default_sort_key(pole.centre)))
+
+
+def holds(model: Model, condition: sp.Basic, point: Point) -> bool:
+    """Tell whether the point is inside the domains, and meets the condition."""
+    inside = all(
+        model.domains[symbol.name].at(point).holds(value) is sp.true for symbol, value in point.items()
+    )
+    return inside and bool(evaluate([condition], balls(point))[0])
+
+
+def samples(model: Model, condition: sp.Basic, given: Point) -> list[Point]:
+    """Return three points of the parameters, constants and covariates that extend the given one."""
+    points = (
+        {symbol: value for symbol, value in point.items() if symbol.name not in model.variables}
+        for point in islice(probes(model, 0.3, given), 40)
+    )
+    return list(islice((point for point in points if holds(model, condition, point)), 3))
+
+
+def _values(formula: Formula, point: Point) -> np.ndarray:
+    return doubles(value_at(formula.value, point, 17, "a formula")).ravel()
+
+
+def _factors(formula: Formula, symbol: sp.Symbol, points: list[Point]) -> list[sp.Expr] | None:
+    """Return the powers of the other symbols to which each entry is proportional, if there are such."""
+    first = points[0]
+    start = _values(formula, first)
+    factors = [sp.S.One] * len(start)
+    for other in sorted(set(first) & parts(formula.value) - {symbol}, key=str):
+        moved = _values(formula, first | {other: first[other] * sp.Rational(15, 16)})
+        with np.errstate(all="ignore"):
+            halves = np.nan_to_num(2 * np.log(moved / start) / np.log(15 / 16), posinf=0, neginf=0)
+        factors = [f * other ** sp.Rational(round(n), 2) for f, n in zip(factors, halves, strict=True)]
+    ratios = [_values(formula, point) / doubles(evaluate(factors, balls(point))) for point in points]
+    return factors if np.allclose(ratios, ratios[0], rtol=1e-12, atol=0) else None
+
+
+def _edge(model: Model, formula: Formula, pole: Pole, point: Point, side: int) -> sp.Rational:
+    """Return how far to one side doubles lose the formula's digits, short of the next singularity."""
+    others = [other.centre for other in poles(model, formula.value) if other.symbol == pole.symbol]
+    reached = sp.S.Zero
+    for radius in _RADII:
+        beyond = point | {pole.symbol: pole.centre + side * radius / _REACH}
+        passed = (c.is_number and 0 < side * (c - pole.centre) <= radius / _REACH for c in others)
+        if any(passed) or not holds(model, formula.condition, beyond):
+            break
+        reached = radius
+        with flint.ctx.workprec(53):
+            values = evaluate(formula.value.flat, balls(point | {pole.symbol: pole.centre + side * radius}))
+        if all(value.rel_accuracy_bits() > _BITS_KEPT for value in values):
+            break
+    return side * reached
+
+
+def _patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
+    symbol, centre = pole.symbol, pole.centre
+    nearby = (samples(model, formula.condition, {symbol: centre + side * _RADII[0]}) for side in (1, -1))
+    if not (points := next(filter(None, nearby), None)):
+        return None
+    with flint.ctx.workprec(53):
+        if all(v.rel_accuracy_bits() > 46 for v in evaluate(formula.value.flat, balls(points[0]))):
+            return None  # nothing cancels, so the pole is a true one
+    if (factors := _factors(formula, symbol, points)) is None:
+        return None
+    low, high = (_edge(model, formula, pole, points[0], side) for side in (-1, 1))
+    if low == high:
+        return None
+    nodes, span = chebyshev.chebpts1(_POINTS), [float(low), float(high)]
+    offsets = (span[0] + span[1] + (span[1] - span[0]) * nodes) / 2
+    table = np.array([_values(formula, points[0] | {symbol: centre + sp.Rational(t)}) for t in offsets])
+    series = chebyshev.chebfit(nodes, table / doubles(evaluate(factors, balls(points[0]))), _POINTS - 1).T
+    trimmed = [chebyshev.chebtrim(each, _TOLERANCE * np.abs(each).max()) for each in series]
+    if max(map(len, trimmed)) > _POINTS - 3:
+        return None
+    coefficients = [Chebyshev(each, span).convert(kind=Polynomial).coef for each in trimmed]
+    shaped = np.array(factors, dtype=object).reshape(formula.value.shape)
+    return Patch(pole, centre + low, centre + high, shaped, coefficients)
+
+
+def patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
+    """Return the polynomials for a closed formula, if the pole is removable and the entries allow them."""
+    if not (formula.closed and pole.centre.is_Rational):
+        return None
+    try:
+        return _patch(model, formula, pole)
+    except InfogeoError:
+        return None
