@@ -1,17 +1,21 @@
 """From a regression's formulas and a table to the columns of its design."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from infogeo.arguments.columns import as_array, column, of_one_length, refuse_rows
+from infogeo.arguments.columns import as_array, by_name, column, of_one_length, refuse_rows, row_labels
 from infogeo.arguments.scalars import suggestion
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
-from infogeo.errors import DataError, LimitError, ModelError
+from infogeo.compiler.log_space import call
+from infogeo.compiler.program import Program, assemble
+from infogeo.errors import ArgumentError, DataError, LimitError, ModelError
+from infogeo.model import Model
+from infogeo.model.bijections import bijection
 from infogeo.model.formulas import Factor, Regression, Term, terms
 from infogeo.model.linked import DesignColumn, LinkedModel, Predictor
 
@@ -242,3 +246,48 @@ def check_rank(model: LinkedModel, columns: Mapping[str, np.ndarray]) -> None:
                 f"in the formula for {each.parameter}, {named[j].name} is aliased: it {cause}, so its "
                 "coefficient cannot be estimated. Take it out, or merge levels."
             )
+
+
+def with_design(model: Any, table: Any) -> tuple[Any, Any]:
+    """Return a regression settled by a table of raw rows, and its design. Other models pass through."""
+    if not isinstance(model, Regression):
+        return model, table
+    if (named := by_name(table)) is None:
+        raise ArgumentError(
+            f"a regression needs design=, a table with the columns {', '.join(model.columns)}."
+        )
+    linked = link(model, named, row_labels(table))
+    columns = design(linked, named, row_labels(table))
+    check_rank(linked, of_one_length(columns))
+    return linked, (named | columns if linked.covariates else None)
+
+
+@lru_cache(maxsize=128)
+def _links(base: Model, varying: tuple[str, ...]) -> Program:
+    """Return the program for the base's parameters, from a predictor or a value for each."""
+    inputs = {symbol: sp.Dummy(real=True) for symbol in base.parameter_symbols}
+    found: dict[sp.Symbol, sp.Expr] = {}
+    for symbol, given in inputs.items():
+        linked = (
+            bijection(base, symbol, given, partial(call, "expit")).value if symbol.name in varying else given
+        )
+        found[symbol] = linked.xreplace(found)
+    return assemble(list(inputs.values()), found.values())
+
+
+def base_parameters(model: Model, columns: Mapping[str, np.ndarray], members: np.ndarray) -> list[np.ndarray]:
+    """Return the base model's parameters for T × m members, as (rows, T), or (1, T) if they do not vary."""
+    values = dict(zip(model.parameters, members.T[:, None], strict=True))
+    if not isinstance(model, LinkedModel):
+        return list(values.values())
+    for each in model.predictors:
+        table = np.broadcast_arrays(
+            *[np.atleast_1d(columns[c.key] if c.parts else 1.0) for c in (*each.columns, *each.offsets)]
+        )
+        weights = [
+            *[values[name][0] for name in each.coefficients],
+            *[np.ones(len(members))] * len(each.offsets),
+        ]
+        values[each.parameter] = np.transpose(table) @ np.array(weights)
+    varying = tuple(each.parameter for each in model.predictors)
+    return _links(model.base, varying).run([values[name] for name in model.base.parameters])
