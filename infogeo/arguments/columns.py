@@ -32,6 +32,8 @@ def by_name(data: Any) -> dict[str, Any] | None:
     """Return the columns of a mapping, a pandas or polars table or a structured array; else None."""
     if isinstance(data, Mapping):
         return {str(key): values for key, values in data.items()}
+    if hasattr(type(data), "collect"):
+        raise DataError("the data are a lazy table. Call its collect() first.")
     keys = data.columns if hasattr(data, "columns") else getattr(getattr(data, "dtype", None), "names", None)
     return None if keys is None else {str(key): data[key] for key in keys}
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infogeo.cli.tables import Reading, Table, read_table
-from infogeo.cli.tables.choice import assign
+from infogeo.cli.tables.choice import assign, find, only
 from infogeo.cli.tables.layout import Column
 from infogeo.errors import ArgumentError, DataError
 
@@ -91,6 +91,18 @@ def by_role(
     bare = [name for name in bare if name not in free]
     given |= dict(zip((role for role in free if role not in given), bare, strict=False))
     return table(options, lambda columns: assign(roles, given | more, columns, constants), optional)
+
+
+def axes(options: Options) -> Table:
+    """Read the columns that --column names, or the only one of numbers, each under its heading."""
+
+    def choose(columns: list[Column]) -> dict[str, Column]:
+        chosen = [find(name, columns) for name in options["column"]] or [only(columns)]
+        if len({column.name for column in chosen}) < len(chosen):
+            raise DataError("two of the chosen columns have the same name")
+        return {column.name: column for column in chosen}
+
+    return table(options, choose)
 
 
 def number(name: str, text: str) -> float:

@@ -1,15 +1,14 @@
 """Events on the clock that they repeat by: plain numbers, or timestamps as hours of local time."""
 
 import datetime
-import re
-import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from infogeo.arguments.columns import by_name
+from infogeo.arguments.columns import by_name, refuse_rows, row_labels
+from infogeo.arguments.times import duration, instant, time_zone, timestamps
 from infogeo.errors import ArgumentError, DataError
 from infogeo.smoothing import inputs
 
@@ -48,42 +47,21 @@ def read(times: Any, period: Any, window: Any, timezone: Any) -> Record:
         raise ArgumentError(f"window must be (start, end), not {window!r}.")
     if len(named := by_name(times) or {}) == 1:
         (times,) = named.values()
-    if not hasattr(times, "ndim"):  # as an array, a polars column would lose its time zone
-        times = np.array(list(times) if hasattr(times, "dtype") else times, dtype=object)
+    # As an array, a polars column would lose its time zone.
+    if row_labels(times) is None and hasattr(times, "to_list") and not hasattr(times, "tolist"):
+        times = times.to_list()
+    if not hasattr(times, "ndim"):
+        times = np.array(times, dtype=object)
     if times.ndim != 1:
         raise DataError("times must be one column of numbers or timestamps.")
     if not len(times) and window is None:
         raise DataError("there are no events. Give window to get an upper limit for their intensity.")
-    first = next(iter(times), period)
+    first = next((time for time in times if time is not None and time is not np.ma.masked), period)
     if not isinstance(first, str | datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
         if timezone is not None:
             raise ArgumentError("timezone applies to timestamps, and times holds numbers.")
         return _numbers(times, period, window)
     return _timestamps(times, duration("period", period), window, timezone)
-
-
-def duration(name: str, value: Any) -> float:
-    """Return a length of time in hours."""
-    import pandas as pd
-
-    problem = ArgumentError(
-        f'for timestamps, {name} must be a length of time such as "1d", "1w" or "30min", not {value!r}.'
-    )
-    if isinstance(value, str):
-        if not re.search(r"[a-zA-Z:]", value):
-            raise problem
-        value = re.sub(r"(?i)weeks?\b", "W", value if re.search(r"\d", value) else f"1{value}")
-        value = re.sub(r"(?<![a-zA-Z])[dwH]\b", lambda unit: unit[0].swapcase(), value)
-        value = re.sub(r"^(\d+:\d\d)$", r"\1:00", value)
-    elif not isinstance(value, datetime.timedelta | np.timedelta64):
-        raise problem
-    try:
-        hours = pd.Timedelta(value) / pd.Timedelta(hours=1)
-    except (ValueError, OverflowError) as error:
-        raise problem from error
-    if not hours >= 0 or (hours == 0 and name != "at"):
-        raise problem
-    return hours
 
 
 def phases(at: Any) -> Any:
@@ -110,20 +88,14 @@ def _numbers(times: Any, period: Any, window: Any) -> Record:
 
 
 def _timestamps(times: Any, period: float, window: Any, timezone: Any) -> Record:
-    import pandas as pd
-
-    try:
-        zone = None if timezone is None else pd.Timestamp(0, tz=timezone).tz
-    except (KeyError, TypeError, ValueError, OSError) as error:
-        raise ArgumentError(f'timezone must be a name such as "Europe/Vienna", not {timezone!r}.') from error
+    zone = time_zone(timezone)
     stamps, notes = _index(times, zone)
     zone = zone or stamps.tz
     if stamps.tz is not None:
         stamps = stamps.tz_convert(zone)
-    try:
-        ends = [stamps.min(), stamps.max()] if window is None else [_stamp(end) for end in window]
-    except (TypeError, ValueError) as error:
-        raise ArgumentError(f"for timestamps, window must be two ISO 8601 dates or times: {error}") from error
+    ends = [stamps.min(), stamps.max()] if window is None else [instant(end) for end in window]
+    if None in ends:
+        raise ArgumentError(f"for timestamps, window must be two ISO 8601 dates or times, not {window!r}.")
     if zone is None:
         ends = [end.tz_localize(None) for end in ends]
     else:
@@ -138,44 +110,28 @@ def _timestamps(times: Any, period: float, window: Any, timezone: Any) -> Record
     return Record(_hours(stamps), _spans(*ends), period, "hour", notes)
 
 
-def _stamp(value: Any) -> Any:
-    import pandas as pd
-
-    if not isinstance(value, str | datetime.date | np.datetime64) or pd.isna(value):
-        raise TypeError(f"{value!r} is not a timestamp")
-    return pd.to_datetime(value, format="ISO8601") if isinstance(value, str) else pd.Timestamp(value)
-
-
 def _index(times: Any, zone: Any) -> tuple[Any, tuple[str, ...]]:
     import pandas as pd
 
-    notes: tuple[str, ...] = ()
-    try:
-        with warnings.catch_warnings(action="error", category=FutureWarning):  # where pandas 3 raises
-            stamps = pd.DatetimeIndex(pd.to_datetime(times, format="ISO8601"))
-    except (TypeError, ValueError, FutureWarning):
-        # Offsets that change with daylight saving do not fit into one index.
-        try:
-            each = [_stamp(time) for time in times]
-        except (TypeError, ValueError) as error:
-            raise DataError(
-                f"times must be numbers, timestamps or ISO 8601 text such as 2024-03-31 08:15: {error}"
-            ) from error
-        if not all(stamp.tz for stamp in each):
-            raise DataError(
-                "some timestamps have a time zone and some have none. Give all or none one."
-            ) from None
-        stamps = pd.DatetimeIndex(
-            [stamp.tz_convert(zone) if zone else stamp.tz_localize(None) for stamp in each]
-        )
-        if zone is None:
-            notes = (
-                "the timestamps have several UTC offsets, and each is read on its own clock. Give timezone "
-                "to allow for the hours that a change of clocks skips or repeats.",
-            )
+    labels = row_labels(times)
+    refuse_rows(np.asarray(pd.isna(times)), labels, "times is missing", "Remove such rows.")
+    if times.dtype.kind == "M":
+        return pd.DatetimeIndex(times), ()
+    times = list(times)
+    typed = all(isinstance(time, datetime.date | np.datetime64) for time in times)
+    if typed and len({str(getattr(time, "tzinfo", None)) for time in times}) == 1:
+        return pd.DatetimeIndex(times), ()
+    # Offsets that change with daylight saving do not fit into one index.
+    stamps, zones = timestamps(list(map(str, times)), zone=zone)
     if stamps.hasnans:
-        raise DataError(f"times has missing values: {stamps.isna().sum():,}. Remove them first.")
-    return stamps, notes
+        first = times[stamps.isna().argmax()]
+        remedy = f"The first is {first!r}. Give numbers, timestamps or text in one form, such as ISO 8601."
+        refuse_rows(stamps.isna(), labels, "times cannot be read", remedy)
+    note = (
+        "the timestamps have several UTC offsets, and each is read on its own clock. Give timezone "
+        "to allow for the hours that a change of clocks skips or repeats."
+    )
+    return stamps, (note,) * (len(zones) > 1 and stamps.tz is None)
 
 
 def _hours(stamps: Any) -> np.ndarray:

@@ -3,13 +3,12 @@ from datetime import datetime
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
 
 from infogeo import DataError
+from infogeo.arguments.times import timestamps
 from infogeo.cli.tables import Reading, read_table
 from infogeo.cli.tables.choice import assign, only
-from infogeo.cli.tables.dates import timestamps
 
 VALUES = [1234.5, -2.25, 0.125]
 
@@ -176,35 +175,3 @@ def test_a_workbook_keeps_its_times():
 def test_flags_are_ones_and_zeros():
     table = read_table(b"ok\nTRUE\nfalse\nYes\n", lambda columns: {"x": only(columns)}, Reading())
     assert table.numbers("x").tolist() == [1, 0, 1]
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y/%m/%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p",
-        "%d.%m.%Y %H:%M:%S", "%d %b %Y %H:%M", "%B %d, %Y %I:%M%p", "%d-%b-%y %H:%M", "%m/%d/%y %H:%M",
-        "%a, %d %b %Y %H:%M:%S GMT", "%d/%b/%Y:%H:%M:%S -0700", "%Y-%m-%dT%H:%M:%S.000Z", "%Y%m%dT%H%M%S",
-    ],
-)  # fmt: skip
-def test_the_usual_spellings_of_a_time_agree(form):
-    times = [datetime(2024, 2, 1, 0, 15), datetime(2024, 2, 13, 12, 5), datetime(2024, 3, 2, 23, 59)]
-    content = "when\n" + "".join(f'"{time.strftime(form)}"\n' for time in times)
-    table = read_table(content.encode(), lambda columns: {"time": columns[0]}, Reading())
-    assert table.columns["time"].kind == "date"
-    assert list(timestamps(table.cells["time"], None, None)[0]) == times
-
-
-def test_day_or_month_first_is_never_guessed():
-    cells = ["01/02/2024 08:00", "03/02/2024 09:00"]
-    with pytest.raises(DataError, match=r"--dates dmy.*--dates mdy"):
-        timestamps(cells, None, None)
-    assert list(timestamps(cells, "mdy", None)[0].month) == [1, 3]
-    assert pd.isna(timestamps(["13/02/2024", "02/13/2024"], "dmy", None)[0][1])
-
-
-def test_offsets_leave_the_local_clock_alone_unless_a_zone_is_named():
-    cells = ["2024-03-30T08:00+01:00", "2024-03-31T08:00+02:00"]
-    assert list(timestamps(cells, None, None)[0].hour) == [8, 8]
-    assert list(timestamps(cells, None, "UTC")[0].hour) == [7, 6]
-    with pytest.raises(DataError, match="--timezone"):
-        timestamps([*cells, "2024-03-31T08:00-05:00"], None, None)

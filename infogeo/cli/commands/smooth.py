@@ -48,7 +48,8 @@ _band = options.together(
 def density(**given: Any) -> None:
     """Estimate a density, with confidence intervals.
 
-    DATA is a CSV, TSV or xlsx file, or - for standard input. Repeat --column for two or three dimensions.
+    DATA is a text table, a workbook or a parquet file, or - for standard input. Repeat --column for two or
+    three dimensions.
 
     \b
     Examples:
@@ -67,7 +68,7 @@ def density(**given: Any) -> None:
     "--period", metavar="LENGTH", help="1d, 1w or 30min for timestamps; a number for numbers.  [default: 1d]"
 )
 @click.option("--window", nargs=2, metavar="START END", help="When recording began and ended.")
-@click.option("--timezone", metavar="NAME", help="The local clock, such as Europe/Vienna.")
+@click.option("--timezone", metavar="NAME", help="The local clock, such as Europe/Vienna or +05:30.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of day, month and year.")
 @click.option(
     "--epoch",
@@ -84,7 +85,8 @@ def density(**given: Any) -> None:
 def intensity(**given: Any) -> None:
     """Estimate a periodic rate of events, and when it peaks.
 
-    DATA is a CSV, TSV or xlsx file, or - for standard input, with one event in each row.
+    DATA is a text table, a workbook or a parquet file, or - for standard input, with one event
+    in each row.
 
     \b
     Examples:

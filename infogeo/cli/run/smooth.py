@@ -7,29 +7,21 @@ from typing import Any
 import numpy as np
 
 from infogeo import results, smoothing
+from infogeo.arguments.times import instant
 from infogeo.cli import inputs, output
+from infogeo.cli.events import events
 from infogeo.cli.inputs import Options
-from infogeo.cli.tables import choice
-from infogeo.errors import ArgumentError, DataError
+from infogeo.errors import ArgumentError
 
-# Microseconds in each unit, and the origin. Excel's allows for its 29 February 1900.
-_EPOCHS = {"s": (1e6, "1970-01-01"), "ms": (1e3, "1970-01-01"), "excel": (86_400e6, "1899-12-30")}
 _ROWS_SHOWN = 12
 _OPEN = ("", "inf", "-inf", "+inf", "oo", "-oo", "none")
 
 
 def density(given: Options) -> None:
     """Do what `infogeo density` asks."""
-
-    def choose(columns: list[Any]) -> dict[str, Any]:
-        chosen = [choice.find(name, columns) for name in given["column"]] or [choice.only(columns)]
-        if len({column.name for column in chosen}) < len(chosen):
-            raise DataError("two of the chosen columns have the same name")
-        return {column.name: column for column in chosen}
-
     output.check_outputs(given)
     with inputs.reading(given):
-        table = inputs.table(given, choose)
+        table = inputs.axes(given)
         data = {name: table.numbers(name) for name in table.columns}
     at = [_floats("--at", [text]) for text in given["at"]] if len(data) > 1 else _floats("--at", given["at"])
     bounds = [[_end(end) for end in text.strip("()[] ").split(",")] for text in given["bounds"]]
@@ -49,12 +41,14 @@ def intensity(given: Options) -> None:
     """Do what `infogeo intensity` asks."""
     output.check_outputs(given)
     with inputs.reading(given):
-        table = inputs.table(given, lambda columns: choice.times(given["column"], columns))
-        times = _times(table, given)
+        table, times = events(given)
     stamped = not isinstance(times, np.ndarray)
 
     def value(option: str, text: str) -> Any:
         return text if stamped and not re.fullmatch(r"[\d.]+", text) else inputs.number(option, text)
+
+    def moment(text: str) -> Any:
+        return instant(text, given["dates"]) or text if stamped else inputs.number("--window", text)
 
     if not stamped and re.search(r"\d ?[a-df-zA-Z]", given["period"] or "1d"):
         raise ArgumentError(
@@ -64,7 +58,7 @@ def intensity(given: Options) -> None:
     band = smoothing.intensity(
         times,
         value("--period", given["period"] or "1d"),
-        given["window"] and [value("--window", end) for end in given["window"]],
+        given["window"] and [moment(end) for end in given["window"]],
         [value("--at", part.strip()) for text in given["at"] for part in text.split(",")] or None,
         bandwidth=given["bandwidth"] and value("--bandwidth", given["bandwidth"]),
         timezone=given["timezone"],
@@ -74,40 +68,6 @@ def intensity(given: Options) -> None:
     more: Options = {"period": band.period, "unit": band.unit, "notes": [*band.notes, *peak.notes]}
     more["peak"] = {name: getattr(peak, name) for name in ("estimate", "low", "high")}
     _finish(given, band, table, more, repr(peak).splitlines()[:1])
-
-
-def _times(table: Any, given: Options) -> Any:
-    import pandas as pd
-
-    from infogeo.cli.tables.dates import timestamps
-
-    if given["epoch"]:
-        unit, origin = _EPOCHS[given["epoch"]]
-        ticks = table.numbers("time") * unit
-        # Read in the wrong unit, times fall in the far future or in the first weeks after the origin.
-        table.check(
-            "time", (ticks < 3.2e13) | (ticks > 1e16), f"a likely date under --epoch {given['epoch']}"
-        )
-        times = pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.round(-3).astype("m8[us]"))
-        if given["epoch"] != "excel" and not given["timezone"]:
-            inputs.note("The times are in UTC; --timezone names another clock.")
-        return times if given["epoch"] == "excel" else times.tz_localize("UTC")
-    if table.columns["time"].kind == "number":
-        return table.numbers("time")
-    cells = table.cells["time"]
-    if "clock" in table.cells:
-        # A spreadsheet keeps a date as its midnight.
-        days = (day.strip().removesuffix(" 00:00:00") for day in cells)
-        cells = [
-            f"{day} {clock.strip() or '?'}" for day, clock in zip(days, table.cells["clock"], strict=True)
-        ]
-    times, zones = timestamps(cells, given["dates"], given["timezone"])
-    if zones and not given["timezone"]:
-        inputs.note(
-            f"The times stay on the clock of the file ({', '.join(zones)}); --timezone names another."
-        )
-    table.check("time", times.isna(), "a date and time" + " with the next column" * ("clock" in table.cells))
-    return times
 
 
 def _floats(option: str, texts: Iterable[str]) -> list[float]:
