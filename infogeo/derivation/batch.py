@@ -14,14 +14,16 @@ import sympy as sp
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.log_density import derivatives, log_density
 from infogeo.derivation.quantities import Quantity
+from infogeo.errors import UnsupportedError
 from infogeo.model import Model
 from infogeo.model.atoms import at_atom
 from infogeo.model.derivatives import log_derivatives
+from infogeo.model.linked import LinkedModel
 from infogeo.model.structure import axes
 from infogeo.quadrature.gauss import GaussRule, gauss_rule
 from infogeo.quadrature.integrand import DensityBatch, member_densities
 from infogeo.theory.geometry import Scalar
-from infogeo.theory.tensors import Tensor, contract, scaled_inverse
+from infogeo.theory.tensors import Tensor, contract, determinants, scaled_inverse
 
 # Relative to a moment's natural size: the gaps in Bartlett's identities, and the rule's estimated error.
 _GAP, _ESTIMATE = 1e-8, 1e-7
@@ -47,6 +49,16 @@ def _at_atoms(model: Model, order: int) -> list[np.ndarray]:
         )
         for shape in ((m,) * rank for rank in range(1, order + 1))
     ]
+
+
+@lru_cache(maxsize=64)
+def _relaxed(model: Model) -> Model:
+    """Return a count's formula between the integers too, where the nodes of a long run lie."""
+    ((name, domain),) = model.variables.items()
+    if isinstance(model, LinkedModel) and domain.integer:
+        raise UnsupportedError("a regression's tensors follow from those of its base model.")
+    between = replace(domain, integer=False, closed=(True, True))
+    return model.redeclared(variables={name: between}) if domain.integer else model
 
 
 def _rule(densities: DensityBatch, share: np.ndarray, cuts: np.ndarray, fine: bool) -> GaussRule:
@@ -80,11 +92,13 @@ class BatchMoments:
         )
         columns = {name: column[rule.row, None] for name, column in given.items()}
         columns[axis.symbol.name], at = rule.nodes, list(parameters[:, rule.row, None])
-        masses = np.exp(log_density(model)(columns, at) + rule.log_weights)
+        masses = np.exp(log_density(_relaxed(model))(columns, at) + rule.log_weights)
         masses[rule.log_weights == -np.inf] = 0
         # A node with no mass is moved out of the support, where derivatives are zero and cost nothing.
         columns[axis.symbol.name] = np.where(masses > 0, rule.nodes, np.nan)
-        self.derivatives = [d.reshape(*d.shape[:-2], -1) for d in derivatives(model, order)(columns, at)]
+        self.derivatives = [
+            d.reshape(*d.shape[:-2], -1) for d in derivatives(_relaxed(model), order)(columns, at)
+        ]
         if model.atoms:
             pairs = zip(self.derivatives, map(self.lift, _at_atoms(model, order)), strict=True)
             self.derivatives = [np.concatenate([d, a.reshape(*d.shape[:-1], -1)], axis=-1) for d, a in pairs]
@@ -115,7 +129,7 @@ class BatchMoments:
 
     @property
     def determinant(self) -> Tensor:
-        return np.linalg.det(self.metric.T) + 0 * self.inverse_metric[0, 0]
+        return determinants(self.metric)
 
     @cached_property
     def skewness(self) -> Tensor:

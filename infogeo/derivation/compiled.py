@@ -31,13 +31,16 @@ from infogeo.derivation.quantities import QUANTITIES, Quantity
 from infogeo.errors import ArgumentError, IrregularModelError, PrecisionError, UnsupportedError
 from infogeo.expectation.checked import Formula, parts, replaced
 from infogeo.expectation.numerical.arithmetic import doubles
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import evaluate
 from infogeo.model.structure import flaw
+from infogeo.theory.tensors import determinants, scaled_inverse
 
 _RELATIVE, _ABSOLUTE = 1e-8, 1e-11  # the rounding error allowed: of an entry, and of its natural size
 _NUMBERS = 2**14  # points times entries of a Hessian in one batch of Gauss rules, which bounds the memory
+_TABLE_NUMBERS = 2**22  # the same for points times rows times entries of a connection
 
 
 def arguments(model: Model) -> tuple[sp.Symbol, ...]:
@@ -196,10 +199,30 @@ class Compiled:
                     )
                     for values, quantity in zip(found, quantities, strict=True):
                         values[:, part] = moments.value(quantity).reshape(len(values), -1)
+        if (table := self.engine.table) and not any("mean" in quantity.needs for quantity in quantities):
+            found = self._averaged(table, quantities, points)
         for values, quantity in zip(found, quantities, strict=True):
             lost = ~np.isfinite(values).all(axis=0)
             values[:, lost] = self._one_by_one([quantity], points[lost])[0]
         return found
+
+    def _averaged(self, table: Table, quantities: list[Quantity], points: np.ndarray) -> list[np.ndarray]:
+        """Return what follows from the tensors of each row of the table, averaged."""
+        each_row = tensors(self.model, metric_only=not any(quantity.needs for quantity in quantities))
+        m, shares = len(self.model.parameters), table.counts / table.counts.sum()
+        rows = {symbol.name: column for symbol, column in zip(table.symbols, table.rows.T, strict=True)}
+        found = []
+        for part in np.array_split(
+            points, min(len(points), 1 + len(points) * len(shares) * m**3 // _TABLE_NUMBERS)
+        ):
+            given = {
+                symbol.name: column[:, None] for symbol, column in zip(self.symbols, part.T, strict=True)
+            }
+            means = Tensors(
+                *(t @ shares for t in each_row(list(given.values())[:m], given | rows) if t is not None)
+            )
+            found.append([quantity.from_moments(means).reshape(-1, len(part)) for quantity in quantities])
+        return [np.hstack(each) for each in zip(*found, strict=True)]
 
     def _one_by_one(self, quantities: list[Quantity], points: np.ndarray) -> list[np.ndarray]:
         found = [
@@ -222,6 +245,15 @@ class Tensors(NamedTuple):
     metric: np.ndarray
     skewness: np.ndarray | None = None
     e_connection: np.ndarray | None = None
+
+    @property
+    def inverse_metric(self) -> np.ndarray:
+        """For points along one last axis."""
+        return scaled_inverse(self.metric)
+
+    @property
+    def determinant(self) -> np.ndarray:
+        return determinants(self.metric)
 
 
 def tensors(model: Model, metric_only: bool = False) -> Callable[[Sequence[Any], Mapping[str, Any]], Tensors]:

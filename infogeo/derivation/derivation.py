@@ -1,6 +1,6 @@
 """`derive`: a model's information geometry, the bias of its estimate, and the risk that bagging saves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
@@ -10,12 +10,16 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import whole_number
+from infogeo.compiler.design import with_design
 from infogeo.derivation import expansions
+from infogeo.derivation.arrays import geometries, lambdify
 from infogeo.derivation.design import covariate_columns, joint, row_counts, table
 from infogeo.derivation.engine import Engine, engine_of
+from infogeo.derivation.estimand import Estimand, expectation
+from infogeo.derivation.geodesic import Geodesic, geodesic
 from infogeo.derivation.point import Geometry
-from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED
-from infogeo.derivation.symbols import published
+from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED, improvement
+from infogeo.derivation.symbols import published, simplified
 from infogeo.errors import ArgumentError, IrregularModelError
 from infogeo.expectation.checked import parts
 from infogeo.model import Model, require_model
@@ -25,6 +29,14 @@ from infogeo.model.probes import Point
 
 MAX_DIGITS = 1000
 _SHOWN = 300  # characters of one formula in a summary
+
+
+def _alpha(given: Any) -> sp.Expr:
+    return (
+        given
+        if isinstance(given, sp.Symbol)
+        else exact(parse(given, {}) if isinstance(given, str) else given)
+    )
 
 
 def _quantity(name: str, doc: str) -> Any:
@@ -57,6 +69,11 @@ class Derivation:
     )
     scalar_curvature = _quantity("scalar_curvature", "The Levi-Civita scalar curvature.")
     efron_curvature = _quantity("efron_curvature", "The squared norm of the e-embedding curvature.")
+    bartlett = _quantity("bartlett", "ε, where E[2(l(ω̂) - l(ω))] = m + ε/N, for m parameters.")
+
+    @property
+    def uncensored(self) -> "Derivation":
+        return self
 
     @cached_property
     def engine(self) -> Engine:
@@ -68,14 +85,53 @@ class Derivation:
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
-        alpha = (
-            alpha
-            if isinstance(alpha, sp.Symbol)
-            else exact(parse(alpha, {}) if isinstance(alpha, str) else alpha)
-        )
-        if alpha in (1, -1):
+        if (alpha := _alpha(alpha)) in (1, -1):
             return self.e_connection if alpha == 1 else self.m_connection
         return (self.e_connection + self.skewness * ((1 - alpha) / 2)).applyfunc(sp.factor_terms)
+
+    def curvature(self, alpha: Any = 0) -> sp.Expr:
+        """Return the scalar curvature of the α-connection, R + α²(T_a T^a - T_abc T^abc)/4."""
+        if (alpha := _alpha(alpha)) == 0:
+            return self.scalar_curvature
+        flat, coefficient = (
+            self.engine.formula(name).value.item() for name in ("scalar_curvature", "curvature_coefficient")
+        )
+        return published(self.model, simplified(self.engine.model, flat + alpha**2 * coefficient))
+
+    def bayes_improvement(self, prior: str = "jeffreys") -> sp.Expr:
+        """Return N² times the plug-in's risk less that of the prior's Bayesian predictive.
+
+        The prior is "jeffreys", or a density in the parameters such as "1/sigma". It need not be proper.
+        """
+        return published(self.model, self.engine.formula(improvement(self.model, prior)).value)
+
+    def quantity(self, text: str) -> Estimand:
+        """Return a function of the parameters, such as "quantile(0.1)", with its bias and variance."""
+        found = Estimand(self, text)
+        found.functional  # noqa: B018 (a mistake in the text is refused here, not later)
+        return found
+
+    def expectation(self, text: str) -> sp.Expr:
+        """Return the mean of a function of the variables, or the probability of a condition."""
+        return published(self.model, expectation(self.uncensored.engine, text).value[0])
+
+    def expectation_condition(self, text: str) -> sp.Basic:
+        """Return where that mean converges."""
+        return published(self.model, expectation(self.uncensored.engine, text).condition)
+
+    def geodesic(self, a: Mapping[str, Any], b: Mapping[str, Any], alpha: Any = 0) -> Geodesic:
+        """Return the α-connection's geodesic from a to b, as a function of t in [0, 1]."""
+        return geodesic(
+            self.engine, self.engine.model.point(a), self.engine.model.point(b), float(_alpha(alpha))
+        )
+
+    def distance(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
+        """Return the Fisher–Rao distance."""
+        return self.geodesic(a, b).length
+
+    def lambdify(self, name: str) -> Callable[..., Any]:
+        """Return a quantity as a function of arrays, which broadcast. Its own axes come last."""
+        return lambdify(self.engine, name)
 
     @cached_property
     def jeffreys_prior(self) -> sp.Expr:
@@ -147,8 +203,17 @@ class Derivation:
         left = () if formula.closed else ("integrals left for quadrature",)
         return ", and ".join(dict.fromkeys((*formula.methods, *left)))
 
-    def at(self, values: Mapping[str, Any], digits: int | None = None) -> Geometry:
-        """Return the same quantities as numbers, at these values of the parameters and constants."""
+    def at(self, values: Mapping[str, Any], digits: int | None = None) -> Any:
+        """Return the same quantities as numbers, at these values of the parameters and constants.
+
+        Values may be arrays, which broadcast. A quantity's own axes then come last.
+        """
+        if hasattr(values, "items") and any(
+            isinstance(v, list | tuple | range) or getattr(v, "ndim", 0) for _, v in values.items()
+        ):
+            if digits is not None:
+                raise ArgumentError("digits= goes with one point, not with arrays.")
+            return geometries(self, values)
         digits = None if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
         found = Geometry(self, self.engine.model.point(values), digits)
         self.engine.check_mass(found.point)
@@ -213,6 +278,7 @@ _derive_once = lru_cache(maxsize=128)(Derivation)
 
 def derive(model: Model, design: Any = None) -> Derivation:
     """Return a model's formulas. `design` is the covariates' law: a Model, or a table of their values."""
+    model, design = with_design(model, design)
     if not require_model(model).parameters:
         raise ArgumentError("the model has no free parameter, so there is nothing to derive.")
     if model.covariates and design is None:
@@ -232,6 +298,7 @@ def derive_weighted(model: Model, columns: Mapping[str, np.ndarray], counts: Any
 
     Columns that are not covariates are passed over, so a model with none gives `derive(model)`.
     """
+    model, columns = with_design(model, columns)
     found = derive(model, columns if model.covariates else None)
     if counts is None or not isinstance(found.design, Mapping):
         return found

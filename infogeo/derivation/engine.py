@@ -1,5 +1,6 @@
 """All that is worked out for one model and design: formulas, once each, and their numbers at a point."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -54,10 +55,22 @@ class Engine:
         score, hessian = derivatives(self.model)
         return Checked(self.model, list(dict.fromkeys([*score, *hessian.flat])), self.table)
 
-    def admit(self, quantity: Quantity) -> None:
+    def admit(self, quantity: Quantity | None) -> None:
         """Refuse what is no density, or has a break that leaves it without the quantity."""
         check_density(self.model)
-        _admit(flaw(self.model), quantity)
+        if quantity:
+            _admit(flaw(self.model), quantity)
+
+    def has(self, which: str | Quantity) -> bool:
+        """Tell whether the quantity exists for some parameter values. One too long to write does."""
+        try:
+            with suppress(LimitError):
+                self.admit(_named(which))
+                if not self.table:
+                    self.formula(which)
+        except IrregularModelError:
+            return False
+        return True
 
     def check_mass(self, point: Point) -> None:
         """Refuse a mass other than 1 at the point: with a table, at the rows where a column is extreme."""

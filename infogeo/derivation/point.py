@@ -1,5 +1,6 @@
 """A derivation's quantities at one point, as numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -10,8 +11,9 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import read_only
-from infogeo.derivation.engine import QUADRATURE, Engine
-from infogeo.derivation.quantities import QUANTITIES
+from infogeo.derivation.engine import DETERMINANT, METRIC, QUADRATURE, Engine
+from infogeo.derivation.estimand import EstimandAt, expectation_at, functional, with_covariates
+from infogeo.derivation.quantities import QUANTITIES, Quantity, improvement
 from infogeo.errors import IrregularModelError
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, to_mpf
@@ -19,8 +21,10 @@ from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
+from infogeo.model.balls import evaluate
 from infogeo.model.probes import Point
 from infogeo.results import by_fields
+from infogeo.theory.geometry import delta_bias, delta_variance
 
 
 class Formulas(Protocol):
@@ -30,6 +34,8 @@ class Formulas(Protocol):
     def model(self) -> Model: ...
     @property
     def engine(self) -> Engine: ...
+    @property
+    def uncensored(self) -> "Formulas": ...
     @property
     def third_order(self) -> dict[str, sp.Expr]: ...
     def expansion_at(self, point: Point, inverse: np.ndarray, bias: np.ndarray, digits: int) -> sp.Expr: ...
@@ -59,24 +65,27 @@ class Geometry:
     risk_improvement = _quantity("risk_improvement")
     scalar_curvature = _quantity("scalar_curvature")
     efron_curvature = _quantity("efron_curvature")
+    bartlett = _quantity("bartlett")
 
     @cached_property
-    def _known(self) -> dict[str, tuple[np.ndarray, str]]:
+    def _known(self) -> dict[Quantity, tuple[np.ndarray, str]]:
         return {}
 
-    def _raw(self, name: str) -> np.ndarray:
-        if name not in self._known:
-            value, method = self.derivation.engine.numbers(name, self.point, self.digits)
-            if (
-                method == QUADRATURE and name != "determinant"
-            ):  # far below its error, a value is no more than 0
-                metric = doubles(value if name == "metric" else self._raw("metric"))
+    def _raw(self, which: str | Quantity) -> np.ndarray:
+        quantity = QUANTITIES[which] if isinstance(which, str) else which
+        if quantity not in self._known:
+            value, method = self.derivation.engine.numbers(quantity, self.point, self.digits)
+            if method == QUADRATURE and quantity is not DETERMINANT:  # far below its error, a value is 0
+                metric = doubles(value if quantity is METRIC else self._raw(METRIC))
                 with np.errstate(all="ignore"):
-                    size = QUANTITIES[name].natural_size(metric)
+                    size = quantity.natural_size(metric)
                 noise = np.abs(doubles(value)) < 10.0 ** -((self.digits or DOUBLE_DIGITS) + 3) * size
                 value = np.where(noise & np.isfinite(size), 0, value)
-            self._known[name] = value, method
-        return self._known[name][0]
+            self._known[quantity] = value, method
+        return self._known[quantity][0]
+
+    def number(self, quantity: Quantity) -> Any:
+        return self._rounded(self._raw(quantity))
 
     def _rounded(self, value: Any) -> Any:
         digits = self.digits
@@ -98,6 +107,34 @@ class Geometry:
         with mpmath.workdps((self.digits or 15) + 3):
             weight = float(share) if self.digits is None else mpmath.mpf(share.evalf(self.digits + 3))
             return self.e_connection + self.skewness * weight
+
+    def curvature(self, alpha: Any = 0) -> Any:
+        """Return the scalar curvature of the α-connection."""
+        if (alpha := exact(alpha)) == 0:
+            return self.scalar_curvature
+        flat, coefficient = self._raw("scalar_curvature"), self._raw("curvature_coefficient")
+        with flint.ctx.workprec(4 * (self.digits or 17)):
+            return self._rounded(flat + evaluate([alpha**2], {})[0] * coefficient[()])
+
+    def bayes_improvement(self, prior: str = "jeffreys") -> Any:
+        """Return N² times what the prior's Bayesian predictive gains over the plug-in."""
+        return self.number(improvement(self.derivation.model, prior))
+
+    def quantity(self, text: str, given: Mapping[str, Any] | None = None) -> EstimandAt:
+        """Return a function of the parameters, with N times its estimate's bias and variance."""
+        found, digits = functional(self.derivation.model, text), self.digits or 15
+        value, gradient, hessian = found.at(with_covariates(found, self.point, given), digits)
+        inverse = self._raw("inverse_metric").astype(object)
+        bias = self._raw("bias").astype(object) if self.derivation.engine.has("bias") else gradient * np.nan
+        with flint.ctx.workprec(4 * digits + 64):
+            numbers = value, delta_bias(gradient, hessian, inverse, bias), delta_variance(gradient, inverse)
+            return EstimandAt(*map(self._rounded, numbers))
+
+    def expectation(self, text: str) -> Any:
+        """Return the mean of a function of the variables, or the probability of a condition."""
+        engine = self.derivation.uncensored.engine
+        point = {symbol: value for symbol, value in self.point.items() if symbol.name in engine.model.symbols}
+        return self._rounded(expectation_at(engine, text, point, self.digits or 15))
 
     @cached_property
     def third_order(self) -> dict[str, Any]:

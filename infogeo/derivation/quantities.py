@@ -1,12 +1,24 @@
 """The quantities of a derivation: how each follows from the moments, and how it is shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 
-from infogeo.theory import geometry
+from infogeo.arguments.scalars import suggestion
+from infogeo.errors import ArgumentError
+from infogeo.expectation.regularity import spelled
+from infogeo.model import Model
+from infogeo.model.balls import balls, evaluate
+from infogeo.model.derivatives import partials, smooth
+from infogeo.model.grammar import parse
+from infogeo.model.logarithm import logarithm, signs
+from infogeo.model.probes import probes
+from infogeo.theory import geometry, priors
 
 if TYPE_CHECKING:
     from infogeo.latex.formulas import Symmetry
@@ -132,6 +144,25 @@ QUANTITIES = {
         plain="c",
         text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by c/N².",
     ),
+    "bayes_improvement": Quantity(
+        "the gain of Jeffreys' prior",
+        priors.jeffreys_improvement,
+        needs=(*_BOTH, "mean"),
+        heading="Gain from Jeffreys' prior",
+        latex=r"c_{\mathrm{J}}",
+        plain="c_J",
+        text="The Bayesian predictive of Jeffreys' prior lowers the same risk by this over N².",
+    ),
+    "bartlett": Quantity(
+        "Bartlett's correction",
+        geometry.bartlett,
+        needs=(*_BOTH, "mean"),
+        heading="Bartlett correction",
+        latex=r"\varepsilon",
+        plain="ε",
+        text="The likelihood-ratio statistic has the mean m + ε/N, with m parameters.",
+    ),
+    "curvature_coefficient": Quantity("the curvature", geometry.curvature_coefficient, needs=("skewness",)),
     "scalar_curvature": Quantity(
         "the scalar curvature",
         geometry.scalar_curvature,
@@ -166,5 +197,49 @@ QUANTITIES = {
         text="Through order 1/N, with the sample's sandwich covariance s̄ and bias k̄₂.",
     ),
 }
-FROM_MOMENTS = tuple(name for name, quantity in QUANTITIES.items() if quantity.formula)
+FROM_MOMENTS = (
+    *("metric", "inverse_metric", "determinant", "skewness", "e_connection", "m_connection", "bias"),
+    *("risk_improvement", "scalar_curvature", "efron_curvature"),
+)  # these decide whether a derivation is in closed form
 REPORTED = tuple(name for name, quantity in QUANTITIES.items() if quantity.heading)
+NUMERICAL = tuple(name for name in REPORTED if not name.endswith("expansion"))
+
+
+def numerical(name: Any) -> Quantity:
+    """Return the quantity that is a function of the parameters alone, by its attribute's name."""
+    if not isinstance(name, str) or name not in NUMERICAL:
+        raise ArgumentError(
+            f"{name!r} is not a quantity.{suggestion(str(name), NUMERICAL)} "
+            f"Choose from: {', '.join(NUMERICAL)}."
+        )
+    return QUANTITIES[QUANTITIES[name].source or name]
+
+
+def improvement(model: Model, prior: Any) -> Quantity:
+    """Return the gain of a prior: "jeffreys", or a density in the parameters, of any mass."""
+    if not isinstance(prior, str):
+        raise ArgumentError(f"a prior is text, such as '1/sigma' or 'jeffreys', not {prior!r}.")
+    if prior.strip().lower() == "jeffreys":
+        return QUANTITIES["bayes_improvement"]
+    symbols = {name: model.symbols[name] for name in (*model.parameters, *model.constants)}
+    return _improvement(model, parse(prior, symbols, "the prior"))
+
+
+@lru_cache(maxsize=128)
+def _improvement(model: Model, prior: sp.Expr) -> Quantity:
+    for point in (point for spread in (0.5, 1.5) for point in islice(probes(model, spread), 12)):
+        if not evaluate([prior], balls(point))[0] > 0:
+            shown = {symbol: point[symbol] for symbol in prior.free_symbols}
+            raise ArgumentError(
+                f"the prior must be positive, and is not{' at ' * bool(shown)}{spelled(shown)}."
+            )
+    m, found = (
+        len(model.parameters),
+        partials(smooth(logarithm(prior, signs(model))), model.parameter_symbols, 2),
+    )
+    gradient = np.array([found[a,] for a in range(m)], dtype=object)
+    hessian = np.array([[found[min(a, b), max(a, b)] for b in range(m)] for a in range(m)], dtype=object)
+    formula = partial(priors.bayes_improvement, gradient=gradient, hessian=hessian)
+    return replace(
+        QUANTITIES["bayes_improvement"], title="the gain of the prior", formula=formula, third=True
+    )

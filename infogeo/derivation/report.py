@@ -83,7 +83,11 @@ def gather(derivation: object, names: Iterable[str]) -> tuple[dict[str, Any], li
     values, errors = {}, []
     for name in names:
         try:
-            values[name] = getattr(derivation, name)
+            values[name] = (
+                found()
+                if callable(found := getattr(derivation, name)) and name == "bayes_improvement"
+                else found
+            )
         except (IrregularModelError, LimitError) as error:
             errors.append(error)
     if not values:

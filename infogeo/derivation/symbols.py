@@ -1,12 +1,18 @@
-"""The symbols that users see: their own, and new ones that keep clear of those."""
+"""Formulas as users see them: simplified, in their own symbols and in new ones that keep clear of those."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.checked import replaced
+from infogeo.expectation.algebra.field import Field
+from infogeo.expectation.algebra.rational import BUDGET, NoClosedFormError
+from infogeo.expectation.checked import parts, replaced
 from infogeo.model import Model
+from infogeo.model.probes import probes
+
+_LONGEST_SIMPLIFIED = 600  # distinct parts of an expression
 
 
 def unused(model: Model, name: str, suffix: str = "_") -> str:
@@ -21,3 +27,23 @@ def published(model: Model, value: Any) -> Any:
     if array.ndim == 0:
         return array.item()
     return (sp.ImmutableMatrix if array.ndim < 3 else sp.ImmutableDenseNDimArray)(array.tolist())
+
+
+def simplified(model: Model, expression: sp.Expr) -> sp.Expr:
+    """Return the expression in normal form, unless that is longer, or holds only for some signs."""
+    size = len(parts(np.array(expression)))
+    if size > _LONGEST_SIMPLIFIED:
+        return expression
+    # The field would write log(10/9) over its primes.
+    names = {n: sp.Dummy("u", positive=True) for n in expression.atoms(sp.log) if n.args[0].is_Rational}
+    sizes = {name: sp.log(max(n.args[0], 1 / n.args[0])) for n, name in names.items()}
+    field = Field([point | sizes for spread in (0.5, 1.5, 2.5) for point in islice(probes(model, spread), 6)])
+    field.budget = BUDGET // 20
+    try:
+        element = field(expression.xreplace({n: sp.sign(n) * name for n, name in names.items()}))
+        if element.size > 4 * size:
+            return expression
+        tidy = element.expr().xreplace(sizes)
+    except (NoClosedFormError, ZeroDivisionError):
+        return expression
+    return tidy if len(parts(np.array(tidy))) <= 1.5 * size else expression

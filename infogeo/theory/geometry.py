@@ -43,6 +43,15 @@ def bias(moments: Moments) -> Tensor:
     return -contract("ad,bc,bcd->a", inverse, inverse, m_connection(moments)) / 2
 
 
+def delta_bias(gradient: Tensor, hessian: Tensor, inverse: Tensor, bias: Tensor) -> Any:
+    """Return N times the bias of ψ(ω̂), from ψ's derivatives and k₂."""
+    return contract("a,a->", gradient, bias) + contract("ab,ab->", hessian, inverse) / 2
+
+
+def delta_variance(gradient: Tensor, inverse: Tensor) -> Any:
+    return contract("a,ab,b->", gradient, inverse, gradient)
+
+
 def _outer(score: Tensor) -> Tensor:
     return score[:, None] * score[None, :]
 

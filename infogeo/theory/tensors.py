@@ -62,10 +62,15 @@ def inverse(matrix: Tensor) -> Tensor:
     return np.linalg.inv(matrix / outer) / outer
 
 
-def scaled_inverse(metrics: Tensor) -> Tensor:
-    """Return the inverses of a batch of metrics, in doubles: NaN where under eight digits would be left."""
+def scaled_inverse(metrics: Tensor, least: float = _LEAST_EIGENVALUE) -> Tensor:
+    """Return the inverses of a batch of metrics, in doubles: NaN where one is nearly singular."""
     scale = np.sqrt(np.diagonal(metrics))
     outer = scale[:, None] * scale[..., None]
     values, vectors = np.linalg.eigh(np.nan_to_num(metrics.T / outer, posinf=0, neginf=0))
-    values = np.where(values > _LEAST_EIGENVALUE, values, np.nan)
+    values = np.where(values > least, values, np.nan)
     return ((vectors / values[:, None]) @ vectors.mT / outer).T
+
+
+def determinants(metrics: Tensor) -> Tensor:
+    """Return the determinants of a batch of metrics, NaN where the inverse is."""
+    return np.where(np.isnan(scaled_inverse(metrics)[0, 0]), np.nan, np.linalg.det(np.nan_to_num(metrics.T)))

@@ -1,0 +1,101 @@
+"""The bias and variance of a function of the parameters, and the means of statistics."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import stats
+
+import infogeo as ig
+
+CURED = ig.Model("p*exp(-x/s)/s", {"x": "positive"}, {"p": "(0, 1)", "s": "positive"}, atoms={"oo": "1 - p"})
+
+
+def derive(name):
+    return ig.derive(ig.load(name))
+
+
+def test_the_normals_variance_has_its_exact_bias():
+    found, (_, sigma) = derive("normal").quantity("var()"), ig.load("normal").parameter_symbols
+    assert (found.value, found.bias, found.variance) == (sigma**2, -(sigma**2), 2 * sigma**4)
+
+
+def test_a_sample_mean_has_no_bias():
+    assert derive("gamma").quantity("mean()").bias == 0
+
+
+def test_a_quantile_is_in_closed_form_where_the_distribution_function_can_be_undone():
+    found = derive("weibull").quantity("quantile(0.1)")
+    point = dict(zip(ig.load("weibull").parameter_symbols, (2, 3), strict=True))
+    numbers = [float(formula.subs(point)) for formula in (found.value, found.bias, found.variance)]
+    assert numbers == pytest.approx(list(found.at({"k": 2, "s": 3})), rel=1e-12)
+    assert numbers[0] == pytest.approx(stats.weibull_min(2, scale=3).ppf(0.1))
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "text", "function"),
+    [
+        ("gamma", [2, 3], "quantile(0.9)", lambda a, s: stats.gamma(a, scale=s).ppf(0.9)),
+        ("gamma", [0.5, 3], "log(quantile(0.01))", lambda a, s: np.log(stats.gamma(a, scale=s).ppf(0.01))),
+        ("gamma", [2, 3], "sf(2*mean())", lambda a, s: stats.gamma(a).sf(2 * a)),
+        ("gamma", [2, 1], "log(sf(80))", lambda a, s: stats.gamma(a, scale=s).logsf(80)),
+        ("gev", [1, 2, 0], "quantile(0.99)", lambda m, s, xi: stats.genextreme(-xi, m, s).ppf(0.99)),
+        ("lognormal", [1, 2], "quantile(0.2)", lambda m, s: np.exp(stats.norm(m, s).ppf(0.2))),
+        ("cauchy", [1, 2], "hazard(3)", lambda m, s: stats.cauchy(m, s).pdf(3) / stats.cauchy(m, s).sf(3)),
+        ("poisson", [2], "cdf(3.5)", lambda rate: stats.poisson(rate).cdf(3)),
+        ("poisson", [2], "hazard(0)", lambda rate: np.exp(-rate)),
+        (CURED, [0.7, 2], "sf(1)", lambda p, s: 1 - p + p * np.exp(-1 / s)),
+        (CURED, [0.7, 2], "median()", lambda p, s: -s * np.log(1 - 0.5 / p)),
+    ],
+)
+def test_numbers_agree_with_differences_of_scipys_functions(model, values, text, function):
+    model = ig.load(model) if isinstance(model, str) else model
+    at = ig.derive(model).at(dict(zip(model.parameters, values, strict=True)))
+    steps = 1e-4 * np.eye(len(values))
+
+    def moved(step):
+        return function(*(values + step))
+
+    gradient = np.array([moved(a) - moved(-a) for a in steps]) / 2e-4
+    hessian = np.array(
+        [[moved(a + b) - moved(a - b) - moved(b - a) + moved(-a - b) for a in steps] for b in steps]
+    )
+    bias = gradient @ at.bias + np.sum(hessian / 4e-8 * at.inverse_metric) / 2
+    expected = [function(*values), bias, gradient @ at.inverse_metric @ gradient]
+    assert list(at.quantity(text)) == pytest.approx(expected, rel=2e-5)
+
+
+def test_a_quantity_of_a_regression_takes_its_covariates():
+    line = ig.derive(ig.load("linear_regression"), {"z": [-1, 1]})
+    found = line.quantity("mean()").at({"b0": 1, "b1": 2, "sigma": 3, "z": 2})
+    assert list(found) == pytest.approx([5, 0, 45])
+    with pytest.raises(ig.ArgumentError, match="depends on z"):
+        line.at({"b0": 1, "b1": 2, "sigma": 3}).quantity("mean()")
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "text", "cause"),
+    [
+        ("poisson", [2], "median()", "steps"),
+        ("lomax", [0.5, 1], "mean()", "needs"),
+        ("cauchy", [0, 1], "mean()", "diverges"),
+        ("gev", [0, 1, -0.2], "sf(10)", "needs"),
+        ("weibull", [2, 1], "sf(-1)", "outside the support"),
+        (CURED, [0.4, 2], "median()", "atom"),
+    ],
+)
+def test_a_quantity_that_has_no_value_or_does_not_vary_is_refused(model, values, text, cause):
+    model = ig.load(model) if isinstance(model, str) else model
+    with pytest.raises(ig.InfogeoError, match=cause):
+        ig.derive(model).at(dict(zip(model.parameters, values, strict=True))).quantity(text)
+
+
+def test_expectations_of_statistics_and_of_conditions():
+    a, s = ig.load("gamma").parameter_symbols
+    assert derive("gamma").expectation("log(x)") == sp.polygamma(0, a) + sp.log(s)
+    assert derive("gamma").expectation_condition("1/x") == (a > 1)
+    assert derive("gamma").at({"a": 2.5, "s": 2}).expectation("x > 3") == pytest.approx(
+        stats.gamma(2.5).sf(1.5)
+    )
+    assert derive("poisson").at({"lam": 2}).expectation("x >= 3") == pytest.approx(stats.poisson(2).sf(2))
+    with pytest.raises(ig.IrregularModelError, match="diverges"):
+        derive("gamma").at({"a": 0.5, "s": 2}).expectation("1/x")
