@@ -21,7 +21,7 @@ from infogeo.errors import (
 
 if TYPE_CHECKING:
     from infogeo.derivation import derive, derive_kernel_error
-    from infogeo.estimation.fit import fit
+    from infogeo.estimation.fitting import fit
     from infogeo.misspecification.result import derive_misspecified
     from infogeo.model import Model, catalogue_names, load
     from infogeo.prediction.result import predictive
@@ -36,7 +36,7 @@ _HOMES = {
     "derive": "derivation",
     "derive_kernel_error": "derivation",
     "derive_misspecified": "misspecification.result",
-    "fit": "estimation.fit",
+    "fit": "estimation.fitting",
     "predictive": "prediction.result",
     "simulate_risk": "risk",
     "subsample": "subsampling",

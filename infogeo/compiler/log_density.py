@@ -164,3 +164,19 @@ def derivatives(model: Model, order: int) -> Callable[[Columns, Sequence[Any]], 
         return [values[place] for place in places]
 
     return evaluate
+
+
+@lru_cache(maxsize=128)
+def atom_masses(model: Model) -> Evaluator:
+    """Return f(columns, parameters): the mass of each atom, along a last axis."""
+    compiled = compile_for(model, [stabilise(mass) for mass in model.atoms.values()])
+
+    def evaluate(columns: Columns, parameters: Sequence[Any]) -> np.ndarray:
+        given = [columns[symbol.name] for symbol in model.column_symbols[1:]]
+        return np.stack(compiled.fast(0.0, *given, *parameters), axis=-1)
+
+    return evaluate
+
+
+def atom_places(model: Model) -> np.ndarray:
+    return np.array([float(place) for place in model.atoms])

@@ -79,6 +79,8 @@ class Inverter:
         count, flat = len(self.univariate.densities.low), u.ravel()
         rows = np.broadcast_to(rows, u.shape).ravel() if count > 1 else np.broadcast_to(0, flat.shape)
         self._state["drawn"] += flat.size
+        if self.univariate.densities.atoms:
+            return self.univariate.quantile(rows, flat, False).reshape(u.shape)
         with np.errstate(all="ignore"):
             if self.univariate.densities.integer or self._state["drawn"] < _WORTH_TABULATING * count:
                 return _exact(self.univariate, rows, flat).reshape(u.shape)
@@ -151,7 +153,7 @@ def sampler(model: Model, parameters: Sequence[Any], covariates: Columns | None 
     """Return draw(shape, rng) for m parameters and the covariates by name, arrays that broadcast together."""
     names = [symbol.name for symbol in model.column_symbols[len(model.variables) :]]
     given, shift = [np.asarray((covariates or {})[name], dtype=float) for name in names], np.zeros(())
-    if place := covariate_shift(model):  # one table then serves all the rows
+    if not model.atoms and (place := covariate_shift(model)):  # one table then serves all the rows
         first = [column.flat[0] for column in given]
         shift, given = place.fast(0, *given, *parameters)[0] - place.fast(0, *first, *parameters)[0], first
     table, rows = distinct_rows([*parameters, *given])

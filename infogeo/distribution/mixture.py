@@ -5,18 +5,25 @@ last to the checked log-density, one term at a time.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.log_density import Columns, in_support, log_density
+from infogeo.compiler.log_density import Columns, atom_masses, atom_places, in_support, log_density
 from infogeo.distribution.mixture_products import Factorisation, factorisation, factors
 from infogeo.distribution.univariate import Univariate
 from infogeo.model import Model
 from infogeo.model.structure import support_moves
-from infogeo.quadrature.integrand import DensityBatch, at_rows, ends_and_breakpoints, member_densities
+from infogeo.quadrature.integrand import (
+    Atoms,
+    DensityBatch,
+    at_rows,
+    ends_and_breakpoints,
+    given_no_atom,
+    member_densities,
+)
 
 _TERMS = 2**16
 _MEMBERS = 2**13
@@ -158,15 +165,27 @@ class Mixture:
             return central
         low, high = self.ends(name, columns, count)
         along = lambda rows, x: self.log_density({**at_rows(columns, rows), name: x})  # noqa: E731
+        atoms = self.atoms(columns, count)
         return DensityBatch(
-            along,
+            given_no_atom(along, atoms),
             central.rough_log_density,
             low,
             high,
             central.breakpoints,
             central.has_breaks,
             central.integer,
+            atoms,
         )
+
+    def atoms(self, columns: Columns, count: int) -> Atoms | None:
+        """Return the mixture's point masses at each row."""
+        if not self.model.atoms:
+            return None
+        masses = np.empty((count, len(self.model.atoms)))
+        for block in blocks(count, _TERMS // len(self.weights)):
+            given = at_rows(columns, np.arange(count)[block])
+            masses[block] = self.weights @ atom_masses(self.model)(given, list(self.members.T))
+        return Atoms(atom_places(self.model), masses)
 
     def ends(self, name: str, columns: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the lowest and the highest of the members' ends, at each row."""
@@ -184,18 +203,23 @@ class Mixture:
         if len(self.weights) == 1:
             return Univariate(self.densities(columns, count), normalised=not self.log_factor)
         members = lru_cache(maxsize=4)(partial(self._members, columns))
-        return Univariate(self.densities(columns, count), members, min(1e-7, self.weights.min() / 10))
+        return Univariate(
+            self.densities(columns, count), members, float(np.clip(self.weights.min() / 10, 1e-8, 1e-7))
+        )
 
     def _members(self, columns: Columns, row: int) -> tuple[Univariate, np.ndarray]:
         repeated = {name: np.full(len(self.weights), column[row]) for name, column in columns.items()}
-        return Univariate(member_densities(self.model, self.members, repeated)), self.weights
+        densities = member_densities(self.model, self.members, repeated)
+        weights = self.weights * (densities.atoms.rest if densities.atoms else 1)
+        return Univariate(replace(densities, atoms=None)), weights / weights.sum()
 
 
-def mixture(model: Model, estimates: np.ndarray) -> Mixture:
-    """Return the equally weighted mixture of T × m estimates."""
+def mixture(model: Model, estimates: np.ndarray, weights: np.ndarray | None = None) -> Mixture:
+    """Return the mixture of T × m estimates. With no weights they are equal, and alike ones are merged."""
     if not estimates.shape[1]:
         return Mixture(model, estimates[:1], np.ones(1))
-    members, counts = np.unique(estimates, axis=0, return_counts=True)
-    ranks = np.argsort(np.argsort(members, axis=0), axis=0) / len(members)
+    if weights is None:
+        estimates, weights = np.unique(estimates, axis=0, return_counts=True)
+    ranks = np.argsort(np.argsort(estimates, axis=0), axis=0) / len(estimates)
     order = np.argsort(np.abs(ranks - 0.5).max(axis=1), kind="stable")
-    return Mixture(model, members[order], counts[order] / len(estimates))
+    return Mixture(model, estimates[order], weights[order] / weights.sum())

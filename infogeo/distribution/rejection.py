@@ -156,7 +156,7 @@ def _along_axes(guess: Envelope) -> Envelope:
     return replace(guess, centre=centre, root=np.diag(scale))
 
 
-def _tempered(ratios: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
+def tempered(ratios: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
     """Return weights flattened until they count as `least` points, and whether they needed no flattening."""
     for power in 0.5 ** np.arange(200):
         weights = special.softmax(power * ratios)
@@ -172,7 +172,7 @@ def _adapted(fitted: Envelope, t: np.ndarray) -> Envelope:
         ratios = fitted.weigh(t)[1]
         if not (seen := np.isfinite(ratios)).any():
             break
-        weights, plain = _tempered(ratios, seen.sum() / 20)
+        weights, plain = tempered(ratios, seen.sum() / 20)
         weights = weights * discount / (weights @ discount)
         shift = t @ weights
         spread = (t - shift[:, None]) * weights @ (t - shift[:, None]).T + (not plain) * np.outer(

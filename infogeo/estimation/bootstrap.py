@@ -49,6 +49,12 @@ class Resamples:
 
     __reduce__ = by_fields
 
+    def joined(self, other: "Resamples") -> "Resamples":
+        arrays = (
+            np.concatenate([getattr(self, n), getattr(other, n)]) for n in ("estimates", "scores", "boundary")
+        )
+        return Resamples(next(arrays), next(arrays), next(arrays), self.redrawn + other.redrawn)
+
     @property
     def at_boundary(self) -> int:
         return int(self.boundary.sum())
@@ -94,8 +100,12 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
     return Resamples(estimates, scores, boundary, int(redrawn))
 
 
+def most_resamples(parameters: int) -> int:
+    return min(MAX_RESAMPLES, _MOST_ESTIMATES // parameters)
+
+
 def _checked(fit: Fit, resamples: Any) -> int:
-    return whole_number(resamples, "resamples", 1, min(MAX_RESAMPLES, _MOST_ESTIMATES // len(fit.estimate)))
+    return whole_number(resamples, "resamples", 1, most_resamples(len(fit.estimate)))
 
 
 def _extended(fit: Fit, values: int) -> bool:

@@ -20,7 +20,7 @@ WIDEST_SMOOTHING = float(_SMOOTHING_WIDTHS[0])
 
 def is_concave(model: Model) -> bool:
     """Tell whether the model is an exponential family that is not curved, whose likelihood is concave."""
-    if isinstance(model, LinkedModel):
+    if isinstance(model, LinkedModel) or model.atoms:
         return False
     separated = separate_likelihood(model, smooth_log_density(model))
     return not separated.entries and separated.spans[0].stop <= len(model.parameters) + 1

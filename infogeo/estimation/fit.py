@@ -1,40 +1,38 @@
 """Maximum likelihood for any declared model, with standard errors and the bias-corrected estimate."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import mpmath
 import numpy as np
 
-from infogeo.arguments.columns import refuse_rows
 from infogeo.arguments.scalars import read_only
-from infogeo.compiler.log_density import log_density
-from infogeo.errors import ArgumentError, DataError, IrregularModelError, UnsupportedError
-from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
-from infogeo.estimation.search import Maximum, NoStartError, maximise
-from infogeo.expectation import check_density
+from infogeo.errors import InfogeoError, IrregularModelError, UnsupportedError
+from infogeo.estimation.continuation import WIDEST_SMOOTHING
+from infogeo.estimation.intervals import confidence_intervals
+from infogeo.estimation.posterior import Posterior, posterior
+from infogeo.estimation.quantity import Quantity, quantities
+from infogeo.estimation.search import Maximum
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.data import observe
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model import Model, require_model
-from infogeo.model.formulas import Regression
-from infogeo.model.linked import base_of
-from infogeo.model.structure import hard_boundaries, kinks, moving_conditions
+from infogeo.model import Model
+from infogeo.model.quantities import QUANTILE
+from infogeo.model.structure import hard_boundaries, kinks
 from infogeo.results import by_fields, figures
 from infogeo.theory import misspecification
 
+_SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
 _DIFFERENCE = 2e-3  # in standard errors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A verified maximum of the likelihood. Matrices are in the order of the model's parameters."""
+class Inference:
+    """What data say of a model's parameters, whether or not their likelihood has a maximum."""
 
     likelihood: Likelihood
-    maximum: Maximum
 
     __reduce__ = by_fields
 
@@ -49,6 +47,96 @@ class Fit:
     @property
     def size(self) -> int:
         return self.likelihood.size
+
+    @property
+    def heading(self) -> str:
+        return f"{self.model.name or 'the model'} to {self.observations}"
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        return posterior(self.likelihood, None)
+
+    @property
+    def fit(self) -> "Fit":
+        raise NotImplementedError
+
+    def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
+        """Return the maximum and the covariance in its basis, or raise if there is no meaning to `what`."""
+        return self.fit.regular(what)
+
+    def confidence_interval(
+        self,
+        quantity: str,
+        level: float = 0.95,
+        side: str = "both",
+        given: Any = None,
+        method: str = "calibrated",
+        rng: Any = None,
+    ) -> tuple[Any, Any]:
+        """Return the limits (low, high) for a quantity, as in `value`.
+
+        `side` is "both", "lower" or "upper"; an end that is not asked for, or does not exist, is the
+        quantity's own limit. `method` is "calibrated", "profile" or "wald".
+        """
+        ((low, high),) = confidence_intervals(self, [quantity], level, side, given, method, rng)
+        return (low, high) if low.ndim else (float(low), float(high))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoMaximum(Inference):
+    """Data for which the search found no maximum, with the reason."""
+
+    error: InfogeoError
+
+    @property
+    def fit(self) -> "Fit":
+        raise type(self.error)(*self.error.args)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Inference):
+    """A verified maximum of the likelihood. Matrices are in the order of the model's parameters."""
+
+    maximum: Maximum
+
+    @property
+    def fit(self) -> "Fit":
+        return self
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        return posterior(self.likelihood, self.maximum)
+
+    def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
+        self._require_interior(what)
+        at_kinks = kinks(self.likelihood.base)
+        return self.maximum, np.linalg.inv(self._information_at_kinks) if at_kinks else np.eye(
+            len(self.estimate)
+        )
+
+    def value(self, quantity: str, given: Any = None, *, bias_corrected: bool = False) -> Any:
+        """Return a quantity at the estimate, or with its bias of order 1/N taken off.
+
+        It is a parameter's name, or a formula in the parameters, which may call quantile(p), cdf(x), sf(x),
+        pdf(x), hazard(x), mean(), median(), var() and std(). `given` holds one row of covariates, or many.
+        """
+        every, shape = quantities(self.likelihood, quantity, given)
+        found = np.array(
+            [each(self.estimate[None])[0] - (self._bias_of(each) if bias_corrected else 0) for each in every]
+        )
+        if np.isnan(found).any():
+            raise IrregularModelError(f"{quantity} has no real value at the estimate.")
+        return found.reshape(shape) if shape else float(found[0])
+
+    def _bias_of(self, quantity: Quantity) -> float:
+        """Return (ψ_a k₂^a + ψ_ab g^ab/2)/N, by differences along the bias and along a root of the covariance."""
+        if self.model.discrete and quantity.expression.has(QUANTILE):
+            raise UnsupportedError("a count's quantile moves in steps, and has no bias of order 1/N.")
+        bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.white_metric)).T
+        moves = 10 * _DIFFERENCE * np.vstack([bias, root.T])
+        values = quantity(self.estimate + np.vstack([0 * bias, moves, -moves]))
+        up, down = np.split((values[1:] - values[0]) / (10 * _DIFFERENCE), 2)
+        return float((up[0] - down[0]) / 2 + (up[1:] + down[1:]).sum() / (20 * _DIFFERENCE))
 
     @cached_property
     def estimate(self) -> np.ndarray:
@@ -79,7 +167,7 @@ class Fit:
         """The inverse of the observed information or, where the density has a kink, of the expected."""
         self._require_interior("a covariance")
         if kinks(self.likelihood.base):
-            return read_only(self.root @ np.linalg.inv(self._information_at_kinks()) @ self.root.T)
+            return read_only(self.root @ np.linalg.inv(self._information_at_kinks) @ self.root.T)
         return read_only(self.root @ self.root.T)
 
     @cached_property
@@ -123,18 +211,32 @@ class Fit:
         """ω̂ - k₂(ω̂)/N, whose bias is of order N⁻² if the model is right."""
         return self._by_name(self._corrected)
 
-    @cached_property
-    def _corrected(self) -> np.ndarray:
+    @property
+    def _bias(self) -> np.ndarray:
         self._require_smooth("the bias")
         if not self.observations.complete:
             raise UnsupportedError(
                 "the bias of a censored or truncated fit depends on how the censoring or truncation came "
                 "about, which the data do not say. The nonparametric bootstrap's estimates show it instead."
             )
+        return np.asarray(self.geometry.bias, dtype=float) / self.size
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def white_metric(self) -> np.ndarray:
+        """N times the metric, in the whitened coordinates."""
+        metric, root = np.asarray(self.geometry.metric, dtype=float), self.root
+        cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * self.size)
+        if cancelled < _SPARE_DIGITS and metric.diagonal().min() > np.finfo(float).tiny:
+            return self.size * root.T @ metric @ root
+        with mpmath.workdps(digits := int(np.clip(np.nan_to_num(cancelled), 0, 40)) + 12):
+            metric = self.geometry.derivation.at(self.parameters, digits=digits).metric
+            return self.size * (root.T @ metric @ root).astype(float)
+
+    @cached_property
+    def _corrected(self) -> np.ndarray:
         coordinates = unconstrained(self.model)
-        point = coordinates.from_parameters(
-            self.estimate - np.asarray(self.geometry.bias, dtype=float) / self.size
-        )
+        point = coordinates.from_parameters(self.estimate - self._bias)
         if not np.isfinite(point).all():
             names = ", ".join(np.array(list(self.model.parameters))[~np.isfinite(point)])
             raise UnsupportedError(
@@ -157,9 +259,10 @@ class Fit:
     def _scores(self, point: np.ndarray) -> np.ndarray:
         return self.objective.scores(point, self.likelihood.distinct.rows)
 
+    @cached_property
     def _information_at_kinks(self) -> np.ndarray:
         if self.observations.complete:
-            return self.size * self.root.T @ np.asarray(self.geometry.metric, dtype=float) @ self.root
+            return self.white_metric
         scores = self.objective.with_whitening(smoothing_width=1e-6).scores(
             self.maximum.point, self.likelihood.distinct.rows
         )
@@ -201,10 +304,6 @@ class Fit:
         return dict(zip(self.model.parameters, values.tolist(), strict=True))
 
     @property
-    def heading(self) -> str:
-        return f"{self.model.name or 'the model'} to {self.observations}"
-
-    @property
     def notes(self) -> list[str]:
         """What a reader of the estimates must know."""
         if (gap := self.maximum.shortfall) > 1e-3:
@@ -223,96 +322,3 @@ class Fit:
     def __repr__(self) -> str:
         lines = [*self.estimate_lines(), f"log-likelihood {self.log_likelihood:.10g}", *self.notes]
         return "\n  ".join([f"Fit of {self.heading}", *lines])
-
-
-def _start(model: Model, start: Any) -> np.ndarray | None:
-    if start is None:
-        return None
-    names = list(model.parameters)
-    if isinstance(start, Sequence | np.ndarray) and not isinstance(start, str) and np.ndim(start) == 1:
-        if len(start) != len(names):
-            raise ArgumentError(f"start needs a value for each of {', '.join(names)}, but has {len(start)}.")
-        start = dict(zip(names, start, strict=True))
-    given = model.numbers(start, names)
-    values = np.array([float(given.get(symbol, np.nan)) for symbol in model.parameter_symbols])
-    return unconstrained(model).from_parameters(values)
-
-
-def read(model: Model | Regression, data: Any, **recording: Any) -> tuple[Likelihood, Any]:
-    """Return the likelihood of a user's data under a checked model, and the labels of the rows."""
-    if not require_model(model.base if isinstance(model, Regression) else model).parameters:
-        raise ArgumentError("the model has no parameters left to fit.")
-    likelihood, labels = observe(model, data, **recording)
-    check_density(likelihood.base)
-    return likelihood, labels
-
-
-def fit_likelihood(likelihood: Likelihood, labels: Any, start: Any) -> Fit:
-    model, limits = likelihood.model, likelihood.observations.limits
-    point = _start(model, start)
-    if limits is not None and np.isinf(limits).all(axis=1).any():
-        side = "only a lower" if np.isinf(limits[1]).all() else "only an upper"
-        raise DataError(
-            f"every row is censored, with {side} limit, so the likelihood has no maximum. "
-            "censored is true where the event was not seen."
-        )
-    try:
-        found = Fit(likelihood, maximise(likelihood, point))
-    except NoStartError:
-        if not moving_conditions(base_of(model)):
-            _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)
-        raise
-    if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
-        _check_rows(likelihood, found.maximum.point[:, None], labels)
-    return found
-
-
-def fit(
-    model: Model | Regression,
-    data: Any = None,
-    start: Mapping[str, float] | None = None,
-    censored: Any = None,
-    *,
-    response: Any = None,
-    lower: Any = None,
-    upper: Any = None,
-    truncated: tuple[Any, Any] | None = None,
-    counts: Any = None,
-) -> Fit:
-    """Return the maximum-likelihood fit of a model to data.
-
-    `data` is a table or a mapping by name, an array for a single variable, or a scipy.stats.CensoredData.
-    No `start` is needed; one that is given, for some parameters or all, selects the local maximum to which it
-    leads. Each of the rest is a column's name or an array:
-
-    response      the model's one variable, where its column has another name
-    censored      true where only X > x is known
-    lower, upper  in place of the variable, lower < X ≤ upper; equal ends are exact, a missing end is open
-    truncated     (low, high): the row could be seen only if low < X ≤ high; each may be None or a number
-    counts        how many times each row occurred
-    """
-    recording = {
-        "censored": censored,
-        "lower": lower,
-        "upper": upper,
-        "truncated": truncated,
-        "counts": counts,
-    }
-    return fit_likelihood(*read(model, data, response=response, **recording), start)
-
-
-def _check_rows(likelihood: Likelihood, points: np.ndarray, labels: Any) -> None:
-    """Refuse the exact rows that have no finite log-density at any of the points."""
-    seen, parameters = likelihood.observations, unconstrained(likelihood.model).to_parameters(points)
-    possible = np.isfinite(log_density(likelihood.model)(seen.columns, list(parameters[..., None]))).any(
-        axis=0
-    )
-    fault = "the model's density is zero, infinite or undefined"
-    refuse_rows(~possible & ~seen.censored, labels, fault, "Check its support against them.")
-
-
-def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:
-    """Return the fit for columns that are known to be valid, and whose estimate is known."""
-    likelihood = Likelihood(model, Observations(columns))
-    point = unconstrained(model).from_parameters(np.asarray(estimate, dtype=float))
-    return Fit(likelihood, Maximum(point, whitened(likelihood.objective(point), point).whitening.basis))

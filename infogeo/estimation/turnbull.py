@@ -33,8 +33,7 @@ def _covering(first: np.ndarray, last: np.ndarray, weights: np.ndarray, count: i
 
 def turnbull(seen: Observations) -> Steps:
     """Return the estimate for the one variable: under truncation, given the range that was seen."""
-    limits = np.array([seen.values] * 2) if seen.limits is None else seen.limits
-    window = np.outer([-np.inf, np.inf], np.ones(seen.rows)) if seen.truncation is None else seen.truncation
+    limits, window = seen.bounds, seen.window
     lower, upper, weights = (
         np.where(seen.censored, limits[0], np.nextafter(limits[0], -np.inf)),
         limits[1],

@@ -15,7 +15,7 @@ import sympy as sp
 
 from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.distribution_function import components
-from infogeo.compiler.log_density import log_density
+from infogeo.compiler.log_density import atom_places, log_density
 from infogeo.compiler.program import assemble
 from infogeo.distribution.mixture import blocks
 from infogeo.likelihood.formula_rows import FormulaRows
@@ -31,6 +31,7 @@ from infogeo.likelihood.smoothing import (
     Smoothed,
     kink_widths,
     smooth_log_density,
+    smooth_log_mass,
     smooth_log_probability,
 )
 from infogeo.likelihood.unconstrained import unconstrained
@@ -117,12 +118,17 @@ class Likelihood:
     @property
     def separable(self) -> bool:
         """Whether it needs only the sums of a few statistics."""
-        complete = self.observations.complete and self.separated
+        complete = self.observations.complete and self.separated and not self.base.atoms
         return complete and not separate_likelihood(self.model, smooth_log_density(self.model)).entries
 
     @property
+    def closed(self) -> bool:
+        """Whether an interval's probability has a closed form."""
+        return bool(components(self.base))
+
+    @property
     def needs_quadrature(self) -> bool:
-        return not (self.observations.complete or components(self.base))
+        return not (self.observations.complete or self.closed)
 
     @cached_property
     def depends_on_point(self) -> bool:
@@ -215,11 +221,21 @@ class Likelihood:
 
     def _kinds(self, seen: Observations, near: np.ndarray | None) -> Iterator[_Rows]:
         x, density = seen.values, smooth_log_density(self.base)
-        if seen.limits is None:
+        exact = ~seen.censored
+        for place, mass in self.base.atoms.items():
+            at_atom = exact & (x == float(place))
+            yield from _chosen(at_atom, 1, smooth_log_mass(self.base, mass), *[np.zeros(seen.rows)] * 2)
+            exact = exact & ~at_atom
+        if (
+            self.base.atoms and exact.any()
+        ):  # a row that a sample has in another way still needs a finite value
+            x = np.where(exact | seen.censored, x, x[exact][0])
+        if exact.all():
             yield _Rows(slice(None), 1, density, x, np.broadcast_to(0.0, seen.rows))
         else:
-            narrow = self._narrow(seen, near)
-            yield from _chosen(~seen.censored, 1, density, x, x)
+            yield from _chosen(exact, 1, density, x, x)
+        if seen.limits is not None:
+            narrow = self._narrow(seen, near) & ~self._atoms_within(seen.limits).any(axis=-1)
             yield from _chosen(narrow, 1, _narrow_interval(self.base), x, np.where(narrow, seen.lengths, 1))
             yield from self._intervals(seen.limits, seen.censored & ~narrow, 1, x)
         if seen.truncation is not None:
@@ -227,7 +243,7 @@ class Likelihood:
 
     def _intervals(self, limits: np.ndarray, chosen: np.ndarray, sign: int, x: np.ndarray) -> Iterator[_Rows]:
         finite = np.isfinite(limits) & chosen
-        if not components(self.base):
+        if not self.closed:
             yield from _chosen(
                 finite.any(axis=0),
                 sign,
@@ -235,12 +251,22 @@ class Likelihood:
                 *np.where(finite, limits, np.full_like(limits.T, [-np.inf, np.inf]).T),
             )
             return
-        for has_lower, has_upper in ((True, False), (False, True), (True, True)):
-            if (mask := (finite[0] == has_lower) & (finite[1] == has_upper)).any():
+        within = self._atoms_within(limits)
+        subsets: Any = (
+            np.unique(within[np.broadcast_to(chosen, within.shape[:-1])], axis=0) if self.base.atoms else [[]]
+        )
+        for (has_lower, has_upper), atoms in product(((True, False), (False, True), (True, True)), subsets):
+            mask = (finite[0] == has_lower) & (finite[1] == has_upper) & (within == atoms).all(axis=-1)
+            if mask.any():
                 ends = limits[1 - has_lower], limits[int(has_upper)]
-                if mask.ndim > 1:  # a row that a sample has in another way still needs a finite value here
+                if mask.ndim > 1:
                     ends = np.where(mask, ends[0], x), np.where(mask, ends[1], x + np.ptp(x) * has_lower)
-                yield from _chosen(mask, sign, smooth_log_probability(self.base, has_lower, has_upper), *ends)
+                formula = smooth_log_probability(self.base, has_lower, has_upper, tuple(map(bool, atoms)))
+                yield from _chosen(mask, sign, formula, *ends)
+
+    def _atoms_within(self, limits: np.ndarray) -> np.ndarray:
+        places = atom_places(self.base)
+        return (limits[0][..., None] < places) & (places <= limits[1][..., None])
 
     @np.errstate(all="ignore")
     def _narrow(self, seen: Observations, near: np.ndarray | None) -> np.ndarray:
@@ -307,7 +333,7 @@ class Likelihood:
                 )
             return
         covered = rows.places
-        if not exact and rows.mask is None:  # many rows often share their limits
+        if not exact and rows.mask is None and rows.first.ndim == 1:  # many rows often share their limits
             order = np.lexsort(arrays := self._arrays(seen, rows))
             starts = np.flatnonzero(
                 np.r_[True, np.any([a[order][1:] != a[order][:-1] for a in arrays], axis=0)]

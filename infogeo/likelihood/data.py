@@ -17,6 +17,7 @@ from infogeo.arguments.columns import (
 from infogeo.arguments.scalars import suggestion
 from infogeo.compiler.design import check_rank, design, link
 from infogeo.compiler.domains import check_domains
+from infogeo.compiler.log_density import atom_places
 from infogeo.errors import ArgumentError, DataError, LimitError, UnsupportedError
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.observations import Observations
@@ -116,6 +117,21 @@ def _limits(
     return limits, values
 
 
+def _beside_atoms(
+    limits: np.ndarray, low: np.ndarray, high: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the limits and the support's ends, where atoms may lie at or beyond the ends of the density."""
+    within = (limits[0][:, None] < places) & (places <= limits[1][:, None])
+    one_atom = (np.maximum(limits[0], low) >= np.minimum(limits[1], high)) & (within.sum(axis=1) == 1)
+    limits = np.where(one_atom, places[within.argmax(axis=1)], limits)
+    # To leave out an atom at the lower end, a limit is moved inside by less than a density could tell.
+    inside = np.where(low == 0, 1e-300, np.nextafter(low, np.inf))
+    limits[0] = np.where(
+        (limits[0] < limits[1]) & (limits[0] <= low) & (limits[0] >= places[0]), inside, limits[0]
+    )
+    return limits, np.minimum(low, np.nextafter(places[0], -np.inf)), np.maximum(high, places[-1])
+
+
 def _incomplete(
     model: Model, columns: dict[str, np.ndarray], read: dict[str, np.ndarray], labels: Any
 ) -> Observations:
@@ -125,9 +141,16 @@ def _incomplete(
     unknown = [np.nan] * len(model.parameters)
     with np.errstate(all="ignore"):
         low, high, *_ = ends_and_breakpoints(model, name, columns | {name: np.zeros(len(values))}, unknown)
-    exact = limits[0] == limits[1]
+    exact, places = limits[0] == limits[1], atom_places(model)
+    if len(places) and not integer:
+        limits, low, high = _beside_atoms(limits, low, high, places)
+        values, exact = np.where(limits[0] == limits[1], limits[0], values), limits[0] == limits[1]
     # A unit that was censored at the very start of the support says nothing, and is no fault.
-    check_domains(model, columns | {name: np.where(~exact & (values == low), np.nan, values)}, labels)
+    check_domains(
+        model,
+        columns | {name: np.where((~exact & (values == low)) | np.isin(values, places), np.nan, values)},
+        labels,
+    )
     truncation = _open_where_missing(read, _TRUNCATION, len(values))
     order = "truncated=(low, high) means that the row could be seen only if low < X ≤ high."
     refuse_rows(
@@ -249,7 +272,7 @@ def observe(
             for name, values in raw.items()
         }
         weights, labels = weights[kept], [labels[row] for row in kept]
-    if not read or (len(model.variables) > 1 and not read["censored"].any()):
+    if not (read or model.atoms) or (len(model.variables) > 1 and not read["censored"].any()):
         check_domains(model, found, labels)
         seen = Observations(found)
     elif len(model.variables) > 1:

@@ -18,7 +18,7 @@ import sympy as sp
 
 from infogeo.arguments.columns import distinct_rows
 from infogeo.compiler.checked import CheckedProgram
-from infogeo.compiler.log_density import Columns, compile_for
+from infogeo.compiler.log_density import Columns, atom_places, compile_for
 from infogeo.compiler.log_space import stabilise
 from infogeo.compiler.program import Program, assemble
 from infogeo.distribution.univariate import groups
@@ -64,6 +64,17 @@ def _integrand(model: Model, order: int) -> Program:
     return assemble(arguments, [*outputs, smoothed.inside.xreplace(coordinates.parameters)], rows)
 
 
+@lru_cache(maxsize=128)
+def _atom_program(model: Model, order: int) -> Program:
+    """Return the program for the mass of an interval's atoms and its derivatives, given which it holds."""
+    coordinates, within = unconstrained(model), [sp.Dummy(real=True) for _ in model.atoms]
+    mass = stabilise(sp.Add(*map(sp.Mul, within, model.atoms.values())).xreplace(coordinates.parameters))
+    return assemble(
+        (*within, *model.column_symbols[1:], *coordinates.symbols),
+        partials(mass, coordinates.symbols, order).values(),
+    )
+
+
 def _hat_functions(rule: GaussRule, cuts: np.ndarray, count: int) -> list[np.ndarray]:
     """Return β for each of the first `count` cuts, and then each dβ/dx. `cuts` is panels × J."""
     middle = rule.nodes.mean(axis=1, keepdims=True)
@@ -90,6 +101,8 @@ class _Integrals:
 
     rule: GaussRule
     inputs: list[np.ndarray]
+    limits: np.ndarray
+    given: list[np.ndarray]  # the covariates of each interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +160,12 @@ class IntervalRows:
             densities, members, limits, cuts, reused, grading[grading < 1], reused and self.rough
         )
         hats = _hat_functions(rule, cuts[rule.row], len(moving)) if moving else []
-        return _Integrals(rule, [rule.nodes, *[column[rule.row, None] for column in given.values()], *hats])
+        return _Integrals(
+            rule,
+            [rule.nodes, *[column[rule.row, None] for column in given.values()], *hats],
+            limits,
+            [column[members] for column in given.values()],
+        )
 
     def _moments(
         self,
@@ -193,6 +211,15 @@ class IntervalRows:
         for (a, b), second in zip(pairs, rest[m:], strict=True):
             sums.append(moment(masses, sums[0], second) + moment(weighted[a], sums[1 + a], rest[b]))
         totals = rule.totals(np.array([*sums, rule.errors(masses, sums[0])] if check else sums))
+        if self.model.atoms:
+            places, (lower, upper) = atom_places(self.model)[:, None], integrals.limits
+            panel = np.minimum(rule.first, len(rule.row) - 1)
+            at = [each[:, panel if each.shape[1] > 1 else [0], 0] for each in phi]
+            found_masses = _atom_program(self.model, order).run(
+                [*(1.0 * (lower < places) * (places <= upper)), *integrals.given, *at]
+            )
+            for total, mass in zip(totals, found_masses, strict=False):
+                total += mass
         means = totals[1:] / totals[0]
         found = Derivatives(
             np.log(totals[0]), means[-1] + 1e-15 if check else np.full(totals[0].shape, _TABLE_ERROR)

@@ -86,6 +86,24 @@ class Observations:
             else np.isfinite(self.truncation).any(axis=0)
         )
 
+    @property
+    def window(self) -> np.ndarray:
+        """The truncation of every row, infinite where there is none."""
+        return np.outer([-np.inf, np.inf], np.ones(self.rows)) if self.truncation is None else self.truncation
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The limits of every row, equal where it is exact."""
+        return np.array([self.values] * 2) if self.limits is None else self.limits
+
+    def joined(self, *others: "Observations") -> "Observations":
+        every = (self, *others)
+        columns = {name: np.concatenate([each.columns[name] for each in every]) for name in self.columns}
+        rest = [
+            np.hstack([getattr(each, name) for each in every]) for name in ("bounds", "window", "weights")
+        ]
+        return Observations(columns, *rest)
+
     def take(self, rows: Any) -> "Observations":
         rest = [
             None if array is None else array[..., rows]

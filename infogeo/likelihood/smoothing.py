@@ -12,8 +12,8 @@ import numpy as np
 import sympy as sp
 
 from infogeo.compiler.distribution_function import log_probability
-from infogeo.compiler.log_density import stable_log_density
-from infogeo.compiler.log_space import stabilise
+from infogeo.compiler.log_density import positive_under, stable_log_density
+from infogeo.compiler.log_space import call, stabilise
 from infogeo.compiler.program import Program, assemble
 from infogeo.model import Model
 from infogeo.model.structure import (
@@ -105,8 +105,10 @@ def smooth_log_density(model: Model) -> Smoothed:
 
 
 @lru_cache(maxsize=128)
-def smooth_log_probability(model: Model, has_lower: bool, has_upper: bool) -> Smoothed:
-    """Return log P(x < X ≤ UPPER) in closed form. It has a kink where a hard boundary passes a limit."""
+def smooth_log_probability(
+    model: Model, has_lower: bool, has_upper: bool, atoms: tuple[bool, ...]
+) -> Smoothed:
+    """Return log P(x < X ≤ UPPER) with the `atoms` within. It has a kink where a hard boundary passes a limit."""
     (x,) = model.variable_symbols
     limits = [x, UPPER]
     for slope, end in filter(None, (linear_root(distance, x) for distance in hard_boundaries(model))):
@@ -117,9 +119,15 @@ def smooth_log_probability(model: Model, has_lower: bool, has_upper: bool) -> Sm
     wanted = [limit if has else sp.S.Zero for limit, has in zip(limits, (has_lower, has_upper), strict=True)]
     found = smoothed(sp.Tuple(*wanted), set(model.parameter_symbols))
     lower, upper = found.expression
-    return replace(
-        found, expression=log_probability(model, lower if has_lower else None, upper if has_upper else None)
-    )
+    value = log_probability(model, lower if has_lower else None, upper if has_upper else None)
+    if masses := [mass for mass, within in zip(model.atoms.values(), atoms, strict=True) if within]:
+        value = call("logaddexp", value, smooth_log_mass(model, sp.Add(*masses)).expression)
+    return replace(found, expression=value)
+
+
+@lru_cache(maxsize=128)
+def smooth_log_mass(model: Model, mass: sp.Expr) -> Smoothed:
+    return Smoothed(stabilise(sp.log(mass), positive_under(model)))
 
 
 @lru_cache(maxsize=128)

@@ -112,6 +112,12 @@ class LinkedModel(Model):
 
         return MappingProxyType({name: linked(domain) for name, domain in self.base.variables.items()})
 
+    @cached_property
+    def atoms(self) -> Any:  # type: ignore[override]
+        return MappingProxyType(
+            {place: mass.xreplace(self._links) for place, mass in self.base.atoms.items()}
+        )
+
     def fix(self, values: Any) -> Model:
         raise UnsupportedError("fix a parameter before regress(). A known coefficient is an offset(...).")
 

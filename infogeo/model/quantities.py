@@ -13,6 +13,7 @@ from sympy.core.function import AppliedUndef
 from infogeo.errors import ArgumentError
 from infogeo.model.declaration import Model
 from infogeo.model.grammar import Parser, Token
+from infogeo.model.linked import base_of
 
 QUANTILE, CDF, SF, PDF, MEAN, VARIANCE = (
     sp.Function(name, real=True) for name in ("quantile", "cdf", "sf", "pdf", "mean", "var")
@@ -32,9 +33,17 @@ _CALLS: dict[str, tuple[int, Any]] = {
 
 class _QuantityParser(Parser):
     def __init__(self, text: str, model: Model) -> None:
-        symbols = {name: symbol for name, symbol in model.symbols.items() if name not in model.variables}
+        every = {**base_of(model).symbols, **model.symbols}
+        symbols = {name: symbol for name, symbol in every.items() if name not in model.variables}
+        for place, name in enumerate(
+            sorted((name for name in model.parameters if ":" in name), key=len, reverse=True)
+        ):
+            symbols[alias := f"_coefficient{place}_"] = symbols.pop(
+                name
+            )  # a regression's, such as s:log(voltage)
+            text = text.replace(f"`{name}`", alias).replace(name, alias)
         super().__init__(text, symbols, "the quantity")
-        self.model = model
+        self.model = base_of(model)
 
     def call(self, token: Token) -> Any:
         if token.text not in _CALLS:

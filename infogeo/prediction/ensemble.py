@@ -23,6 +23,7 @@ class Ensemble:
     sampling: str | None = None
     redrawn: int = 0
     at_boundary: int = 0
+    remarks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -35,15 +36,15 @@ class Ensemble:
 
     @property
     def members(self) -> np.ndarray:
-        """The rows at which `relative_error` needs values."""
+        """The rows at which `mean_and_error` needs values."""
         return self.estimates
 
-    def relative_error(self, values: np.ndarray) -> np.ndarray:
-        """Return the Monte Carlo error of the mean of each column of members × K values, as a share of it."""
-        return np.zeros(values.shape[1])
+    def mean_and_error(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean of each column of members × K values, and its relative Monte Carlo error."""
+        return values.mean(axis=0), np.zeros(values.shape[1])
 
     def notes(self) -> list[str]:
-        return []
+        return list(self.remarks)
 
 
 def plugin(fit: Fit, *_: Any) -> Ensemble:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import mpmath
 import numpy as np
 import sympy as sp
 
@@ -23,7 +22,6 @@ from infogeo.model.structure import support_moves
 from infogeo.prediction.ensemble import Ensemble
 
 _ENTRIES = 2**16
-_SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
 
 
 @lru_cache(maxsize=128)
@@ -67,6 +65,10 @@ class Expansion:
 
 
 def _expanded(fit: Fit, root: np.ndarray, bias: np.ndarray) -> Ensemble:
+    if fit.model.atoms:
+        raise UnsupportedError(
+            "an expansion is for a density with no atoms. Use a bootstrap, or the default."
+        )
     return Ensemble(fit.model, fit.estimate[None], Expansion(fit.model, fit.estimate, root, bias))
 
 
@@ -77,18 +79,6 @@ def nonparametric(fit: Fit, *_: Any) -> Ensemble:
     return _expanded(fit, fit.root @ np.linalg.qr(scores.T).R.T, bias)
 
 
-@np.errstate(all="ignore")
-def _white_metric(fit: Fit) -> np.ndarray:
-    """Return N times the metric in the fit's whitened coordinates."""
-    metric, root = np.asarray(fit.geometry.metric, dtype=float), fit.root
-    cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * fit.size)
-    if cancelled < _SPARE_DIGITS and metric.diagonal().min() > np.finfo(float).tiny:
-        return fit.size * root.T @ metric @ root
-    with mpmath.workdps(digits := int(np.clip(np.nan_to_num(cancelled), 0, 40)) + 12):
-        metric = fit.geometry.derivation.at(fit.parameters, digits=digits).metric
-        return fit.size * (root.T @ metric @ root).astype(float)
-
-
 def parametric(fit: Fit, *_: Any) -> Ensemble:
     """Return the expansion with the model's own g⁻¹ and k₂ at the estimate."""
     if not fit.observations.complete:
@@ -97,5 +87,5 @@ def parametric(fit: Fit, *_: Any) -> Ensemble:
             "data do not say. Use method='nonparametric' or 'nonparametric-expansion'."
         )
     bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
-    root = fit.root @ np.linalg.inv(np.linalg.cholesky(_white_metric(fit))).T
+    root = fit.root @ np.linalg.inv(np.linalg.cholesky(fit.white_metric)).T
     return _expanded(fit, root, bias)

@@ -18,6 +18,7 @@ class Method:
     stream: int  # its random stream in a risk study: stored checkpoints rely on it
     theory: str | None = None  # the bootstrap whose gain it has, to the order of the theory
     resampled: bool = False
+    needs_maximum: bool = True
 
     def build(self, *arguments: Any) -> Any:
         return resolve_name(f"infogeo.prediction.{self.builder}")(*arguments)
@@ -26,6 +27,7 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
+        Method("calibrated", "Calibrated", "calibrated:calibrated", 7, needs_maximum=False),
         Method("plugin", "Plug-in", "ensemble:plugin", 2),
         Method("nonparametric", "Nonparametric bootstrap", "bagging:nonparametric", 3, "nonparametric", True),
         Method("parametric", "Parametric bootstrap", "bagging:parametric", 4, "parametric", True),

@@ -1,13 +1,15 @@
 """The arrays behind a predictive's picture: its density and tail, or its band along the covariates."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from infogeo.estimation.fit import Fit
 from infogeo.estimation.turnbull import turnbull
+from infogeo.likelihood.given import conditions, given_columns
 from infogeo.likelihood.observations import Observations
 from infogeo.plots.prediction import Band, Curves, Panel, Recorded, draw_bands, draw_distributions
-from infogeo.prediction.points import conditions
 from infogeo.prediction.predictive import PredictiveDistribution
 
 _POINTS, _ROWS, _DRAWS = 300, 100, 40_000
@@ -15,13 +17,22 @@ _FARTHEST = 1e-4
 
 
 def _compared(p: PredictiveDistribution) -> dict[str, PredictiveDistribution]:
-    return {"plug-in": p.plugin} | ({} if p.method == "plugin" else {p.method: p})
+    own = {} if p.method == "plugin" else {p.method: p}
+    return {"plug-in": p.plugin} | own if isinstance(p.inference, Fit) else own
+
+
+def _reference(p: PredictiveDistribution) -> PredictiveDistribution:
+    """Return the distribution that sets the axes: the plug-in, if there is one."""
+    return next(iter(_compared(p).values()))
 
 
 def _comparable(p: PredictiveDistribution) -> bool:
     """Tell whether the data were all seen under the conditions of the prediction."""
     columns = p.observations.columns
-    return all(value.size == 1 and np.all(columns[key] == value) for key, value in p.covariates.items())
+    return all(
+        value.size == 1 and np.all(columns[key] == value)
+        for key, value in given_columns(p.model, p.covariates).items()
+    )
 
 
 def _binary(p: PredictiveDistribution) -> bool:
@@ -52,7 +63,7 @@ def _one_variable(p: PredictiveDistribution) -> Panel:
     reach = 6 * (third - first) + 3 * integer  # a heavy tail must not squeeze the body out of sight
     low, high = min([low, *data[data.argsort()[:1]]]), max([high, *data[data.argsort()[-1:]]])
     body = _grid(max(low, first - reach), min(high, third + reach), integer)
-    farthest = float(np.ravel(p.plugin.isf(min(_FARTHEST, 0.1 / sample.size)))[0])
+    farthest = float(np.ravel(_reference(p).isf(min(_FARTHEST, 0.1 / sample.size)))[0])
     start = low if sample.limits is not None else middle - integer  # few failures may come before the median
     tail = _grid(start, max(farthest, high), integer)
     spread = third - first if farthest - middle > 40 * (third - first + integer) > abs(middle) / 10 else None
@@ -66,7 +77,9 @@ def _marginals(p: PredictiveDistribution) -> list[Panel]:
     draws = {label: q.rvs(_DRAWS, rng=0).reshape(-1, len(names)) for label, q in _compared(p).items()}
     for index, name in enumerate(names):
         integer, curves = p.model.variables[name].integer, {}
-        low, middle, high, far = np.quantile(draws["plug-in"][:, index], [0.002, 0.5, 0.998, 0.9995])
+        low, middle, high, far = np.quantile(
+            next(iter(draws.values()))[:, index], [0.002, 0.5, 0.998, 0.9995]
+        )
         edges = np.linspace(low, high, 36)
         edges = np.unique(np.r_[np.round(edges), np.round(high) + 1]) - 0.5 if integer else edges
         tail = _grid(middle - integer, far, integer)
@@ -82,7 +95,7 @@ def _marginals(p: PredictiveDistribution) -> list[Panel]:
 
 def _band(p: PredictiveDistribution, ax: Any) -> Any:
     """Draw the data's rows and those given, along the one covariate that varies or else the prediction."""
-    (name,), sample, given = p.model.variables, p.observations, p.covariates
+    (name,), sample, given = p.model.variables, p.observations, given_columns(p.model, p.covariates)
     seen = spread_rows(sample.rows, 20 * _ROWS)
     rows = {key: sample.columns[key][seen] for key in conditions(p.model)}
     if given.keys() == rows.keys():
@@ -95,22 +108,27 @@ def _band(p: PredictiveDistribution, ax: Any) -> Any:
         return q.mean() if p.model.discrete else q.median()
 
     label = varying[0] if len(varying) == 1 else "plug-in prediction"
-    along = rows[label] if len(varying) == 1 else centre(p.plugin.given(rows))
+    along = rows[label] if len(varying) == 1 else centre(replace(_reference(p), _given=rows))
     order = np.argsort(along)[spread_rows(len(along), _ROWS)]
     at, x = {key: column[order] for key, column in rows.items()}, along[order]
     if len(varying) == 1 and not p.model.domains[label].integer:
         at = {key: column[0] for key, column in at.items()} | {label: (x := np.linspace(x[0], x[-1], _ROWS))}
     bands = {
         key: Band(x, centre(q)) if _binary(p) else Band(x, centre(q), q.interval(0.95), q.isf(1e-3))
-        for key, q in _compared(p.given(at)).items()
+        for key, q in _compared(replace(p, _given=at)).items()
     }
-    return draw_bands(bands, (along[: len(seen)], sample.columns[name][seen]), (label, name), ax)
+    return draw_bands(
+        bands,
+        (along[: len(seen)], sample.columns[name][seen]),
+        (label.removeprefix("[").removesuffix("]") if label[0] == "[" else label, name),
+        ax,
+    )
 
 
 def picture(p: PredictiveDistribution, ax: Any) -> Any:
     if len(p.model.variables) > 1:
         return draw_distributions(_marginals(p), ax)
-    names, given = conditions(p.model), p.covariates
+    names, given = conditions(p.model), given_columns(p.model, p.covariates)
     one_row = all(name in given and given[name].size == 1 for name in names)
     if one_row and not (names and _binary(p)):  # one probability says less than its curve
         return draw_distributions([_one_variable(p)], ax)

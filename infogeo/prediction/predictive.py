@@ -9,21 +9,37 @@ import numpy as np
 
 from infogeo.arguments import scalars
 from infogeo.arguments.columns import distinct_rows
+from infogeo.compiler.log_density import atom_places
+from infogeo.distribution.closed_tails import of_mixture
 from infogeo.distribution.inversion import Inverter, draw_mixture, draw_rows, uniforms
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.mixture_interpolation import log_density_along
 from infogeo.distribution.multivariate import Joint
 from infogeo.distribution.univariate import Univariate
-from infogeo.errors import ArgumentError, UnsupportedError
-from infogeo.estimation.fit import Fit
+from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
+from infogeo.estimation.fit import Fit, Inference
+from infogeo.likelihood.given import (
+    conditions,
+    given_columns,
+    given_names,
+    missing_names,
+    named_values,
+    read_given,
+    with_constants,
+)
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 from infogeo.prediction import points
+from infogeo.prediction.calibrated import Calibrated
 from infogeo.prediction.ensemble import Ensemble, plugin
 from infogeo.prediction.means import WORTH_A_FORMULA, means_by_formula
-from infogeo.prediction.monte_carlo_error import density_error
+from infogeo.prediction.monte_carlo_error import density_error, tail_error
 from infogeo.results import by_fields
 
+_CUT, _STEADY = (
+    1e-6,
+    0.01,
+)  # the tails that a calibrated moment leaves out, and how much it may depend on that
 _FEW_DRAWS = 8  # for each row: tables of the members drawn are then cheaper than one of the mixture
 
 
@@ -39,7 +55,7 @@ class PredictiveDistribution:
     by name or along the last axis, and come back along the last axis.
     """
 
-    fit: Fit
+    inference: Inference
     method: str
     ensemble: Ensemble
     _given: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -48,11 +64,21 @@ class PredictiveDistribution:
 
     @property
     def model(self) -> Model:
-        return self.fit.model
+        return self.inference.model
 
     @property
     def observations(self) -> Observations:
-        return self.fit.observations
+        return self.inference.observations
+
+    @property
+    def fit(self) -> Fit:
+        """The maximum-likelihood fit. Where there is none, this raises the reason."""
+        return self.inference.fit
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the probabilities are calibrated: not for another method, nor where that one had to give way."""
+        return isinstance(self.ensemble, Calibrated)
 
     @cached_property
     def plugin(self) -> Self:
@@ -87,24 +113,41 @@ class PredictiveDistribution:
         """The density's relative error from the finite number of resamples, typical of the data's rows."""
         return density_error(self.ensemble, self.observations) if self.resamples else 0.0
 
+    def level_error(self, x: Any) -> Any:
+        """Return the Monte Carlo standard error of quantiles that came out at x."""
+        if len(self.model.variables) > 1:
+            raise UnsupportedError("several variables have no quantiles.")
+        rows, values = points.broadcast(self._rows[1], *points.variables(self.model, x))
+        found, density = np.zeros(rows.shape), np.broadcast_to(self.pdf(values), rows.shape)
+        if self.resamples and np.any(
+            inside := (density > 0) & (density < np.inf) & ~np.isin(values, atom_places(self.model))
+        ):
+            given = {name: column[rows[inside]] for name, column in self._rows[0].items()}
+            columns, upper = (
+                dict.fromkeys(self.model.variables, values[inside]) | given,
+                np.asarray(self.sf(values) < 0.5),
+            )
+            found[inside] = (
+                tail_error(self.ensemble, self.inference.likelihood, columns, upper[inside]) / density[inside]
+            )
+        return _plain(found)
+
     @property
     def covariates(self) -> dict[str, np.ndarray]:
         """What the next observation is conditioned on. A constant with one value in all the data keeps it."""
-        columns = self.observations.columns
-        known = {name: columns[name][0] for name in self.model.constants if np.ptp(columns[name]) == 0}
-        return {name: np.array(values) for name, values in (known | dict(self._given)).items()}
+        return with_constants(self.model, self.observations, self._given)
 
     def given(self, covariates: Any = None, /, **named: Any) -> Self:
         """Return the predictive at these covariates, one row or many: a mapping or a DataFrame by name."""
         given = dict(self._given)
         for values in (covariates, named) if covariates is not None and named else (named or covariates,):
-            given |= points.covariates(self.model, values)
+            given |= read_given(self.model, values)
         result = replace(self, _given=given)
-        points.require_rows(self.model, result.covariates)
+        result._columns  # noqa: B018 (what is wrong with them is said now)
         return result
 
     def logpdf(self, x: Any) -> Any:
-        """Return the logarithm of the density, which for a discrete model is that of the probability."""
+        """Return the logarithm of the density, which for a count or an atom is that of the probability."""
         self = self._at(x)
         rows, *arrays = points.broadcast(self._rows[1], *points.variables(self.model, x))
         if len(arrays) == 1 and self._count == 1:
@@ -113,6 +156,9 @@ class PredictiveDistribution:
         else:
             given = {name: column[rows] for name, column in self._rows[0].items()}
             value = self._mixture.log_density(dict(zip(self.model.variables, arrays, strict=True)) | given)
+        if atoms := self._mixture.atoms(self._rows[0], self._count):
+            at_atom = arrays[0][..., None] == atoms.places
+            value = np.where(at_atom.any(axis=-1), np.log(atoms.masses[rows, at_atom.argmax(axis=-1)]), value)
         return _plain(value - self._log_totals[rows] if self.ensemble.log_factor and value.size else value)
 
     def pdf(self, x: Any) -> Any:
@@ -158,15 +204,27 @@ class PredictiveDistribution:
             return np.empty(rows.shape)
         if len(self.model.variables) == 1:
             many = self._count > 1 and self._count * max(len(self._mixture.weights), 100) > WORTH_A_FORMULA
-            means = means_by_formula(self._mixture, self._rows[0], self._count) if many else None
+            means = (
+                means_by_formula(self._mixture, self._rows[0], self._count, self._some_means)
+                if many
+                else None
+            )
+            if means is None and self.calibrated:
+                return self._central(1)
             return _plain((self._univariate.means() if means is None else means)[rows])
         return np.array([self._joint(row).means() for row in range(self._count)])[rows]
+
+    def _some_means(self, rows: np.ndarray) -> np.ndarray:
+        found = replace(self, _given={name: column[rows] for name, column in self._rows[0].items()})
+        return found._central(1) if self.calibrated else found._univariate.means()[found._rows[1]]
 
     def var(self) -> Any:
         """Return the variance of the one variable, or raise IrregularModelError if it is infinite."""
         if len(self.model.variables) > 1:
             raise UnsupportedError("for several variables, take the covariances from the draws of rvs().")
         rows = self._rows[1]
+        if self.calibrated and rows.size:
+            return self._central(2)
         return (
             _plain(self._univariate.squares(self._univariate.means())[rows])
             if rows.size
@@ -197,16 +255,65 @@ class PredictiveDistribution:
         return self.ensemble.mixture
 
     @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return given_columns(self.model, self.covariates)
+
+    @cached_property
     def _rows(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The distinct rows of covariates by name, and the number of each row that was given."""
-        names, given = points.conditions(self.model), self.covariates
-        if missing := [name for name in names if name not in given]:
-            example = ", ".join(f"{name!r}: {self.observations.columns[name][0]:g}" for name in missing)
+        """The distinct rows of the model's covariates by name, and the number of each row that was given."""
+        if missing := missing_names(self.model, self.covariates):
+            columns = self.observations.columns
+            example = ", ".join(
+                f"{name!r}: {f'{columns[name][0]:g}' if name in columns else '...'}" for name in missing
+            )
             raise ArgumentError(
                 f"the prediction depends on {', '.join(missing)}: use .given({{{example}}}) first."
             )
-        table, rows = distinct_rows([given[name] for name in names])
+        names = conditions(self.model)
+        table, rows = distinct_rows([self._columns[name] for name in names])
         return dict(zip(names, table.T, strict=True)), rows
+
+    @cached_property
+    def _central_moments(self) -> np.ndarray:
+        """The mean and the variance of each row between its far quantiles, and those with each cut moved out."""
+        univariate, rows = self._univariate, np.arange(self._count)
+        low, further_down, high, further_up, middle = (
+            univariate.quantile(rows, np.full(len(rows), share), upper)
+            for share, upper in (
+                (_CUT, False),
+                (_CUT / 10, False),
+                (_CUT, True),
+                (_CUT / 10, True),
+                (0.5, True),
+            )
+        )
+        found = []
+        for ends in ((low, high), (further_down, high), (low, further_up)):
+            if not np.all(np.abs(ends) < 1e140):
+                return np.full((2, 3, len(rows)), np.nan)
+            shift, square = univariate.between(*ends, middle)
+            found.append([middle + shift, square - shift**2])
+        return np.swapaxes(found, 0, 1)
+
+    @np.errstate(invalid="ignore")
+    def _central(self, power: int) -> Any:
+        """An exact posterior predictive often has no moments, for a tail of negligible weight."""
+        (value, *moved), quartiles = self._central_moments[power - 1], np.zeros(self._count)
+        if power == 1:
+            rows, shares = np.arange(self._count), np.full(self._count, 0.25)
+            quartiles = self._univariate.quantile(rows, shares, True) - self._univariate.quantile(
+                rows, shares, False
+            )
+        if not np.all(
+            np.abs(moved - value)
+            <= _STEADY * np.maximum(np.abs(value), quartiles) + 1e-5 * self.model.discrete
+        ):
+            raise IrregularModelError(
+                f"the {'mean' if power == 1 else 'variance'} does not exist, or rests on far tails: it "
+                f"changes by more than {_STEADY:.0%} between cutting them at {_CUT:g} and at {_CUT / 10:g}. "
+                "Quantiles always exist."
+            )
+        return _plain(value[self._rows[1]])
 
     @cached_property
     def _count(self) -> int:
@@ -214,7 +321,8 @@ class PredictiveDistribution:
 
     @cached_property
     def _univariate(self) -> Univariate:
-        return self._mixture.univariate(self._rows[0], self._count)
+        tables = self._mixture.univariate(self._rows[0], self._count)
+        return replace(tables, closed=of_mixture(self._mixture, self._rows[0]))
 
     @cached_property
     def _joint(self) -> Callable[[int], Joint]:
@@ -229,8 +337,12 @@ class PredictiveDistribution:
 
     def _at(self, x: Any) -> Self:
         """Return the predictive at the covariates that come along with the values, if any do."""
-        names = points.conditions(self.model)
-        named = points.by_name(x, names) or {}
+        names = given_names(self.model)
+        named = named_values(x, names) or {}
+        if shared := [name for name in self.model.variables if name in names and name in named]:
+            raise ArgumentError(
+                f"{shared[0]} names both the variable and a covariate: pass the values alone, after .given()."
+            )
         beside = {name: named[name] for name in names if name in named}
         return self.given(beside) if beside else self
 

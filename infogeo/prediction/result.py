@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from infogeo.arguments.scalars import generator, one_of
-from infogeo.estimation.fit import Fit, fit_likelihood, read
+from infogeo.estimation.fit import Inference
+from infogeo.estimation.fitting import infer, read
 from infogeo.model import Model
+from infogeo.model.formulas import Regression
 from infogeo.prediction.methods import METHODS, SAMPLINGS
 from infogeo.prediction.predictive import PredictiveDistribution
 from infogeo.prediction.summary import summary
@@ -25,6 +27,17 @@ class Predictive(PredictiveDistribution):
 
         return picture(self, ax)
 
+    def confidence_interval(
+        self,
+        quantity: str,
+        level: float = 0.95,
+        side: str = "both",
+        method: str = "calibrated",
+        rng: Any = None,
+    ) -> tuple[Any, Any]:
+        """Return a fit's limits for a quantity, at the same covariates. The calibrated ones need no maximum."""
+        return self.inference.confidence_interval(quantity, level, side, dict(self._given), method, rng)
+
     def summary(self) -> str:
         return summary(self)
 
@@ -33,16 +46,16 @@ class Predictive(PredictiveDistribution):
 
 
 def predict_from(
-    fit: Fit, method: str, resamples: int | None, sampling: str, rng: np.random.Generator
+    inference: Inference, method: str, resamples: int | None, sampling: str, rng: np.random.Generator
 ) -> Predictive:
     """Return a method's predictive for a fit that is at hand."""
-    return Predictive(fit, method, METHODS[method].build(fit, resamples, sampling, rng))
+    return Predictive(inference, method, METHODS[method].build(inference, resamples, sampling, rng))
 
 
 def predictive(
-    model: Model,
+    model: Model | Regression,
     data: Any = None,
-    method: str = "nonparametric",
+    method: str = "calibrated",
     resamples: int | None = None,
     sampling: str = "balanced",
     rng: Any = None,
@@ -57,9 +70,10 @@ def predictive(
 ) -> Predictive:
     """Return the distribution of the next observation, before any censoring or truncation.
 
-    `method` is "plugin" (the fitted density), "nonparametric" or "parametric" (the mean of the densities
-    fitted to `resamples` bootstrap samples), or "nonparametric-expansion" or "parametric-expansion" (that
-    mean through 1/N). `sampling` is "balanced", which has far less Monte Carlo noise, or "plain".
+    `method` is "calibrated" (the mean density over `resamples` draws from a posterior, whose probabilities
+    hold if the model does), "plugin" (the fitted density), "nonparametric" or "parametric" (the mean of the
+    densities fitted to bootstrap samples), or "nonparametric-expansion" or "parametric-expansion" (that mean
+    through 1/N). A bootstrap's `sampling` is "balanced", which has far less Monte Carlo noise, or "plain".
     `data` and the arguments after `rng` are as for `fit`.
     """
     one_of(method, "method", tuple(METHODS))
@@ -72,5 +86,7 @@ def predictive(
         "truncated": truncated,
         "counts": counts,
     }
-    fit = fit_likelihood(*read(model, data, response=response, **recording), start)
-    return predict_from(fit, method, resamples, sampling, rng)
+    inference = infer(*read(model, data, response=response, **recording), start)
+    return predict_from(
+        inference.fit if METHODS[method].needs_maximum else inference, method, resamples, sampling, rng
+    )

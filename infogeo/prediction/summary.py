@@ -7,11 +7,13 @@ from infogeo.compiler.log_density import derivatives
 from infogeo.distribution.inversion import sampler
 from infogeo.errors import InfogeoError
 from infogeo.estimation.fit import Fit
+from infogeo.likelihood.given import conditions, missing_names
 from infogeo.prediction.methods import METHODS
-from infogeo.prediction.points import conditions
 from infogeo.prediction.predictive import PredictiveDistribution
+from infogeo.results import figures
 from infogeo.theory.expansion import correction
 
+_TAILS = (0.01, 0.001)  # of the levels whose Monte Carlo error is shown
 _ROWS, _DRAWS = 200, 20_000
 _SMALL_DESIGN, _FEW_PARAMETERS = 20, 6  # beyond these, c is too slow to work out for a summary
 
@@ -36,7 +38,7 @@ def _simulated_gain(fit: Fit) -> float:
 def gains_nothing(fit: Fit) -> bool:
     """Tell whether c, the N⁻² term of the gain over the plug-in, is known to vanish at the estimate."""
     design = [fit.observations.columns[name] for name in conditions(fit.model)]
-    if not fit.observations.complete or len(fit.estimate) > _FEW_PARAMETERS:
+    if not fit.observations.complete or fit.model.atoms or len(fit.estimate) > _FEW_PARAMETERS:
         return False
     if design and len(distinct_rows(design)[0]) > _SMALL_DESIGN:
         return False
@@ -46,25 +48,46 @@ def gains_nothing(fit: Fit) -> bool:
         return False
 
 
+def _error_note(p: PredictiveDistribution) -> str:
+    if np.isnan(error := p.monte_carlo_error):
+        return "Monte Carlo error: unknown from so few resamples"
+    parts, given = [f"{100 * error:.2g}% of the density"], p.covariates
+    one_row = not missing_names(p.model, given) and all(values.size == 1 for values in given.values())
+    if one_row and len(p.model.variables) == 1 and not p.model.discrete:
+        levels = np.ravel(p.isf(_TAILS))
+        for tail, level, spread in zip(_TAILS, levels, np.ravel(p.level_error(levels)), strict=True):
+            parts.append(
+                f"the {tail:.1%} level is {figures(level, spread)} ± {spread:.2g}".replace(".0%", "%")
+            )
+    return f"Monte Carlo error: {'; '.join(parts)}"
+
+
 def notes(p: PredictiveDistribution) -> list[str]:
-    """Return the lines on the resampling and on what it gains."""
+    """Return the lines on how the members were drawn and on what that gains."""
     lines = p.ensemble.notes()
-    if p.resamples:
-        error = p.monte_carlo_error
-        size = "unknown from so few resamples" if np.isnan(error) else f"{100 * error:.2g}% of the density"
-        lines.append(f"Monte Carlo error: {size}")
     if METHODS[p.method].theory and gains_nothing(p.fit):
         lines.append("c = 0 for this model: bagging gains nothing over the plug-in at order 1/N²")
     return lines
 
 
 def summary(p: PredictiveDistribution) -> str:
-    lines = [*p.fit.estimate_lines(), *p.fit.notes, *notes(p)]
-    given = p.covariates
-    if missing := [name for name in conditions(p.model) if name not in given]:
+    found, given = p.inference, p.covariates
+    lines = (
+        [*found.estimate_lines(), *found.notes]
+        if isinstance(found, Fit)
+        else ["no maximum of the likelihood was found, so there is no plug-in"]
+    )
+    lines += [*notes(p), *([_error_note(p)] if p.resamples else [])]
+    if missing := missing_names(p.model, given):
         lines.append(f"depends on {', '.join(missing)}: use .given()")
     elif any(column.ndim for column in given.values()):
-        lines.append(f"given {np.broadcast(*given.values()).size:,} rows of {', '.join(given)}")
+        lines.append(f"given {max(column.size for column in given.values()):,} rows of {', '.join(given)}")
     elif given:
-        lines.append("given " + ", ".join(f"{name} = {value:g}" for name, value in given.items()))
-    return "\n  ".join([f"{METHODS[p.method].title} predictive, from the fit of {p.fit.heading}", *lines])
+        lines.append(
+            "given "
+            + ", ".join(
+                f"{name} = {value.item():{'g' * (value.dtype.kind == 'f')}}" for name, value in given.items()
+            )
+        )
+    title = METHODS["nonparametric" if p.method == "calibrated" and not p.calibrated else p.method].title
+    return "\n  ".join([f"{title} predictive, from the fit of {found.heading}", *lines])

@@ -3,17 +3,35 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from infogeo.compiler.checked import CheckedProgram
-from infogeo.compiler.log_density import Columns, compile_for, in_support, log_density, stable_log_density
+from infogeo.compiler.log_density import (
+    Columns,
+    atom_masses,
+    atom_places,
+    compile_for,
+    in_support,
+    log_density,
+    stable_log_density,
+)
 from infogeo.compiler.log_space import stabilise
 from infogeo.model import Domain, Model, structure
 
 Along = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (P row numbers, P × K points) -> P × K logarithms
+
+
+class Atoms(NamedTuple):
+    places: np.ndarray  # in rising order
+    masses: np.ndarray  # rows × atoms
+
+    @property
+    def rest(self) -> np.ndarray:
+        """The mass that is left for each row's density."""
+        return 1 - self.masses.sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,7 @@ class DensityBatch:
     breakpoints: np.ndarray  # rows × breakpoints, NaN where there is none
     has_breaks: bool  # whether a breakpoint can be a kink or a second mode
     integer: bool
+    atoms: Atoms | None = None  # with any, the densities are those of the rest, given that it is no atom
 
 
 @lru_cache(maxsize=128)
@@ -96,20 +115,21 @@ def member_densities(
     """Return a model's densities along its last variable, at rows × m parameters and the rows' columns."""
     name = list(model.variables)[-1]
 
+    atoms = (
+        Atoms(atom_places(model), atom_masses(model)(columns, list(parameters.T))) if model.atoms else None
+    )
+
     def along(evaluate: Callable[[Columns, Sequence[Any]], np.ndarray]) -> Along:
-        return lambda rows, x: evaluate(
-            {**at_rows(columns, rows), name: x}, list(parameters[rows].T[..., None])
+        return given_no_atom(
+            lambda rows, x: evaluate(
+                {**at_rows(columns, rows), name: x}, list(parameters[rows].T[..., None])
+            ),
+            atoms,
         )
 
-    *arrays, has_breaks = ends_and_breakpoints(
-        model, name, {**columns, name: np.zeros(len(parameters))}, list(parameters.T)
-    )
-    low, high, breakpoints = map(np.asarray, arrays)
+    zeros = {**columns, name: np.zeros(len(parameters))}
+    low, high, breakpoints, has_breaks = ends_and_breakpoints(model, name, zeros, list(parameters.T))
     checked, unchecked = along(log_density(model)), along(rough_log_density(model))
-    if not checks:
-        return DensityBatch(
-            unchecked, unchecked, low, high, breakpoints, bool(has_breaks), model.variables[name].integer
-        )
 
     def rough(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
         heights = unchecked(rows, x)
@@ -117,9 +137,12 @@ def member_densities(
             heights[blank] = checked(rows[blank], x[blank])
         return heights
 
-    return DensityBatch(
-        checked, rough, low, high, breakpoints, bool(has_breaks), model.variables[name].integer
-    )
+    functions = (checked, rough) if checks else (unchecked, unchecked)
+    return DensityBatch(*functions, low, high, breakpoints, has_breaks, model.variables[name].integer, atoms)
+
+
+def given_no_atom(along: Along, atoms: Atoms | None) -> Along:
+    return (lambda rows, x: along(rows, x) - np.log(atoms.rest[rows, None])) if atoms else along
 
 
 def select(densities: DensityBatch, chosen: np.ndarray) -> DensityBatch:
@@ -132,4 +155,5 @@ def select(densities: DensityBatch, chosen: np.ndarray) -> DensityBatch:
         densities.breakpoints[chosen],
         densities.has_breaks,
         densities.integer,
+        densities.atoms and densities.atoms._replace(masses=densities.atoms.masses[chosen]),
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from infogeo.compiler.log_density import log_density
-from infogeo.errors import IrregularModelError
+from infogeo.errors import IrregularModelError, UnsupportedError
 from infogeo.estimation.batch import fit_samples
 from infogeo.misspecification.closest import pose, require_finite_distance
 from infogeo.misspecification.truth import draw, own_columns
@@ -18,6 +18,10 @@ _HEAVIEST_TAIL = 1.2  # a mean needs more than 1, and the estimate's standard er
 def require_finite_risk(study: Study) -> None:
     """Refuse a moving support, a truth infinitely far away, and sizes at which the loss has no mean."""
     model = study.model
+    if model.atoms or study.truth.model.atoms:
+        raise UnsupportedError(
+            "a risk study is for densities with no atoms. For a count, they are no obstacle."
+        )
     if edge := moving_conditions(model):
         raise IrregularModelError(
             f"the support moves with the parameters ({edge[0]}), so a fit can give no density to values that "

@@ -10,7 +10,7 @@ from infogeo.compiler.log_density import derivatives, log_density
 from infogeo.distribution.mixture import log_mixture
 from infogeo.errors import FitError, IrregularModelError
 from infogeo.estimation.batch import fit_samples
-from infogeo.estimation.fit import fit_at
+from infogeo.estimation.fitting import fit_at
 from infogeo.misspecification.truth import Columns, draw, own_columns
 from infogeo.prediction.methods import METHODS
 from infogeo.prediction.result import predict_from

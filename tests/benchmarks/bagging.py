@@ -107,7 +107,9 @@ def compare(job, peer_resamples=60, timed_loop=None):
 
     `timed_loop` takes the place of the job's own peer. From the draws, it gives its seconds and estimates.
     """
-    ours, _ = cpu_time(lambda: ig.predictive(job.model, job.data, resamples=RESAMPLES, rng=0), 5)
+    ours, _ = cpu_time(
+        lambda: ig.predictive(job.model, job.data, "nonparametric", resamples=RESAMPLES, rng=0), 5
+    )
     fit = ig.fit(job.model, job.data)
     draws = np.random.default_rng(1).integers(fit.size, size=(peer_resamples, fit.size))
     loop, theirs = timed_loop(draws) if timed_loop else cpu_time(lambda: list(map(job.peer, draws)), 2)
@@ -142,7 +144,7 @@ def scaling():
     lives, ends = rng.weibull(2, 10**6), rng.uniform(0, 2, 10**6)
 
     def bag(model, data, resamples=None, **options):
-        return cost(lambda: ig.predictive(model, data, resamples=resamples, rng=0, **options))
+        return cost(lambda: ig.predictive(model, data, "nonparametric", resamples, rng=0, **options))
 
     fresh = ig.Model("a*b*x^(b - 1)*exp(-a*x^b)", {"x": "positive"}, {"a": "positive", "b": "positive"})
     yield "the first fit of a new model, N = 30", *cost(lambda: ig.fit(fresh, lives[:30]))

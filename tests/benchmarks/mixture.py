@@ -26,7 +26,9 @@ PEERS = {
 def compare(name="weibull"):
     """Return the CPU seconds of our 5000-member density on 1000 points and the peer's. They must agree."""
     law, truth = PEERS[name]
-    p = ig.predictive(ig.load(name), law(*truth).rvs(65, random_state=0), resamples=MEMBERS, rng=0)
+    p = ig.predictive(
+        ig.load(name), law(*truth).rvs(65, random_state=0), "nonparametric", resamples=MEMBERS, rng=0
+    )
     x, members = np.linspace(*p.interval(0.999), POINTS), law(*p.estimates.T)
     ours, mine = cpu_time(lambda: p.pdf(x), 5)
     theirs, peers = cpu_time(lambda: members.pdf(x[:, None]).mean(axis=1))
@@ -45,7 +47,7 @@ def other_jobs():
     yield "1,000,000 draws from a new Weibull", cpu_time(lambda: sampler(weibull, [2, 1])(10**6, 0))[0]
     for name in ("weibull", "generalized_extreme_value"):
         law, truth = PEERS[name]
-        p = ig.predictive(ig.load(name), law(*truth).rvs(65, random_state=0), rng=0)
+        p = ig.predictive(ig.load(name), law(*truth).rvs(65, random_state=0), "nonparametric", rng=0)
         yield f"{name}: pdf at 1,000,000 points", first_call(p, "pdf", p.rvs(10**6, rng=0))
         yield f"{name}: cdf at 1000 points", first_call(p, "cdf", p.rvs(POINTS, rng=0))
         yield f"{name}: ppf at 1000 points", first_call(p, "ppf", rng.random(POINTS))
@@ -56,6 +58,6 @@ def other_jobs():
     for kind, y in responses.items():
         bag = partial(ig.predictive, ig.load(f"{kind}_regression"), {"y": y, "z": z}, rng=0)
         yield f"{kind} regression: parametric bootstrap, N = 100", cpu_time(partial(bag, "parametric"))[0]
-        p = bag().given({"z": rng.normal(size=10_000)})
+        p = bag("nonparametric").given({"z": rng.normal(size=10_000)})
         for call in (("pdf", 1), ("mean",), ("interval", 0.95)):
             yield f"{kind} regression: {call[0]} given 10,000 rows", first_call(p, *call)

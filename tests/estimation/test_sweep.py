@@ -88,13 +88,14 @@ def test_batched_fits_equal_fits_made_one_at_a_time(name, seed):
             assert not is_interior(loss, end.x)
 
 
+@pytest.mark.parametrize("method", ["nonparametric", "calibrated"])
 @pytest.mark.parametrize("unit", [1e3, 1e-6])
 @pytest.mark.parametrize(
     "name",
     ["weibull", "gamma", "generalized_extreme_value", "student_t", "laplace", "lomax", "inverse_gaussian"],
 )
-def test_resamples_follow_the_unit_under_one_seed(name, unit):
+def test_resamples_follow_the_unit_under_one_seed(name, unit, method):
     model, _, data, _ = simulate(name, 30, 4)
-    plain, scaled = (ig.predictive(model, data["x"] * k, resamples=300, rng=0) for k in (1, unit))
+    plain, scaled = (ig.predictive(model, data["x"] * k, method, resamples=300, rng=0) for k in (1, unit))
     levels = [0.05, 0.5, 0.99]
     assert scaled.ppf(levels) / unit == pytest.approx(plain.ppf(levels), rel=1e-4)

@@ -29,12 +29,14 @@ def rng():
 def line():
     rng = np.random.default_rng(1)
     z = rng.normal(size=40)
-    return ig.predictive(LINEAR, {"y": 1 + 2 * z + rng.normal(size=40), "z": z}, resamples=300, rng=0)
+    return ig.predictive(
+        LINEAR, {"y": 1 + 2 * z + rng.normal(size=40), "z": z}, "nonparametric", resamples=300, rng=0
+    )
 
 
 @pytest.fixture(scope="module")
 def bearings():
-    return ig.predictive(WEIBULL, BEARINGS, rng=0)
+    return ig.predictive(WEIBULL, BEARINGS, "nonparametric", rng=0)
 
 
 def test_the_predictive_is_the_mean_of_its_members(bearings):
@@ -52,7 +54,9 @@ def test_the_predictive_is_the_mean_of_its_members(bearings):
 
 
 def test_the_challenger_probability_at_31_degrees_allows_for_the_uncertainty():
-    p = ig.predictive(ig.load("logistic_regression"), LAUNCHES, resamples=20_000, rng=0).given({"z": 31})
+    p = ig.predictive(
+        ig.load("logistic_regression"), LAUNCHES, "nonparametric", resamples=20_000, rng=0
+    ).given({"z": 31})
     members = special.expit(p.estimates @ [1, 31])
     assert p.plugin.pmf(1) == pytest.approx(0.9996, abs=5e-5)
     assert p.pmf(1) == pytest.approx(0.983, abs=5e-4 + 4 * stats.sem(members))
@@ -97,7 +101,7 @@ def test_the_monte_carlo_error_is_the_scatter_between_seeds(method, sampling, rn
     [("bernoulli", [0, 1, 1, 0, 1], True), ("cauchy", BEARINGS, True), ("weibull", BEARINGS, False)],
 )
 def test_the_summary_says_when_bagging_gains_nothing(name, data, vanishes):
-    text = repr(ig.predictive(ig.load(name), data, resamples=100, rng=0))
+    text = repr(ig.predictive(ig.load(name), data, "nonparametric", resamples=100, rng=0))
     assert ("c = 0" in text) == vanishes
     assert "Monte Carlo error" in text
 
@@ -137,7 +141,7 @@ def test_a_constant_with_one_value_in_the_data_needs_no_giving():
 def test_censored_data_take_the_nonparametric_methods_only(rng):
     lives, ends, x = rng.weibull(2, 150), rng.uniform(0, 2, 150), np.linspace(0.05, 3, 60)
     arguments = {"model": WEIBULL, "data": np.minimum(lives, ends), "censored": lives > ends, "rng": 0}
-    bagged = ig.predictive(**arguments, resamples=10_000)
+    bagged = ig.predictive(**arguments, method="nonparametric", resamples=10_000)
     expanded = ig.predictive(**arguments, method="nonparametric-expansion")
     near, far = (np.abs(p.pdf(x) - bagged.pdf(x)).sum() for p in (expanded, bagged.plugin))
     assert near < far / 3

@@ -82,7 +82,11 @@ def test_density_tails_quantiles_and_draws_agree(name, method):
     if not method.endswith("expansion"):
         columns = dict(zip(model.variables, draws[:200].reshape(200, -1).T, strict=True)) | p.covariates
         members = np.exp(log_density(model)(columns, list(p.estimates.T[..., None])))
-        np.testing.assert_allclose(p.pdf(draws[:200]), members.mean(axis=0), rtol=1e-6)
+        if p.calibrated:  # its estimates are a sample of its weighted draws
+            assert np.median(np.abs(p.pdf(draws[:200]) - members.mean(axis=0)) / stats.sem(members)) < 3
+            members = np.exp(log_density(model)(columns, list(p.ensemble.draws.T[..., None])))
+        weights = p.ensemble.weights if p.calibrated else None
+        np.testing.assert_allclose(p.pdf(draws[:200]), np.average(members, 0, weights), rtol=1e-6)
 
 
 @pytest.mark.parametrize(("name", "method"), cases(SCALED.split(), quick="nonparametric"))
@@ -99,7 +103,7 @@ def test_quantiles_follow_the_unit_of_the_data(name, method):
 @pytest.mark.parametrize("name", ig.catalogue_names())
 def test_every_predictive_prints_and_plots(name):
     p = ig.predictive(*example(name), resamples=100, rng=0)
-    assert "100 balanced resamples" in repr(p)
+    assert "weighted draws" in repr(p)
     figure = p.plot()
     figure.canvas.draw()
     assert all(np.isfinite(ax.lines[-1].get_ydata()).any() for ax in figure.axes)

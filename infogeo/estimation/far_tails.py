@@ -1,0 +1,91 @@
+"""Which members make a mixture's far tails, judged by their densities at levels far out on both sides."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from infogeo.compiler.design import base_parameters
+from infogeo.compiler.log_density import Columns
+from infogeo.distribution.univariate import Univariate
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.given import conditions
+from infogeo.model import Model
+from infogeo.model.linked import base_of
+from infogeo.quadrature.integrand import member_densities, rough_log_density
+from infogeo.quadrature.sinh_map import SinhMap
+
+_STEPS = np.geomspace(1, 40, 14)  # in the coordinate u of the fitted density's sinh map
+_FAR = 1e-4  # smaller tails than this get less emphasis
+
+
+@dataclass(frozen=True)
+class FarTails:
+    """Levels of one variable, at one typical row of covariates: the lower side's, then the upper side's."""
+
+    model: Model
+    row: Columns
+    levels: np.ndarray
+    stretch: np.ndarray  # log dx/du
+    unbounded: tuple[bool, bool]
+
+    def densities(self, members: np.ndarray) -> np.ndarray:
+        """Return each member's density in u, which is about its tail, as (levels, members)."""
+        base = base_of(self.model)
+        columns = {key: self.row[key] for key in conditions(base)} | dict.fromkeys(
+            base.variables, self.levels[:, None]
+        )
+        return np.exp(
+            rough_log_density(base)(columns, base_parameters(self.model, self.row, members))
+            + self.stretch[:, None]
+        )
+
+    def emphasis(self, members: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """Return the logarithm of the root mean square of a member's density over the mixture's.
+
+        Drawing in proportion to that gives the mixture's densities the least relative variance.
+        """
+        densities = np.where(log_weights > -np.inf, self.densities(members), 0)
+        tails = densities @ softmax(log_weights)
+        far = (tails > _FAR**2) & (tails < 0.1)
+        scaled = densities[far] / np.maximum(tails[far], np.sqrt(tails[far] * _FAR))[:, None]
+        return np.log1p(np.vecdot(scaled.T, scaled.T) / max(far.sum(), 1)) / 2
+
+    def level_error(self, members: np.ndarray, tail: float) -> float:
+        """Return roughly the Monte Carlo error of the level with this tail, as a share of its distance."""
+        worst = 0.0
+        for densities, unbounded in zip(np.split(self.densities(members), 2), self.unbounded, strict=True):
+            means = densities.mean(axis=1)
+            if (
+                unbounded
+                and len(above := np.flatnonzero(means[:-1] > tail))
+                and means[(k := above[-1]) + 1] > 0
+            ):
+                errors = densities[k : k + 2].std(axis=1) / means[k : k + 2] / np.sqrt(len(members))
+                fall = np.log(means[k] / means[k + 1])
+                error = np.exp(np.interp(np.log(means[k] / tail) / fall, [0, 1], np.log(errors)))
+                worst = max(worst, error * (_STEPS[k + 1] - _STEPS[k]) / fall)
+        return worst
+
+
+def far_tails(likelihood: Likelihood, parameters: np.ndarray) -> FarTails | None:
+    """Return the levels around the member with these parameters, or None for several variables."""
+    model, base, seen = likelihood.model, likelihood.base, likelihood.distinct
+    if len(model.variables) > 1:
+        return None
+    row = seen.take([seen.rows // 2]).columns
+    given, own = (
+        {key: row[key] for key in conditions(base)},
+        np.hstack(base_parameters(model, row, parameters[None])),
+    )
+    widest = member_densities(base, np.nan * own, given)
+    fitted = Univariate(replace(member_densities(base, own, given), atoms=None), strict=False)
+    low, centre, high = fitted.quantile(np.zeros(3, dtype=int), np.array([0.18, 0.5, 0.82]), False)[:, None]
+    centre = np.clip(centre, widest.low + base.discrete / 2, widest.high - base.discrete / 4)
+    width = np.minimum(
+        (high - low) * 0.7 + base.discrete, np.minimum(centre - widest.low, widest.high - centre)
+    )
+    sinh_map = SinhMap(centre, width, widest.low, widest.high, False)
+    levels, stretch = sinh_map.position(np.zeros(1, dtype=int), np.r_[-_STEPS, _STEPS])
+    unbounded = bool(np.isinf(widest.low[0])), bool(np.isinf(widest.high[0]))
+    return FarTails(model, row, np.round(levels) if base.discrete else levels, stretch, unbounded)

@@ -1,0 +1,124 @@
+"""`fit`: from a user's model and data to a verified maximum of the likelihood."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from infogeo.arguments.columns import refuse_rows
+from infogeo.compiler.log_density import atom_places, log_density
+from infogeo.errors import ArgumentError, DataError, FitError
+from infogeo.estimation.continuation import whitened
+from infogeo.estimation.fit import Fit, Inference, NoMaximum
+from infogeo.estimation.search import Maximum, NoStartError, maximise
+from infogeo.expectation import check_density
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.data import observe
+from infogeo.likelihood.observations import Observations
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model import Model, require_model
+from infogeo.model.formulas import Regression
+from infogeo.model.linked import base_of
+from infogeo.model.structure import moving_conditions
+
+
+def _start(model: Model, start: Any) -> np.ndarray | None:
+    if start is None:
+        return None
+    names = list(model.parameters)
+    if isinstance(start, Sequence | np.ndarray) and not isinstance(start, str) and np.ndim(start) == 1:
+        if len(start) != len(names):
+            raise ArgumentError(f"start needs a value for each of {', '.join(names)}, but has {len(start)}.")
+        start = dict(zip(names, start, strict=True))
+    given = model.numbers(start, names)
+    values = np.array([float(given.get(symbol, np.nan)) for symbol in model.parameter_symbols])
+    return unconstrained(model).from_parameters(values)
+
+
+def read(model: Model | Regression, data: Any, **recording: Any) -> tuple[Likelihood, Any]:
+    """Return the likelihood of a user's data under a checked model, and the labels of the rows."""
+    if not require_model(model.base if isinstance(model, Regression) else model).parameters:
+        raise ArgumentError("the model has no parameters left to fit.")
+    likelihood, labels = observe(model, data, **recording)
+    check_density(likelihood.base)
+    return likelihood, labels
+
+
+def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
+    """Return the fit, or the reason why there is none."""
+    model, limits = likelihood.model, likelihood.observations.limits
+    point = _start(model, start)
+    if limits is not None and np.isinf(limits).all(axis=1).any():
+        side = "only a lower" if np.isinf(limits[1]).all() else "only an upper"
+        error = DataError(
+            f"every row is censored, with {side} limit, so the likelihood has no maximum. "
+            "censored is true where the event was not seen."
+        )
+        return NoMaximum(likelihood, error)
+    try:
+        found = Fit(likelihood, maximise(likelihood, point))
+    except NoStartError:
+        if not moving_conditions(base_of(model)):
+            _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)
+        raise
+    except FitError as refusal:
+        return NoMaximum(likelihood, refusal)
+    if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
+        _check_rows(likelihood, found.maximum.point[:, None], labels)
+    return found
+
+
+def fit(
+    model: Model | Regression,
+    data: Any = None,
+    start: Mapping[str, float] | None = None,
+    censored: Any = None,
+    *,
+    response: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    truncated: tuple[Any, Any] | None = None,
+    counts: Any = None,
+) -> Fit:
+    """Return the maximum-likelihood fit of a model to data.
+
+    `data` is a table or a mapping by name, an array for a single variable, or a scipy.stats.CensoredData.
+    No `start` is needed; one that is given, for some parameters or all, selects the local maximum to which it
+    leads. Each of the rest is a column's name or an array:
+
+    response      the model's one variable, where its column has another name
+    censored      true where only X > x is known
+    lower, upper  in place of the variable, lower < X ≤ upper; equal ends are exact, a missing end is open
+    truncated     (low, high): the row could be seen only if low < X ≤ high; each may be None or a number
+    counts        how many times each row occurred
+    """
+    recording = {
+        "censored": censored,
+        "lower": lower,
+        "upper": upper,
+        "truncated": truncated,
+        "counts": counts,
+    }
+    return infer(*read(model, data, response=response, **recording), start).fit
+
+
+def _check_rows(likelihood: Likelihood, points: np.ndarray, labels: Any) -> None:
+    """Refuse the exact rows that have no finite log-density at any of the points."""
+    seen, parameters = likelihood.observations, unconstrained(likelihood.model).to_parameters(points)
+    possible = np.isfinite(log_density(likelihood.model)(seen.columns, list(parameters[..., None]))).any(
+        axis=0
+    )
+    fault = "the model's density is zero, infinite or undefined"
+    refuse_rows(
+        ~possible & ~seen.censored & ~np.isin(seen.values, atom_places(likelihood.model)),
+        labels,
+        fault,
+        "Check its support against them.",
+    )
+
+
+def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:
+    """Return the fit for columns that are known to be valid, and whose estimate is known."""
+    likelihood = Likelihood(model, Observations(columns))
+    point = unconstrained(model).from_parameters(np.asarray(estimate, dtype=float))
+    return Fit(likelihood, Maximum(point, whitened(likelihood.objective(point), point).whitening.basis))

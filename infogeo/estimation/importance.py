@@ -1,0 +1,136 @@
+"""Adaptive importance sampling of a log-density in whitened coordinates, and the test that it has a finite mass.
+
+All but the final draws use fixed seeds, so that whether there is an answer never depends on a user's seed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from infogeo.distribution.rejection import tempered
+from infogeo.estimation.proposal import Proposal, standard_proposal
+from infogeo.estimation.surrogate import Function
+
+Emphasis = Callable[
+    [np.ndarray, np.ndarray], np.ndarray
+]  # points, log-weights -> log of how much each is needed
+
+REPLICATES = 8
+_MOST_ROUNDS = 40
+_GOOD, _WORST = 0.55, 0.004  # effective shares of the draws: enough to stop adapting, and too few to trust
+_REMOTE_SHARE = 0.02  # of the mass: with more so far away, the draws are drifting
+_COMPONENTS = (1, 1, 3, 6, 6, 10, 10, 10, 10)  # in the successive rounds that need no tempering
+_MOST_SPLIT_COORDINATES = 12
+_DEPTHS = (22, 16, 11)  # below the mode, in log-density: see `cut`
+
+
+def effective_share(log_weights: np.ndarray) -> float:
+    weights = softmax(log_weights)
+    return float(1 / (weights @ weights * len(weights)))
+
+
+def _escapes(log_density: Function, floor: float, m: int, remote: Function) -> bool:
+    """Tell whether the region above the floor reaches remote points, by differential evolution outward."""
+    rng, farthest, stalled = np.random.default_rng(0), 0.0, 0
+    points, trials = np.zeros((m, 1)), standard_proposal(m).draw(128, rng) * np.geomspace(0.5, 4, 128)
+    for _ in range(3 * _MOST_ROUNDS):
+        points = np.hstack([points, trials[:, log_density(trials) > floor]])
+        if remote(points).any():
+            return True
+        lengths = np.linalg.norm(points, axis=0)
+        stalled = (stalled + 1) * (lengths.max() < 1.1 * farthest)
+        farthest = farthest if stalled else lengths.max()
+        if stalled == 3:
+            return False
+        outer = np.r_[np.argsort(points, axis=1)[:, [0, -1]].ravel(), np.argsort(lengths)[-16:]]
+        points = points[:, np.unique(np.r_[outer, np.arange(len(lengths))[-48:]])]
+        lengths = np.linalg.norm(points, axis=0)
+        elite = points[:, np.r_[np.argsort(points, axis=1)[:, [0, -1]].ravel(), np.argsort(lengths)[-8:]]]
+        leaders = elite[:, rng.integers(elite.shape[1], size=128)]
+        others = points[:, rng.integers(len(lengths), size=(3, 128))]
+        steps = (leaders - others[:, 0]) * rng.exponential(size=128) + (
+            others[:, 1] - others[:, 2]
+        ) * rng.normal(0, 0.2, 128)
+        trials = leaders + steps
+    return False
+
+
+def cut(log_density: Function, m: int, remote: Function, finite: bool) -> float:
+    """Return the log-density below which to leave everything out: all of it, if the mass seems infinite.
+
+    A far plateau is left out if a valley parts it from the mode. The cut is a little above the deepest level
+    whose region is bounded. A mass that is known to be `finite` may reach as far as it likes.
+    """
+    top = log_density(standard_proposal(m).draw(128, np.random.default_rng(0)) / 2).max()
+    for depth in _DEPTHS if np.isfinite(top) else ():
+        if finite or not _escapes(log_density, top - depth - m / 2, m, remote):
+            return top - depth - m / 2 + 2 - 20 * finite
+    return np.inf
+
+
+class Draws(NamedTuple):
+    points: np.ndarray
+    weights: np.ndarray
+    replicates: np.ndarray  # the number of each draw's independent replicate
+
+
+@dataclass(frozen=True)
+class Sampler:
+    log_density: Function
+    emphasis: Emphasis
+    proposal: Proposal
+    efficiency: float
+
+    def draws(self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True) -> Draws:
+        """Return about `count` weighted draws. A poor proposal makes more, of which the weighty ones are kept."""
+        each = -(-count // REPLICATES)
+        factor = 2 ** int(
+            np.clip(np.ceil(np.log2(_GOOD * 0.8 / self.efficiency)), 0, np.log2(max(most_trials / count, 1)))
+        )
+        z = self.proposal.draw(each * factor, rng, REPLICATES)
+        ratios = self.log_density(z) - self.proposal.log_density(z)
+        emphasis = self.emphasis(z, ratios) if emphasised else np.zeros(len(ratios))
+        needed, weights = softmax(ratios + emphasis), softmax(ratios)
+        chances = np.minimum(needed * (count if factor > 1 else 300 * count), 1)
+        # Systematic sampling in order of emphasis, so that every part of a tail keeps its share.
+        order = np.lexsort((emphasis, np.arange(len(ratios)) // (each * factor)))
+        kept = order[np.diff(np.floor(np.r_[0, np.cumsum(chances[order])] + rng.random())) > 0]
+        weights = weights[kept] / chances[kept]
+        return Draws(z[:, kept], weights / weights.sum(), kept // (each * factor))
+
+
+@np.errstate(all="ignore")
+def adapt(log_density: Function, emphasis: Emphasis, m: int, remote: Function) -> Sampler | None:
+    """Return a sampler, or None if the draws drift away or never come to match the density."""
+    rng, proposal, best, settled = np.random.default_rng(0), standard_proposal(m), None, 0
+    for step in range(_MOST_ROUNDS):
+        count = 2 ** (max(512, 64 * m, 400 * len(proposal.shares)) - 1).bit_length()
+        z = (guarded := proposal.guarded()).draw(count, rng)
+        ratios = log_density(z) - guarded.log_density(z)
+        if not (possible := np.isfinite(ratios).sum()):
+            return None
+        weights, plain = tempered(ratios, min(count / 12, possible / 3) - 1e-9)
+        if weights @ remote(z) > _REMOTE_SHARE:
+            return None
+        if plain or settled:
+            ratios = ratios + emphasis(z, ratios)
+            weights = tempered(ratios, min(count / 25, possible / 3) - 1e-9)[0]
+        share = effective_share(ratios)
+        if best is None or share > 0.7 * best.efficiency or len(guarded.shares) > len(best.proposal.shares):
+            best = Sampler(log_density, emphasis, guarded, share)
+        settled += plain or bool(settled) or step >= 12
+        splits = m <= _MOST_SPLIT_COORDINATES
+        spent = settled > len(_COMPONENTS) if splits else settled > 4 and plain
+        if spent or share > (_GOOD if step else 0.8):
+            break
+        wanted = (
+            _COMPONENTS[min(settled, len(_COMPONENTS)) - 1] if settled and m <= _MOST_SPLIT_COORDINATES else 1
+        )
+        if wanted > len(proposal.shares):
+            proposal = proposal.split(z, weights, wanted, rng)
+        for _ in range(1 if len(proposal.shares) == 1 and m > _MOST_SPLIT_COORDINATES else 2):
+            proposal = proposal.refitted(z, weights, not settled)
+    return best if best and best.efficiency > _WORST else None

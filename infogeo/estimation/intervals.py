@@ -1,0 +1,97 @@
+"""Confidence intervals for any quantity: from the calibrated draws, the profile likelihood or Wald's rule."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import ndtri
+
+from infogeo.arguments.scalars import confidence_level, generator, one_of
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.errors import IrregularModelError, UnsupportedError
+from infogeo.estimation.importance import Draws
+from infogeo.estimation.posterior import Posterior
+from infogeo.estimation.profile import differenced, profile_limit
+from infogeo.estimation.quantity import Quantity, evaluate, quantities
+from infogeo.estimation.search import Maximum
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.quantities import QUANTILE
+
+SIDES, INTERVAL_METHODS = ("both", "lower", "upper"), ("calibrated", "profile", "wald")
+_DRAWS, _DRAWS_BY_QUADRATURE = 2**15, 2**12
+_UNDEFINED = 0.1  # the share of a tail's probability that may lie where the quantity has no value
+
+
+class Estimate(Protocol):
+    @property
+    def likelihood(self) -> Likelihood: ...
+
+    @property
+    def posterior(self) -> Posterior | None: ...
+
+    def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
+        """Return the maximum and the covariance in its basis, or raise if there is no meaning to `what`."""
+
+
+def _weighted_quantiles(values: np.ndarray, draws: Draws, shares: list[float]) -> list[float]:
+    if (lost := draws.weights @ np.isnan(values)) > _UNDEFINED * min(*shares, 1 - max(shares)):
+        raise IrregularModelError(
+            f"the quantity has no value for {lost:.1%} of the parameters that the data allow, so it has no "
+            "interval at this level. A quantile always has one."
+        )
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    totals = np.cumsum(draws.weights[order])
+    return values[
+        order[np.minimum(np.searchsorted(totals, np.multiply(shares, totals[-1])), len(order) - 1)]
+    ].tolist()
+
+
+def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.ndarray) -> list[float]:
+    maximum, covariance = estimate.regular(f"{'Wald' if method == 'wald' else 'a profile'} limit")
+    if estimate.likelihood.model.discrete and quantity.expression.has(QUANTILE):
+        raise UnsupportedError("a count's quantile moves in steps, and has only method='calibrated'.")
+    value = quantity.at_points(maximum.point[:, None])[0]
+    if not len(quantity.directions):
+        return [value] * len(roots)
+    if method == "profile":
+        return [
+            profile_limit(estimate.likelihood, maximum, quantity, root) if root else value for root in roots
+        ]
+    slope = differenced(quantity, quantity.at_points, maximum.basis)(
+        maximum.point[:, None], maximum.basis
+    ).gradient[:, 0]
+    return np.clip(value + roots * np.sqrt(slope @ covariance @ slope), *quantity.limits).tolist()
+
+
+@one_thread()
+def confidence_intervals(
+    estimate: Estimate, texts: Sequence[Any], level: Any, side: str, given: Any, method: str, rng: Any
+) -> np.ndarray:
+    """Return the limits of several quantities, as (quantities, 2, the shape of the given rows)."""
+    level, rng = confidence_level(level), generator(rng)
+    one_of(side, "side", SIDES)
+    one_of(method, "method", INTERVAL_METHODS)
+    read = [quantities(estimate.likelihood, text, given) for text in texts]
+    by_row, shape = list(zip(*[every for every, _ in read], strict=True)), read[0][1]
+    shares = {"both": [(1 - level) / 2, (1 + level) / 2], "lower": [1 - level], "upper": [level]}[side]
+    if method == "calibrated" and by_row and (posterior := estimate.posterior):
+        count = _DRAWS_BY_QUADRATURE if any(each.by_quadrature for each in by_row[0]) else _DRAWS
+        draws = posterior.draws(min(count, max(posterior.most_trials // 8, _DRAWS_BY_QUADRATURE)), rng, False)
+        points = np.column_stack([posterior.standardisation.centre, draws.points])
+        members = unconstrained(estimate.likelihood.model).to_parameters(points, wrap=False).T
+        found = [
+            _weighted_quantiles(values[1:], draws, shares)
+            for row in by_row
+            for values in evaluate(row, members, False)
+        ]
+    else:  # with no posterior of finite mass, the profile is the next best
+        found = [
+            _asymptotic(estimate, each, "wald" if method == "wald" else "profile", ndtri(shares))
+            for each in chain(*by_row)
+        ]
+    if side != "both":
+        for ends, each in zip(found, chain(*by_row), strict=True):
+            ends.insert(int(side == "lower"), each.limits[side == "lower"])
+    return np.moveaxis(np.reshape(found, (*shape, len(texts), 2)), (-2, -1), (0, 1))

@@ -1,0 +1,189 @@
+"""The posterior under a prior that is derived from the model, as a source of weighted draws.
+
+It is the mass around the chosen maximum. Where that is infinite under the fiducial prior, as with one failure
+among units that were stopped later, Jeffreys' prior for what could be observed is tried next.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.errors import PrecisionError
+from infogeo.estimation import prior as priors
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
+from infogeo.estimation.far_tails import far_tails
+from infogeo.estimation.importance import Draws, Sampler, adapt, cut
+from infogeo.estimation.newton import Options, newton
+from infogeo.estimation.search import Maximum, starting_points
+from infogeo.estimation.standardisation import Standardisation, standardisation
+from infogeo.estimation.surrogate import Function, surrogate
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
+
+_FIDUCIAL = "the fiducial prior"
+_LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
+_REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
+_LARGEST_NOISE = 0.05  # in a log-likelihood
+_NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
+_MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
+_MOST_SEARCHED_COORDINATES = 12
+_WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    prior: str
+    standardisation: Standardisation
+    sampler: Sampler
+    most_trials: int
+
+    @one_thread()
+    @np.errstate(all="ignore")
+    def draws(self, count: int, rng: np.random.Generator, for_tails: bool) -> Draws:
+        """Return points φ. Those `for_tails` are aimed at the members that make a predictive's far tails."""
+        found = self.sampler.draws(count, rng, self.most_trials, for_tails)
+        return found._replace(
+            points=self.standardisation.points(self.standardisation.whitened(found.points)[0])
+        )
+
+
+def _candidates(likelihood: Likelihood) -> np.ndarray:
+    """Return points on the way to where the likelihood levels off or grows without bound."""
+    coordinates, points = unconstrained(likelihood.model), starting_points(likelihood, 8, 0)[:, :3]
+    found = [np.zeros((len(coordinates.kinds), 1)), points]
+    if points.size:
+        objective = likelihood.objective(points[:, 0]).with_whitening(smoothing_width=WIDEST_SMOOTHING)
+        points = np.hstack(found)
+        for iterations in (1, 1, 2, 3, 5):
+            options = Options(coordinates.longest_steps / 2, iterations=iterations)
+            found.append(
+                points := newton(objective, points, np.zeros(points.shape[1], dtype=int), options).points
+            )
+    return np.hstack(found)
+
+
+def _priors(
+    likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
+) -> Iterator[tuple[str, priors.Prior]]:
+    model = likelihood.model
+    if len(model.variables) > 1 or model.discrete:
+        yield "Jeffreys' prior", priors.jeffreys(likelihood, near, basis)
+    else:
+        yield _FIDUCIAL, priors.fiducial(likelihood, near, basis, fitted)
+    if not likelihood.observations.complete:
+        yield (
+            "Jeffreys' prior for what could be observed",
+            priors.observable_jeffreys(likelihood, near, basis),
+        )
+
+
+def _log_posterior(
+    likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool
+) -> Function:
+    """Return the log-density in the standardisation. Only around a `regular` maximum may polynomials stand in."""
+    coordinates, objective, m = (
+        unconstrained(likelihood.model),
+        likelihood.objective(standardisation.centre),
+        len(standardisation.centre),
+    )
+    at_centre = np.nan_to_num(objective.evaluate(standardisation.centre[:, None], derivatives=False).value[0])
+    largest = np.where(np.isfinite(coordinates.longest_steps), _LARGEST_LOGARITHM, np.inf)
+    for index, (_, period) in coordinates.turns.items():
+        largest[index] = period / 2
+
+    def beyond_quadratic(z: np.ndarray) -> np.ndarray:
+        points = standardisation.points(z)
+        found = objective.evaluate(points, derivatives=False)
+        possible = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
+        possible &= (np.abs(points.T - standardisation.centre) < largest).all(axis=1)
+        return np.where(possible, found.value - at_centre + np.vecdot(z.T, z.T) / 2, -np.inf)
+
+    def whitened_prior(z: np.ndarray) -> np.ndarray:
+        return prior(standardisation.points(z))
+
+    costly = regular and likelihood.distinct.rows > _MANY_ROWS and not likelihood.separable
+    residual = surrogate(beyond_quadratic, m) if costly else beyond_quadratic
+    log_prior = surrogate(whitened_prior, m, residual) if regular else whitened_prior
+
+    def log_density(y: np.ndarray) -> np.ndarray:
+        z, log_jacobian = standardisation.whitened(y)
+        found = residual(z) - np.vecdot(z.T, z.T) / 2 + log_jacobian
+        wanted = found > min(found.max(), 0) - _NEGLIGIBLE - m
+        found[~wanted] = -np.inf
+        if wanted.any():
+            found[wanted] += log_prior(z[:, wanted])
+        return np.where(found < np.inf, found, -np.inf)
+
+    return log_density
+
+
+def _sampler(
+    likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool, finite: bool
+) -> Sampler | None:
+    """Return the sampler under a prior, which may be known to have a `finite` mass far away."""
+    coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
+    logarithmic = standardisation.basis[[kind not in ("line", "angle") for kind in coordinates.kinds]]
+    log_density, few = (
+        _log_posterior(likelihood, prior, standardisation, regular),
+        m <= _MOST_SEARCHED_COORDINATES,
+    )
+
+    def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
+        return (np.abs(logarithmic @ y) > logarithm).any(axis=0) | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
+
+    doubtful = few and not (regular and likelihood.observations.complete)
+    floor = cut(log_density, m, partial(beyond, _LARGEST_LOGARITHM / 2), finite) if doubtful else -np.inf
+    if floor == np.inf:
+        return None
+    tails = far_tails(likelihood, coordinates.to_parameters(standardisation.centre)) if few else None
+
+    def emphasis(y: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+        members = (
+            coordinates.to_parameters(standardisation.points(standardisation.whitened(y)[0])).T
+            if tails
+            else y.T
+        )
+        return tails.emphasis(members, ratios) if tails else np.zeros(len(members))
+
+    def above_floor(y: np.ndarray) -> np.ndarray:
+        return np.where((found := log_density(y)) > floor, found, -np.inf)
+
+    return adapt(
+        above_floor, emphasis, m, partial(beyond, _LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
+    )
+
+
+def _best_standardisation(
+    likelihood: Likelihood, prior: priors.Prior | None, candidates: np.ndarray
+) -> Standardisation:
+    """Return the standardisation at the candidate of highest posterior density."""
+    objective = likelihood.objective(candidates[:, -1])
+    heights = objective.evaluate(candidates, derivatives=False).value + (prior(candidates) if prior else 0)
+    centre = candidates[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
+    objective = whitened(objective, centre)
+    return standardisation(objective, unconstrained(likelihood.model), centre, objective.whitening.basis)
+
+
+@one_thread()
+@np.errstate(all="ignore")
+def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | None:
+    """Return the posterior, or None if under every prior its mass is infinite or cannot be followed."""
+    cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
+    cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
+    try:
+        if maximum:
+            objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
+            first = standardisation(objective, unconstrained(likelihood.model), maximum.point, maximum.basis)
+        else:
+            candidates = _candidates(likelihood)
+            first = _best_standardisation(likelihood, None, candidates[:, :8])
+        for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
+            own = first if maximum else _best_standardisation(likelihood, prior, candidates)
+            if sampler := _sampler(likelihood, prior, own, bool(maximum), name != _FIDUCIAL):
+                return Posterior(name, own, sampler, int(_WORK // cost))
+    except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
+        pass
+    return None

@@ -1,0 +1,211 @@
+"""Priors that are derived from a declaration. Each is √det Σ w·g gᵀ, over rows with gradients g.
+
+The fiducial prior (Hannig; Fraser's default prior) has, for each recorded point x, g = -∂F(x)/f(x): how x
+moves with the parameters at a fixed probability, weighted by the fitted density there. For location, scale
+and their regressions it is the right Haar prior. Jeffreys' has the scores of all that could be observed,
+weighted by their probabilities. Neither depends on the parametrisation.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from infogeo.compiler.design import base_parameters
+from infogeo.compiler.log_density import atom_places
+from infogeo.distribution.mixture import Mixture, blocks
+from infogeo.distribution.rejection import envelope, proposals_at
+from infogeo.estimation.proposal import sobol
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.given import conditions
+from infogeo.likelihood.observations import Observations
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import has_breaks
+from infogeo.quadrature.integrand import ends_and_breakpoints, member_densities
+from infogeo.quadrature.mode import locate
+
+Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
+
+_ROWS, _ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
+_TERMS = 2**18
+_GRID = np.sinh(np.arange(-4.5, 4.6, 0.3))  # edges of the runs of counts that one count stands for, in widths
+_NODES = 512  # in several variables
+_EDGES = 6  # of the cells into which censored rows' observable ranges are cut
+
+
+def _representative(likelihood: Likelihood, most: int) -> Observations:
+    """Return weighted rows that stand for the data, and keep the rank of their covariates."""
+    seen, most = likelihood.distinct, most + 3 * len(likelihood.model.parameters)
+    if seen.rows <= most:
+        return seen
+    some = seen.thinned(most)
+    if not (names := conditions(likelihood.model)):
+        return some
+    table = np.array([seen.columns[name] for name in names])
+    table = np.vstack([table - table.mean(axis=1, keepdims=True), np.ones(seen.rows)])
+    table /= np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
+    if np.linalg.matrix_rank([*[some.columns[name] - some.columns[name][0] for name in names]]) == len(names):
+        return some
+    pivots = seen.take(qr(table, mode="r", pivoting=True)[1][: len(table)])
+    return some.joined(replace(pivots, counts=pivots.weights * some.weights.sum() / seen.size))
+
+
+def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: int) -> Prior:
+    """Return ½ log det Σ w·g gᵀ, from a function of points that gives log w and g for `count` rows."""
+
+    @np.errstate(all="ignore")
+    def log_prior(points: np.ndarray) -> np.ndarray:
+        found = np.empty(points.shape[1])
+        for block in blocks(len(found), _TERMS // (count * len(points))):
+            log_weights, gradients = rows(points[:, block])
+            log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
+            scaled = gradients * np.exp(log_weights / 2)[..., None]
+            if not np.isfinite(scaled.sum()):  # a limit may lie outside a member's support
+                scaled[~np.isfinite(scaled).all(axis=-1)] = 0
+            gram = scaled.swapaxes(1, 2) @ scaled
+            sign, log_determinant = np.linalg.slogdet(gram)
+            # Below this share of its diagonal's product, a determinant is rounding error.
+            resolved = log_determinant - np.log(gram.diagonal(axis1=1, axis2=2)).sum(axis=1) > -30 - len(
+                points
+            )
+            found[block] = np.where((sign > 0) & resolved, log_determinant / 2, -np.inf)
+        return found
+
+    return log_prior
+
+
+@np.errstate(all="ignore")
+def fiducial(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True) -> Prior:
+    """Return the prior for one continuous variable. Unless `near` is `fitted`, the points are not weighted."""
+    base, name = likelihood.base, next(iter(likelihood.base.variables))
+    uneven = conditions(likelihood.model) or has_breaks(base, name)
+    seen = _representative(likelihood, _ROWS_IF_UNEVEN if uneven else _ROWS)
+    low, high = seen.window
+    ends = np.where([np.ones_like(seen.censored), seen.censored], seen.bounds, np.nan)
+    recorded = (
+        np.isfinite(ends)
+        & ~np.isin(ends, atom_places(base))
+        & (~seen.censored | ((ends > low) & (ends < high)))
+    )
+    x, seen = ends[recorded], seen.take(recorded.nonzero()[1])
+    if not len(x):
+        return lambda points: np.full(points.shape[1], -np.inf)
+    exact = Observations({**seen.columns, name: x}, truncation=seen.truncation)
+    density, (low, high) = likelihood.row_evaluator(exact, near), seen.window
+    # ∂F is S times the gradient of log S. Quadrature has few digits of that unless S is the smaller tail.
+    sides = [np.array([x, high]), np.array([low, x])][: 1 if likelihood.closed else 2]
+    both = exact.take(np.tile(np.arange(len(x)), len(sides)))
+    tails = likelihood.row_evaluator(replace(both, limits=np.hstack(sides)), near, basis)
+    heights = np.nan_to_num(density(near[:, None])[0], neginf=-700) if fitted else np.zeros(1)
+    log_weights = np.log(seen.weights) + 2 * (heights - heights.max())
+
+    def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_tails, gradients = tails(points)
+        if len(sides) > 1:
+            lower = log_tails[:, len(x) :] < log_tails[:, : len(x)]
+            log_tails = np.where(lower, *np.split(log_tails, 2, axis=1)[::-1])
+            gradients = np.where(lower[..., None], *np.split(gradients, 2, axis=1)[::-1])
+        return log_weights + 2 * (log_tails - density(points)[0]), gradients
+
+    return _volume(rows, len(x) * len(sides))
+
+
+def _information(
+    likelihood: Likelihood, outcomes: Observations, near: np.ndarray, basis: np.ndarray
+) -> Prior:
+    """Return Jeffreys' prior from outcomes whose counts are the weights of a rule for summing over them."""
+    evaluate, log_weights = likelihood.row_evaluator(outcomes, near, basis), np.log(outcomes.weights)
+
+    def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs, scores = evaluate(points)
+        return logs + log_weights, scores
+
+    return _volume(rows, outcomes.rows)
+
+
+def _likely_counts(likelihood: Likelihood, seen: Observations, parameters: np.ndarray) -> Observations:
+    base, name = likelihood.base, next(iter(likelihood.base.variables))
+    own = np.column_stack(
+        [
+            np.broadcast_to(p[:, 0], seen.rows)
+            for p in base_parameters(likelihood.model, seen.columns, parameters[None])
+        ]
+    )
+    densities = member_densities(base, own, {key: seen.columns[key] for key in conditions(base)})
+    located, (low, high) = locate(densities), seen.window
+    low, high = np.maximum(low + 1, densities.low)[:, None], np.minimum(high, densities.high)[:, None]
+    edges = np.floor(
+        np.clip(located.centre[:, None], low, high) + np.maximum(located.scale, 2)[:, None] * _GRID
+    )
+    edges = np.clip(edges, low - 1, high)
+    lengths = np.diff(edges, axis=1)
+    rows = seen.take(lengths.nonzero()[0])
+    values = np.ceil(edges[:, :-1] + lengths / 2)[lengths > 0]
+    return Observations(
+        {**rows.columns, name: values}, None, rows.truncation, rows.weights * lengths[lengths > 0]
+    )
+
+
+def _likely_points(likelihood: Likelihood, seen: Observations, parameters: np.ndarray) -> Observations:
+    """Return quasi-random points of several variables, from an envelope with heavy tails."""
+    model, found = likelihood.model, []
+    member = Mixture(model, parameters[None], np.ones(1))
+    u = sobol(_NODES if seen.rows == 1 else _NODES // 4, len(model.variables) + 2, np.random.default_rng(0))
+    for row in range(seen.rows):
+        given = {name: float(seen.columns[name][row]) for name in conditions(model)}
+        x, ratios = envelope(member, given).weigh(proposals_at(u))
+        columns = dict(zip(model.variables, x, strict=True)) | {
+            key: np.full(len(ratios), value) for key, value in given.items()
+        }
+        weights = seen.weights[row] * np.exp(ratios - member.log_density(columns))
+        found.append(Observations(columns, counts=weights).take(np.isfinite(weights) & (weights > 0)))
+    return found[0].joined(*found[1:]).distinct
+
+
+@np.errstate(all="ignore")
+def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
+    """Return Jeffreys' prior for counts or several variables, at the data's covariates and truncation."""
+    model, several = likelihood.model, len(likelihood.model.variables) > 1
+    seen = _representative(likelihood, 0 if several else _ROWS_IF_UNEVEN)
+    blank = {name: np.zeros(seen.rows) for name in model.variables}
+    designs = Observations({**seen.columns, **blank}, None, seen.truncation, seen.weights).distinct
+    outcomes = (_likely_points if several else _likely_counts)(
+        likelihood, designs, unconstrained(model).to_parameters(near)
+    )
+    return _information(likelihood, outcomes, near, basis)
+
+
+@np.errstate(all="ignore")
+def observable_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
+    """Return Jeffreys' prior for what could be observed of each row: its cell, with none past its own limit."""
+    seen, name = _representative(likelihood, _ROWS), next(iter(likelihood.base.variables))
+    lower, upper = seen.bounds
+    low, high = seen.window
+    inner = np.unique(np.r_[lower, upper][np.tile(np.isfinite(upper - lower), 2)])
+    inner = inner[np.unique(np.linspace(0, len(inner) - 1, min(len(inner), _EDGES)).astype(int))]
+    last = np.where(
+        upper == np.inf, lower, np.r_[lower, upper][np.isfinite(np.r_[lower, upper])].max(initial=-np.inf)
+    )
+    first = np.where(lower == -np.inf, upper, -np.inf)
+    edges = np.column_stack(
+        [
+            np.clip(inner, first[:, None], np.maximum(first, last)[:, None]),
+            first,
+            np.where(lower == -np.inf, upper, last),
+        ]
+    )
+    edges = np.sort(np.column_stack([low, np.clip(edges, low[:, None], high[:, None]), high]), axis=1)
+    start, stop, *_ = ends_and_breakpoints(
+        likelihood.base, name, seen.columns, [np.nan] * len(likelihood.base.parameters)
+    )
+    edges = np.where(
+        edges >= stop[:, None],
+        np.inf,
+        np.where(edges <= start[:, None] - likelihood.base.discrete, -np.inf, edges),
+    )
+    used = edges[:, 1:] > edges[:, :-1]
+    rows, limits = seen.take(used.nonzero()[0]), np.array([edges[:, :-1][used], edges[:, 1:][used]])
+    typical = np.where(np.isfinite(limits).all(axis=0), limits.mean(axis=0), 0)
+    cells = Observations({**rows.columns, name: typical}, limits, rows.truncation, rows.weights)
+    return _information(likelihood, cells.distinct, near, basis)

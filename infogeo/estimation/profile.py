@@ -1,0 +1,165 @@
+"""Limits of the profile likelihood of any quantity ψ.
+
+The likelihood is maximised with a penalty -K(ψ - target)²/2. Whatever K is, that maximum lies on the profile,
+at its own ψ, and the penalty's slope there is the profile's. The target is moved out by Newton's method on
+the signed root of the deviance.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from infogeo.errors import FitError
+from infogeo.estimation.continuation import local_maxima
+from infogeo.estimation.newton import Options, Status
+from infogeo.estimation.quantity import Quantity
+from infogeo.estimation.search import Maximum
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.objective import Derivatives, Whitening
+from infogeo.likelihood.unconstrained import unconstrained
+
+_DIFFERENCE = 4e-3  # in standard errors: a quantity from quadrature has about nine digits
+_STIFFNESS = 30  # K, in units of the profile's own curvature
+_MOST_STEPS, _MOST_FAILURES = 120, 12
+_FARTHEST_LOGARITHM, _FARTHEST_ERRORS = 200.0, 1e9  # a limit that is further still does not exist
+
+
+@dataclass(frozen=True)
+class Differenced:
+    """A function of k combinations y = `onto`·φ, which `moves` change by one each, with its derivatives."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    onto: np.ndarray
+    moves: np.ndarray
+
+    def __call__(self, points: np.ndarray, basis: np.ndarray) -> Derivatives:
+        k, unit = len(self.onto), np.eye(len(self.onto))
+        pairs = list(combinations(range(k), 2))
+        ways = np.column_stack([unit, *[unit[a] + unit[b] for a, b in pairs]])
+        steps = _DIFFERENCE * self.moves @ np.column_stack([np.zeros(k), ways, -ways])
+        values = self.function((points[:, None] + steps[..., None]).reshape(len(points), -1)).reshape(
+            -1, points.shape[1]
+        )
+        up, down = np.split(values[1:] - values[0], 2)
+        second, hessian = (up + down) / _DIFFERENCE**2, np.empty((k, k, points.shape[1]))
+        hessian[range(k), range(k)] = second[:k]
+        for (a, b), both in zip(pairs, second[k:], strict=True):
+            hessian[a, b] = hessian[b, a] = (both - second[a] - second[b]) / 2
+        turn = self.onto @ basis
+        gradient = turn.T @ (up - down)[:k] / (2 * _DIFFERENCE)
+        return Derivatives(
+            values[0], 0 * values[0], gradient, np.einsum("ai,ajt->ijt", turn, turn.T @ hessian)
+        )
+
+
+def differenced(
+    quantity: Quantity, function: Callable[[np.ndarray], np.ndarray], basis: np.ndarray
+) -> Differenced:
+    """Return a function of the quantity, to be differenced in steps that suit the errors in this basis."""
+    spanned = quantity.directions @ basis
+    _, sizes, right = np.linalg.svd(
+        spanned / np.linalg.norm(spanned, axis=1, keepdims=True), full_matrices=False
+    )
+    right = right[sizes > 1e-12]
+    return Differenced(function, np.linalg.solve(basis.T, right.T).T, basis @ right.T)
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """The penalty that holds a quantity near a target."""
+
+    quantity: Differenced
+    target: float
+    stiffness: float
+
+    def evaluate(
+        self, points: np.ndarray, samples: np.ndarray, whitening: Whitening, derivatives: bool
+    ) -> Derivatives:
+        found = self.quantity(points, whitening.basis)
+        pull = self.stiffness * (self.target - found.value)
+        value, noise = -(pull**2) / (2 * self.stiffness), 1e-9 * np.abs(pull) / np.sqrt(self.stiffness)
+        if not derivatives:
+            return Derivatives(value, noise)
+        curvature = pull * found.hessian - self.stiffness * found.gradient * found.gradient[:, None]
+        return Derivatives(value, noise, pull * found.gradient, curvature)
+
+
+def _line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[float], float]]:
+    """Return the map from a range onto the line, and its inverse."""
+    if np.isfinite(low) and np.isfinite(high):
+        return lambda x: np.log((x - low) / (high - x)), lambda u: low + (high - low) / (1 + np.exp(-u))
+    if np.isfinite(low):
+        return lambda x: np.log(x - low), lambda u: low + np.exp(u)
+    if np.isfinite(high):
+        return lambda x: -np.log(high - x), lambda u: high - np.exp(-u)
+    return lambda x: x, lambda u: u
+
+
+@np.errstate(all="ignore")
+def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, root: float) -> float:
+    """Return the value at which the signed root of the deviance is `root`, or else the quantity's own limit."""
+    model, sign, wanted, first = likelihood.model, np.sign(root), abs(root), np.zeros(1, dtype=int)
+    coordinates, limits = unconstrained(model), quantity.limits
+    is_angle = (
+        quantity.expression in model.parameter_symbols
+        and coordinates.kinds[model.parameter_symbols.index(quantity.expression)] == "angle"
+    )
+    forward, backward = _line(*((-np.inf, np.inf) if is_angle else limits))
+    psi = differenced(
+        quantity, lambda points: sign * forward(quantity.at_points(points, strict=False)), maximum.basis
+    )
+    objective = likelihood.objective(maximum.point).with_whitening(basis=maximum.basis)
+    point = maximum.point[:, None]
+    top, local = objective.evaluate(point, derivatives=False).value[0], psi(point, maximum.basis)
+    start = value = local.value[0]
+    error = np.linalg.norm(local.gradient)
+    if not (np.isfinite(start) and error > 0):
+        raise FitError(
+            "the quantity is at its own limit at the estimate, and has no profile. Use method='calibrated'."
+        )
+    farthest = (
+        coordinates.turns[model.parameter_symbols.index(quantity.expression)][1] / 2
+        if is_angle
+        else (_FARTHEST_ERRORS * error if np.isinf(limits).all() else _FARTHEST_LOGARITHM)
+    )
+    tangent, reached, slope, longest, failures = (
+        maximum.basis @ local.gradient / error**2,
+        0.0,
+        1 / error,
+        1.2 * error,
+        0,
+    )
+    options = Options(coordinates.longest_steps, tolerance=1e-8, level=1e-7, iterations=60)
+    for _ in range(_MOST_STEPS):
+        step = float(np.clip((wanted - reached) / slope if slope > 0 else np.inf, -longest, longest))
+        if abs(wanted - reached) < 3e-4 and slope > 0:
+            return float(backward(sign * (value + step)))
+        stiffness = _STIFFNESS * max(slope, 1 / longest) ** 2
+        target = value + step + max(slope, 0) * (reached + slope * step) / stiffness
+        restricted = replace(objective, penalties=(Restriction(psi, target, stiffness),))
+        starts = point + tangent * step * np.array([1, 0])
+        heights = np.nan_to_num(restricted.evaluate(starts, derivatives=False).value, nan=-np.inf)
+        found = local_maxima(model, restricted, starts[:, [heights.argmax()]], first, options)
+        new = psi.function(found.points)[0]
+        fall = top - objective.evaluate(found.points, derivatives=False).value[0]
+        if found.statuses[0] > Status.LEVELS_OFF or not np.isfinite(new + fall):
+            if (
+                found.values[0] > top - wanted**2 / 2 + 1e-3
+                and found.statuses[0] == Status.NO_MAXIMUM
+                and fall < 0
+            ):
+                return limits[int(sign > 0)]  # the likelihood grows without bound on this side
+            longest, failures = abs(step) / 3, failures + 1
+            if failures > _MOST_FAILURES:
+                break
+            continue
+        tangent, reached = (found.points - point) / (new - value), float(np.sqrt(2 * max(fall, 0)))
+        point, value, longest = found.points, new, max(longest, 2 * abs(step))
+        slope = stiffness * (target - value) / max(reached, 1e-3)
+        if value - start > farthest and reached < wanted:
+            return limits[int(sign > 0)]
+    if reached < wanted and reached * slope * (value - start) < 1e-3 * (wanted**2 - reached**2):
+        return limits[int(sign > 0)]  # it has levelled off, as far as doubles can follow it
+    raise FitError("the profile likelihood could not be followed to its limit. Use method='calibrated'.")
