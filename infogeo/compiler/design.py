@@ -16,6 +16,7 @@ from infogeo.compiler.program import Program, assemble
 from infogeo.errors import ArgumentError, DataError, LimitError, ModelError
 from infogeo.model import Model
 from infogeo.model.bijections import bijection
+from infogeo.model.derivatives import partials
 from infogeo.model.formulas import Factor, Regression, Term, terms
 from infogeo.model.linked import DesignColumn, LinkedModel, Predictor
 
@@ -263,8 +264,11 @@ def with_design(model: Any, table: Any) -> tuple[Any, Any]:
 
 
 @lru_cache(maxsize=128)
-def _links(base: Model, varying: tuple[str, ...]) -> Program:
-    """Return the program for the base's parameters, from a predictor or a value for each."""
+def link_program(base: Model, varying: tuple[str, ...], order: int = 0) -> Program:
+    """Return the program for the base's parameters, from a predictor or a value for each.
+
+    Each is followed by its derivatives in those, through this order.
+    """
     inputs = {symbol: sp.Dummy(real=True) for symbol in base.parameter_symbols}
     found: dict[sp.Symbol, sp.Expr] = {}
     for symbol, given in inputs.items():
@@ -272,7 +276,10 @@ def _links(base: Model, varying: tuple[str, ...]) -> Program:
             bijection(base, symbol, given, partial(call, "expit")).value if symbol.name in varying else given
         )
         found[symbol] = linked.xreplace(found)
-    return assemble(list(inputs.values()), found.values())
+    arguments = list(inputs.values())
+    return assemble(
+        arguments, [each for value in found.values() for each in partials(value, arguments, order).values()]
+    )
 
 
 def base_parameters(model: Model, columns: Mapping[str, np.ndarray], members: np.ndarray) -> list[np.ndarray]:
@@ -290,4 +297,4 @@ def base_parameters(model: Model, columns: Mapping[str, np.ndarray], members: np
         ]
         values[each.parameter] = np.transpose(table) @ np.array(weights)
     varying = tuple(each.parameter for each in model.predictors)
-    return _links(model.base, varying).run([values[name] for name in model.base.parameters])
+    return link_program(model.base, varying).run([values[name] for name in model.base.parameters])

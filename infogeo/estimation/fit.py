@@ -129,7 +129,7 @@ class Fit(Inference):
         return found.reshape(shape) if shape else float(found[0])
 
     def _bias_of(self, quantity: Quantity) -> float:
-        """Return (ψ_a k₂^a + ψ_ab g^ab/2)/N, by differences along the bias and along a root of the covariance."""
+        """Return (ψ_a k₂^a + ψ_ab g^ab/2)/N, by differences along the bias and along a root of g⁻¹."""
         if self.model.discrete and quantity.expression.has(QUANTILE):
             raise UnsupportedError("a count's quantile moves in steps, and has no bias of order 1/N.")
         bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.white_metric)).T
@@ -219,12 +219,29 @@ class Fit(Inference):
                 "the bias of a censored or truncated fit depends on how the censoring or truncation came "
                 "about, which the data do not say. The nonparametric bootstrap's estimates show it instead."
             )
+        if self.likelihood.base is not self.model:
+            return self.root @ self._by_chain_rule(False)[1]
         return np.asarray(self.geometry.bias, dtype=float) / self.size
+
+    def _by_chain_rule(self, metric_only: bool) -> tuple[np.ndarray, np.ndarray]:
+        from infogeo.derivation.linked import information_and_bias
+
+        rows = self.likelihood.distinct
+        found = information_and_bias(
+            self.model, rows.columns, rows.weights, self.estimate, self.root, metric_only
+        )
+        if not np.isfinite(found[not metric_only]).all():
+            raise IrregularModelError(
+                f"the {'information' if metric_only else 'bias'} diverges at the estimate, in some of the rows."
+            )
+        return found
 
     @cached_property
     @np.errstate(all="ignore")
     def white_metric(self) -> np.ndarray:
         """N times the metric, in the whitened coordinates."""
+        if self.likelihood.base is not self.model:
+            return self._by_chain_rule(True)[0]
         metric, root = np.asarray(self.geometry.metric, dtype=float), self.root
         cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * self.size)
         if cancelled < _SPARE_DIGITS and metric.diagonal().min() > np.finfo(float).tiny:
@@ -274,14 +291,8 @@ class Fit(Inference):
         from infogeo.derivation.derivation import derive_weighted
 
         model, columns = self.model, self.observations.columns
-        if model.constants:  # read from the data, they are covariates
-            model = Model(
-                model.density,
-                model.variables,
-                model.parameters,
-                covariates={**model.constants, **model.covariates},
-                support=model.support,
-            )
+        if model.constants and model is self.likelihood.base:  # read from the data, they are covariates
+            model = model.redeclared(constants={}, covariates={**model.constants, **model.covariates})
         return derive_weighted(model, columns, self.observations.counts).at(self.parameters)
 
     def _require_interior(self, what: str) -> None:

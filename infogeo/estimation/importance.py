@@ -1,4 +1,4 @@
-"""Adaptive importance sampling of a log-density in whitened coordinates, and the test that it has a finite mass.
+"""Adaptive importance sampling in whitened coordinates, and the test that a density has a finite mass.
 
 All but the final draws use fixed seeds, so that whether there is an answer never depends on a user's seed.
 """
@@ -85,7 +85,7 @@ class Sampler:
     efficiency: float
 
     def draws(self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True) -> Draws:
-        """Return about `count` weighted draws. A poor proposal makes more, of which the weighty ones are kept."""
+        """Return about `count` weighted draws. A poor proposal makes more, which are thinned by weight."""
         each = -(-count // REPLICATES)
         factor = 2 ** int(
             np.clip(np.ceil(np.log2(_GOOD * 0.8 / self.efficiency)), 0, np.log2(max(most_trials / count, 1)))

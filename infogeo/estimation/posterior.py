@@ -83,7 +83,7 @@ def _priors(
 def _log_posterior(
     likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool
 ) -> Function:
-    """Return the log-density in the standardisation. Only around a `regular` maximum may polynomials stand in."""
+    """Return the standardised log-density. Only around a `regular` maximum may polynomials stand in."""
     coordinates, objective, m = (
         unconstrained(likelihood.model),
         likelihood.objective(standardisation.centre),

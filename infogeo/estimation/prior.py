@@ -77,7 +77,7 @@ def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: 
 
 @np.errstate(all="ignore")
 def fiducial(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True) -> Prior:
-    """Return the prior for one continuous variable. Unless `near` is `fitted`, the points are not weighted."""
+    """Return the prior for one continuous variable. The points are weighted only if `near` is `fitted`."""
     base, name = likelihood.base, next(iter(likelihood.base.variables))
     uneven = conditions(likelihood.model) or has_breaks(base, name)
     seen = _representative(likelihood, _ROWS_IF_UNEVEN if uneven else _ROWS)
@@ -178,7 +178,7 @@ def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Pri
 
 @np.errstate(all="ignore")
 def observable_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
-    """Return Jeffreys' prior for what could be observed of each row: its cell, with none past its own limit."""
+    """Return Jeffreys' prior for what could be observed: each row's cell, with none past its own limit."""
     seen, name = _representative(likelihood, _ROWS), next(iter(likelihood.base.variables))
     lower, upper = seen.bounds
     low, high = seen.window

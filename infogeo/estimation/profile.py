@@ -99,7 +99,7 @@ def _line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarray], 
 
 @np.errstate(all="ignore")
 def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, root: float) -> float:
-    """Return the value at which the signed root of the deviance is `root`, or else the quantity's own limit."""
+    """Return the value at which the signed root of the deviance is `root`, or else the quantity's limit."""
     model, sign, wanted, first = likelihood.model, np.sign(root), abs(root), np.zeros(1, dtype=int)
     coordinates, limits = unconstrained(model), quantity.limits
     is_angle = (

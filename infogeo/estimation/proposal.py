@@ -22,7 +22,7 @@ def _sobol_digits(count: int, dimension: int) -> np.ndarray:
 
 
 def sobol(count: int, dimension: int, rng: np.random.Generator, replicates: int = 1) -> np.ndarray:
-    """Return scrambled Sobol points as columns, `count` for each replicate, which has its own digital shift."""
+    """Return scrambled Sobol points as columns: `count` for each replicate, under its own digital shift."""
     shifts = rng.integers(2**_BITS, size=(dimension, replicates, 1), dtype=np.int32)
     return np.ldexp((_sobol_digits(count, dimension)[:, None] ^ shifts).reshape(dimension, -1) + 0.5, -_BITS)
 
@@ -33,7 +33,7 @@ def _log_radii(freedom: int) -> np.ndarray:
 
 
 def _denoised(scatter: np.ndarray, size: float) -> np.ndarray:
-    """Return a scatter matrix near the identity, with the eigenvalues that sampling alone could spread made equal."""
+    """Return a scatter matrix with those eigenvalues made equal that sampling alone could have spread."""
     values, vectors = np.linalg.eigh(scatter)
     if len(values) > _MANY_COORDINATES:
         reach = np.sqrt(min(len(values) / size, 0.8))  # of Marchenko and Pastur's law
@@ -66,7 +66,7 @@ class Proposal:
         return t
 
     def _terms(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each component's standardised points, their squared lengths, and its weighted log-density."""
+        """Return each component's standardised points, their squared lengths, and its log-density."""
         t = np.linalg.inv(self.roots) @ (z - self.means)
         squares, heights = (
             np.einsum("kan,kan->kn", t, t),

@@ -150,7 +150,7 @@ def _means(base: Model, each: Univariate, own: np.ndarray, given: Columns) -> np
 
 @np.errstate(all="ignore")
 def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True) -> list[np.ndarray]:
-    """Return quantities of one row at T × m parameters, a central one first. Unless `strict`, a failure is NaN."""
+    """Return quantities of one row at T × m members, a central one first. Unless `strict`, NaN is allowed."""
     model, row, count = every[0].model, every[0].row, len(members)
     base = base_of(model)
     own = np.column_stack([np.broadcast_to(p[0], count) for p in base_parameters(model, row, members)])

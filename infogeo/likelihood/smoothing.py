@@ -108,7 +108,7 @@ def smooth_log_density(model: Model) -> Smoothed:
 def smooth_log_probability(
     model: Model, has_lower: bool, has_upper: bool, atoms: tuple[bool, ...]
 ) -> Smoothed:
-    """Return log P(x < X ≤ UPPER) with the `atoms` within. It has a kink where a hard boundary passes a limit."""
+    """Return log P(x < X ≤ UPPER) with the `atoms` within. A hard boundary makes a kink at each limit."""
     (x,) = model.variable_symbols
     limits = [x, UPPER]
     for slope, end in filter(None, (linear_root(distance, x) for distance in hard_boundaries(model))):

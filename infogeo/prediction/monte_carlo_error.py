@@ -26,7 +26,7 @@ def density_error(ensemble: Ensemble, seen: Observations) -> float:
 @np.errstate(all="ignore")
 @one_thread()
 def tail_error(ensemble: Ensemble, likelihood: Likelihood, columns: Columns, upper: np.ndarray) -> np.ndarray:
-    """Return the standard error of the probability on one side of each point: the `upper`, or else the lower."""
+    """Return the standard error of the probability on the `upper` side of each point, or else the lower."""
     x, coordinates = next(iter(columns.values())), unconstrained(ensemble.model)
     limits = np.where(upper, [x, np.full(len(x), np.inf)], [np.full(len(x), -np.inf), x])
     near = coordinates.from_parameters(ensemble.mixture.members[0])

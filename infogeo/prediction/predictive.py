@@ -77,7 +77,7 @@ class PredictiveDistribution:
 
     @property
     def calibrated(self) -> bool:
-        """Whether the probabilities are calibrated: not for another method, nor where that one had to give way."""
+        """Whether the probabilities are calibrated: not for another method, nor where none could be had."""
         return isinstance(self.ensemble, Calibrated)
 
     @cached_property
@@ -275,7 +275,7 @@ class PredictiveDistribution:
 
     @cached_property
     def _central_moments(self) -> np.ndarray:
-        """The mean and the variance of each row between its far quantiles, and those with each cut moved out."""
+        """Each row's mean and variance between its far quantiles, and those with each cut moved out."""
         univariate, rows = self._univariate, np.arange(self._count)
         low, further_down, high, further_up, middle = (
             univariate.quantile(rows, np.full(len(rows), share), upper)

@@ -35,7 +35,7 @@ class Predictive(PredictiveDistribution):
         method: str = "calibrated",
         rng: Any = None,
     ) -> tuple[Any, Any]:
-        """Return a fit's limits for a quantity, at the same covariates. The calibrated ones need no maximum."""
+        """Return a fit's limits for a quantity, at the same covariates. Calibrated ones need no maximum."""
         return self.inference.confidence_interval(quantity, level, side, dict(self._given), method, rng)
 
     def summary(self) -> str:

@@ -1,0 +1,104 @@
+"""The information and the bias of a whole sample, by the chain rule over a base model's tensors.
+
+Each row's tensors are moved to its predictors, which are linear in the parameters. No tensor with three
+indices over the parameters is formed, so a regression may have hundreds.
+"""
+
+from collections.abc import Mapping
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from infogeo.compiler.design import link_program
+from infogeo.derivation.compiled import tensors
+from infogeo.model import Model
+from infogeo.model.linked import LinkedModel, base_of
+
+_TERMS = 2**21
+
+
+def _slopes(model: Model, columns: Mapping[str, np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the predictors' slopes, (base parameters, rows, parameters), and their offsets."""
+    base, names = base_of(model), list(model.parameters)
+    varying = {each.parameter: each for each in model.predictors} if isinstance(model, LinkedModel) else {}
+    slopes, offsets = (
+        np.zeros((len(base.parameters), rows, len(names))),
+        np.zeros((len(base.parameters), rows)),
+    )
+    for a, name in enumerate(base.parameters):
+        if (each := varying.get(name)) is None:
+            slopes[a, :, names.index(name)] = 1
+            continue
+        for place, column in enumerate(
+            each.columns, names.index(each.coefficients[0]) if each.columns else 0
+        ):
+            slopes[a, :, place] = columns[column.key] if column.parts else 1
+        offsets[a] = sum(columns[column.key] for column in each.offsets)
+    return slopes, offsets
+
+
+def _row_tensors(
+    model: Model, predictors: np.ndarray, columns: Mapping[str, np.ndarray], metric_only: bool
+) -> list[np.ndarray]:
+    """Return each row's metric and m-connection in its predictors."""
+    base, (m, rows) = base_of(model), predictors.shape
+    varying = tuple(each.parameter for each in model.predictors) if isinstance(model, LinkedModel) else ()
+    outputs = np.array(
+        [np.broadcast_to(each, rows) for each in link_program(base, varying, 2).run(predictors)]
+    ).reshape(m, -1, rows)
+    jacobian, second = outputs[:, 1 : m + 1], np.empty((m, m, m, rows))
+    for place, (a, b) in enumerate(combinations_with_replacement(range(m), 2), m + 1):
+        second[:, a, b] = second[:, b, a] = outputs[:, place]
+    given = {symbol.name: columns[symbol.name] for symbol in base.column_symbols[len(base.variables) :]}
+    found = tensors(base, metric_only)(list(outputs[:, 0]), given)
+    lowered = np.einsum("der,ecr->dcr", found.metric, jacobian)
+    metric = np.einsum("dar,dcr->acr", jacobian, lowered)
+    if metric_only:
+        return [metric]
+    connection = found.e_connection + found.skewness
+    for _ in range(3):
+        connection = np.einsum("dbcr,dar->bcar", connection, jacobian)
+    return [metric, connection + np.einsum("dabr,dcr->abcr", second, lowered)]
+
+
+@np.errstate(all="ignore")
+def information_and_bias(
+    model: Model,
+    columns: Mapping[str, np.ndarray],
+    counts: np.ndarray,
+    parameters: np.ndarray,
+    root: np.ndarray,
+    metric_only: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return N·g and k₂/N for rows of covariates that occur so often, in ψ where ω = parameters + root·ψ.
+
+    Entries are NaN where they do not exist.
+    """
+    if len(model.column_symbols) == len(model.variables):
+        counts = counts.sum(keepdims=True)
+    size, stride = len(parameters), max(1, _TERMS // (len(parameters) * len(base_of(model).parameters)))
+    information, adjustment, kept = np.zeros((size, size)), np.zeros(size), []
+
+    def block(first: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        some = {name: column[first : first + stride] for name, column in columns.items()}
+        return *_slopes(model, some, len(counts[first : first + stride])), some
+
+    for first in range(0, len(counts), stride):
+        slopes, offsets, some = block(first)
+        metric, *connection = (
+            each * counts[first : first + stride]
+            for each in _row_tensors(model, slopes @ parameters + offsets, some, metric_only)
+        )
+        turned = slopes @ root
+        information += turned.reshape(-1, size).T @ np.einsum("abr,brp->arp", metric, turned).reshape(
+            -1, size
+        )
+        kept += connection
+    if metric_only or not np.isfinite(information).all() or np.linalg.slogdet(information)[0] <= 0:
+        return information, adjustment + np.nan
+    inverse = np.linalg.inv(information)
+    for first, connection_of_rows in zip(range(0, len(counts), stride), kept, strict=True):
+        turned = block(first)[0] @ root
+        leverages = np.einsum("arp,brp->abr", turned @ inverse, turned)
+        adjustment += np.einsum("cr,crp->p", np.einsum("abr,abcr->cr", leverages, connection_of_rows), turned)
+    return information, -inverse @ adjustment / 2
