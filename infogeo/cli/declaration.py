@@ -24,8 +24,8 @@ def read_model(options: Options) -> Model:
             f"--variable goes with a typed density, but {text!r} is a name. Did you mean --column?"
         )
     if declared["variables"]:
-        found = Model(text, **declared, support=options["support"])
-    elif formula or any(declared.values()) or options["support"]:
+        found = Model(**{options["form"] or "density": text}, **declared, support=options["support"])
+    elif formula or any(declared.values()) or options["support"] or options["form"]:
         raise ArgumentError(
             "a typed density needs its names declared, as in: "
             "'rate*exp(-rate*x)' --variable x=positive --parameter rate=positive. "

@@ -1,8 +1,8 @@
-"""log P(lower < X ≤ upper) in closed form, where the density's own terms give it.
+"""log P(lower < X ≤ upper) in closed form, where the declaration or the density's own terms give it.
 
-Nothing is integrated. Each term suggests a few candidates for the log-survival function, and one is taken
-only if, at several points, its derivative is the density and it falls to zero at the upper end. A mixture is
-taken one component at a time.
+Atoms are left out. A declared function comes first. Otherwise, with nothing integrated, each term suggests a
+few candidates for the log-survival function, and one is taken only if, at several points, its derivative is
+the density and it falls to zero at the upper end. A mixture is taken one component at a time.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from infogeo.compiler.declared_tails import complement, declared_components
 from infogeo.compiler.log_density import compile_for, positive_under, stable_log_density
 from infogeo.compiler.log_space import call, stabilise
 from infogeo.model import Model
@@ -70,12 +71,12 @@ def _component(model: Model, log_density: sp.Expr, arrays: list[list[float]]) ->
     return None
 
 
-def _weighted_terms(model: Model) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def _weighted_terms(model: Model, whole: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     """Yield the logarithms of each term's weight, whose parameters it has nowhere else, and of the rest."""
     (x,), positive = model.variable_symbols, positive_under(model)
-    sums = [f for f in sp.Mul.make_args(model.density) if f.is_Add and all(t.has(x) for t in f.args)]
+    sums = [f for f in sp.Mul.make_args(whole) if f.is_Add and all(t.has(x) for t in f.args)]
     for term in sums[0].args if len(sums) == 1 and all(map(positive, sums[0].args)) else ():
-        factors = sp.Mul.make_args(term * (model.density / sums[0]))
+        factors = sp.Mul.make_args(term * (whole / sums[0]))
         shaping = set().union(*[factor.free_symbols for factor in factors if factor.has(x)])
         weights, rest = sp.sift(
             factors, lambda f, s=shaping: bool(f.free_symbols and not f.free_symbols & s), binary=True
@@ -86,10 +87,30 @@ def _weighted_terms(model: Model) -> Iterator[tuple[sp.Expr, sp.Expr]]:
         yield weight, density
 
 
+def _guessed(model: Model, arrays: list[list[float]]) -> list[tuple[sp.Expr, sp.Expr]]:
+    share = 1 - sp.Add(*model.atoms.values())
+    conditional = model.density / share
+    log_share, log_density = (
+        stabilise(logarithm(part, signs(model)), positive_under(model)) for part in (share, conditional)
+    )
+    whole = [(sp.S.Zero, log_density if model.atoms else stable_log_density(model))]
+    for terms in (whole, _weighted_terms(model, conditional)):
+        found = [(log_share + weight, _component(model, term, arrays)) for weight, term in terms]
+        if found and all(part for _, part in found):
+            return [(weight + part.log_weight, part.log_survival) for weight, part in found if part]
+    return []
+
+
 @lru_cache(maxsize=128)
 def components(model: Model) -> tuple[Component, ...]:
-    """Return the components of a model of one continuous variable, or none if there is no closed form."""
-    moving = moving_conditions(model)
+    """Return the components of a model of one continuous variable, or none if there is no closed form.
+
+    Their weights add up to the mass that the atoms leave.
+    """
+    fixed = (
+        sp.And.make_args(model.support) if model.support is not sp.true and model.survival is not None else ()
+    )
+    moving = tuple(dict.fromkeys([*moving_conditions(model), *fixed]))
     points = [point for spread in (0.2, 0.5) for point in islice(probes(model, spread), 8)]
     if model.discrete or not points or not all(condition.is_Relational for condition in moving):
         return ()
@@ -99,22 +120,8 @@ def components(model: Model) -> tuple[Component, ...]:
     ]
     # Short of a threshold everything survives; beyond an upper end nothing does.
     outside = [(sp.Piecewise((0, each.diff(x) > 0), (-sp.oo, True)), each <= 0) for each in map(gap, moving)]
-    if whole := _component(model, stable_log_density(model), arrays):
-        return (Component(whole.log_weight, sp.Piecewise(*outside, (whole.log_survival, True))),)
-    found = []
-    for weight, log_density in _weighted_terms(model):
-        if not (part := _component(model, log_density, arrays)):
-            return ()
-        found.append(Component(weight + part.log_weight, sp.Piecewise(*outside, (part.log_survival, True))))
-    return tuple(found)
-
-
-def _complement(log_share: sp.Expr) -> sp.Expr:
-    """Return log(1 - p) from log p."""
-    name = type(log_share).__name__
-    if name == "log_ndtr":
-        return call(name, -log_share.args[0])
-    return log_share.args[0] if name == "log1mexp" else call("log1mexp", log_share)
+    found = declared_components(model, arrays) or _guessed(model, arrays)
+    return tuple(Component(weight, sp.Piecewise(*outside, (tail, True))) for weight, tail in found)
 
 
 def log_probability(model: Model, lower: sp.Expr | None, upper: sp.Expr | None) -> sp.Expr:
@@ -123,7 +130,7 @@ def log_probability(model: Model, lower: sp.Expr | None, upper: sp.Expr | None) 
 
     def of(log_survival: sp.Expr) -> sp.Expr:
         if lower is None:
-            return _complement(log_survival).xreplace({x: upper})
+            return complement(log_survival).xreplace({x: upper})
         beyond = log_survival.xreplace({x: lower})
         return (
             beyond if upper is None else beyond + call("log1mexp", log_survival.xreplace({x: upper}) - beyond)

@@ -6,82 +6,16 @@ form of its own. Those forms are sympy functions with stable derivatives, so dif
 
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from infogeo.compiler.operations import OPERATIONS, differenced
+from infogeo.compiler.named_integrals import integral_function
+from infogeo.compiler.special import SpecialCall, special_function
+from infogeo.compiler.stable import call
+from infogeo.model.functions import entry_of
+from infogeo.model.named_integrals import IntegralCall
 
 Positive = Callable[[sp.Expr], bool]
-Reach = Callable[[Any], Any]
-
-
-def _positive_reach(x: Any) -> Any:
-    return np.minimum(x, np.sqrt(x))
-
-
-def _order_reach(order: Any) -> Any:
-    return np.ones_like(order)
-
-
-def _bessel_slope(name: str, sign: int, order: sp.Expr, z: sp.Expr) -> sp.Expr:
-    """Return the derivative of log_ive or log_kve: by recurrence or, where that cancels, Hankel's series."""
-    mu = 4 * order**2
-    series = (mu - 1) * (
-        sign / (8 * z**2) + 1 / (8 * z**3) - sign * (mu - 25) / (128 * z**4) - (mu - 13) / (32 * z**5)
-    )
-    recurrence = order / z + sign * call("expm1", call(name, order + 1, z) - call(name, order, z))
-    return sp.Piecewise((series - 1 / (2 * z), z > 1000 * (1 + order**2)), (recurrence, True))
-
-
-# The partial derivatives of each stable function. Where one has no closed form, it is taken by differences.
-_PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "log1p": lambda x: (1 / (1 + x),),
-    "expm1": lambda x: (sp.exp(x),),
-    "expit": lambda x: (call("expit", x) * call("expit", -x),),
-    "softplus": lambda x: (call("expit", x),),
-    "logaddexp": lambda x, y: (call("expit", x - y), call("expit", y - x)),
-    "log1mexp": lambda x: (-sp.exp(x - call("log1mexp", x)),),
-    "log_ndtr": lambda x: (call("mills", x),),
-    "mills": lambda x: (-call("mills", x) * (x + call("mills", x)),),
-    "log_ive": lambda order, z: (None, _bessel_slope("log_ive", 1, order, z)),
-    "log_kve": lambda order, z: (None, _bessel_slope("log_kve", -1, order, z)),
-    "log_rising": lambda a, b: (call("rising_slope", a, b), sp.polygamma(0, a + b)),
-    "rising_slope": lambda a, b: (call("rising_bend", a, b), sp.polygamma(1, a + b)),
-    "rising_bend": lambda a, b: (sp.polygamma(2, a + b) - sp.polygamma(2, a), sp.polygamma(2, a + b)),
-    "hurwitz": lambda s, q: (None, -s * call("hurwitz", s + 1, q)),
-    "lower_gamma": lambda a, x: (None, sp.exp((a - 1) * sp.log(x) - x)),
-    "upper_gamma": lambda a, x: (None, -sp.exp((a - 1) * sp.log(x) - x)),
-}
-_REACHES: dict[str, tuple[Reach, Reach]] = {
-    "log_ive": (_order_reach, _positive_reach),
-    "log_kve": (_order_reach, _positive_reach),
-    "hurwitz": (lambda s: np.minimum(s - 1, 1), _positive_reach),
-    "lower_gamma": (lambda a: np.minimum(a, 1), _positive_reach),
-    "upper_gamma": (lambda a: np.minimum(a, 1), _positive_reach),
-}
-
-
-@cache
-def _function(name: str) -> type[sp.Function]:
-    """Return the sympy class of a stable function; `f_0` is the derivative of `f` in its argument 0."""
-
-    def fdiff(self: sp.Function, argindex: int = 1) -> sp.Expr:
-        index = argindex - 1
-        if name in _PARTIALS and (partial := _PARTIALS[name](*self.args)[index]) is not None:
-            return partial
-        reach = _REACHES[name.rstrip("_01")][index]
-        OPERATIONS.setdefault(f"{name}_{index}", differenced(OPERATIONS[name], index, reach))
-        return call(f"{name}_{index}", *self.args)
-
-    known = {"is_positive": True} if name == "expit" else {"is_real": True}
-    return type(name, (sp.Function,), {"fdiff": fdiff, **known})
-
-
-def call(name: str, *arguments: sp.Expr) -> sp.Expr:
-    """Return the stable function of this name, applied to the arguments."""
-    return _function(name)(*arguments)
 
 
 def _by_assumptions(expression: sp.Expr) -> bool:
@@ -110,16 +44,29 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             and positive(node.base)
         ):
             return sp.exp(logarithm(node))
+        if node.is_Add and (paired := _with_constant_taken_in(node, rewrite)) is not None:
+            return paired
         arguments = [rewrite(argument) for argument in node.args]
-        if name in _RENAMED:
-            return _RENAMED[name](*arguments)
+        if name == "expm1":
+            return call(name, *arguments)
+        if isinstance(node, IntegralCall):
+            value = integral_function(node.integral, node.index or (), stabilise)(*arguments)
+            return sp.exp(value) if node.index is None else value
+        if (entry := entry_of(node)) and entry.special:
+            return special_function(entry, False, stabilise)(*arguments)
         return node if tuple(arguments) == node.args else node.func(*arguments)
 
     @cache
     def logarithm(node: sp.Expr) -> sp.Expr:
         name = type(node).__name__
-        if node.is_number:
-            return sp.log(node) if node != 0 else -sp.oo
+        if (entry := entry_of(node)) and entry.special:
+            if entry.special.regularized and positive(node.args[0]):
+                return sp.Add(*map(logarithm, sp.Mul.make_args(entry.special.regularized(*node.args))))
+            return special_function(entry, True, stabilise)(*map(rewrite, node.args))
+        if isinstance(node, IntegralCall) and node.index is None:
+            return rewrite(node.logarithm())
+        if node.is_number and not node.has(IntegralCall):
+            return sp.log(node if not _has_special(node) else rewrite(node)) if node != 0 else -sp.oo
         if node.is_Mul:
             return of_product(node)
         if node.is_Add:
@@ -147,6 +94,8 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             return sp.log(-factor) + logarithm(sp.erfc(-core.args[0], evaluate=False))
         if constant > 0 and name == "expit" and constant == -factor:
             return sp.log(constant) - call("softplus", core.args[0])
+        if (single := _by_complements(node)) is not None:
+            return logarithm(single)
         if (quotient := _over_one_denominator(node)) is not None:
             return logarithm(quotient)
         added, taken = sp.utilities.iterables.sift(node.args, positive, binary=True)
@@ -160,6 +109,41 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
         return sp.log(rewrite(node))
 
     return rewrite(expression)
+
+
+def _with_constant_taken_in(total: sp.Expr, rewrite: Callable[[sp.Expr], sp.Expr]) -> sp.Expr | None:
+    """Return a sum that holds c·(exp u - 1) or c·(erfc u - 2), with that pair as one stable function."""
+    for term in total.args:
+        for factor in sp.Mul.make_args(term):
+            if (found := _NEAR_CONSTANT.get(factor.func)) and -found[0] * (
+                share := term / factor
+            ) in total.args:
+                rest = sp.Add(*(other for other in total.args if other not in (term, -found[0] * share)))
+                return rewrite(share) * found[1](rewrite(factor.args[0])) + rewrite(rest)
+    return None
+
+
+def _by_complements(node: sp.Expr) -> sp.Expr | None:
+    """Return a sum such as Γ(a) - γ(a, z) as the other tail, if that makes it a single term."""
+    others = {
+        part: entry.special.complement(*part.args)
+        for part in node.atoms(sp.Function)
+        if (entry := entry_of(part)) and entry.special and entry.special.complement
+    }
+    if not others:
+        return None
+    names = {part: sp.Dummy() for other in others.values() for part in other.atoms(sp.Function)}
+    single = sp.expand_mul(
+        node.xreplace(
+            {part: other.xreplace(names) for part, other in others.items()}
+            | {k: v for k, v in names.items() if k not in others}
+        )
+    )
+    return None if single.is_Add else single.xreplace({name: part for part, name in names.items()})
+
+
+def _has_special(node: sp.Basic) -> bool:
+    return any((entry := entry_of(part)) and entry.special for part in node.atoms(sp.Function))
 
 
 def _over_one_denominator(node: sp.Expr) -> sp.Expr | None:
@@ -177,7 +161,7 @@ def _over_one_denominator(node: sp.Expr) -> sp.Expr | None:
 
 def _grows_fast(node: sp.Basic) -> bool:
     """Tell whether a part of the expression can overflow or underflow at ordinary arguments."""
-    return any(
+    return _has_special(node) or any(
         not part.is_number
         and (type(part).__name__ in _LOGARITHMS or (part.is_Pow and not part.exp.is_number))
         for part in sp.preorder_traversal(node)
@@ -187,8 +171,8 @@ def _grows_fast(node: sp.Basic) -> bool:
 def can_underflow(expression: sp.Expr) -> bool:
     """Tell whether a rewritten expression still takes the logarithm of something that can underflow."""
     return any(
-        _grows_fast(node.args[0]) or node.args[0].has(*map(_function, _REACHES))
-        for node in expression.atoms(sp.log, _function("log1p"))
+        _grows_fast(node.args[0]) or node.args[0].has(SpecialCall)
+        for node in expression.atoms(sp.log, type(call("log1p", sp.S.One)))
     )
 
 
@@ -202,13 +186,11 @@ def _log_cosh(x: sp.Expr) -> sp.Expr:
     return x + call("softplus", -2 * x) - sp.log(2)
 
 
-_BESSEL = ("besseli", "besselk")
-_RENAMED: dict[str, Callable[..., sp.Expr]] = {
-    "expm1": lambda x: call("expm1", x),
-    "zeta": lambda s, q=sp.S.One: call("hurwitz", s, q),
-    "lowergamma": lambda a, x: call("lower_gamma", a, x),
-    "uppergamma": lambda a, x: call("upper_gamma", a, x),
+_NEAR_CONSTANT: dict[type, tuple[int, Callable[[sp.Expr], sp.Expr]]] = {
+    sp.exp: (1, lambda x: call("expm1", x)),
+    sp.erfc: (2, lambda x: -2 * sp.exp(call("log_ndtr", sp.sqrt(2) * x))),
 }
+_BESSEL = ("besseli", "besselk")
 _LOGARITHMS: dict[str, Callable[..., sp.Expr]] = {
     "exp": lambda x: x,
     "expm1": lambda x: x + call("log1mexp", -x),
@@ -219,7 +201,6 @@ _LOGARITHMS: dict[str, Callable[..., sp.Expr]] = {
     "binomial": lambda n, k: sp.loggamma(n + 1) - sp.loggamma(k + 1) - sp.loggamma(n - k + 1),
     "erfc": lambda x: sp.log(2) + call("log_ndtr", -sp.sqrt(2) * x),
     "cosh": _log_cosh,
-    "sech": lambda x: -_log_cosh(x),
     "sinh": lambda x: x + call("log1mexp", -2 * x) - sp.log(2),
     "besseli": lambda order, z: z + call("log_ive", order, z),
     "besselk": lambda order, z: call("log_kve", order, z) - z,

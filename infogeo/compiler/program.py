@@ -95,14 +95,14 @@ def assemble(
     slots: dict[Any, int] = {symbol: index for index, symbol in enumerate(arguments)}
     kinds = [2 if symbol in rows else 1 for symbol in arguments]  # bits: which axes a slot varies along
     constants: dict[int, sp.Basic] = {}
-    steps: list[tuple[str, tuple[int, ...], int]] = []
+    steps: list[tuple[Operation, tuple[int, ...], int]] = []
 
-    def apply(name: str, *operands: int) -> int:
-        if (name, operands) not in slots:
-            slots[name, operands] = len(kinds)
-            steps.append((name, operands, len(kinds)))
+    def apply(what: str | Operation, *operands: int) -> int:
+        if (what, operands) not in slots:
+            slots[what, operands] = len(kinds)
+            steps.append((OPERATIONS[what] if isinstance(what, str) else what, operands, len(kinds)))
             kinds.append(reduce(int.__or__, [kinds[index] for index in operands]))
-        return slots[name, operands]
+        return slots[what, operands]
 
     def chain(name: str, operands: Iterable[int]) -> int:
         return reduce(lambda left, right: apply(name, left, right), operands)
@@ -156,6 +156,8 @@ def assemble(
                     visit(value) if where == sp.true else apply("where", visit(where), visit(value), result)
                 )
             return result
+        if hasattr(node, "operation"):  # a stable function
+            return apply(node.operation, *map(visit, node.args))
         if name not in OPERATIONS:
             raise UnsupportedError(f"the function {name} cannot be evaluated on arrays. Write it in others.")
         operands = [visit(argument) for argument in node.args]
@@ -171,8 +173,8 @@ def assemble(
     exact = tuple(_constant(constants.get(index)) for index in range(len(arguments), len(kinds)))
     return Program(
         tuple(
-            Step(OPERATIONS[name], operands, result, tuple(i for i in operands if last_read.get(i) == result))
-            for name, operands, result in steps
+            Step(operation, operands, result, tuple(i for i in operands if last_read.get(i) == result))
+            for operation, operands, result in steps
         ),
         tuple(
             value if value is None or isinstance(value, np.bool_) else np.float64(value) for value in exact

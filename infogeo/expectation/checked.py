@@ -25,6 +25,7 @@ from infogeo.expectation.symbolic.integrators import UnevaluatedIntegrator
 from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import NEAR_ONE, Point, probes
 
 MAX_SIGN_PATTERNS = 6
@@ -45,7 +46,7 @@ class Formula:
 
     @cached_property
     def closed(self) -> bool:
-        return not any(isinstance(node, sp.Integral | sp.Sum) for node in parts(self.value))
+        return not any(isinstance(node, sp.Integral | sp.Sum | IntegralCall) for node in parts(self.value))
 
 
 def replaced(array: np.ndarray, replacements: dict) -> np.ndarray:

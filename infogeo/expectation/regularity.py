@@ -16,7 +16,9 @@ from infogeo.errors import IrregularModelError, ModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
+from infogeo.model.atoms import piece_by_piece
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.named_integrals import IntegralCall, definitions
 from infogeo.model.probes import NEAR_ONE, Point, probes
 from infogeo.quadrature.cumulative import tabulate
 from infogeo.quadrature.integrand import member_densities
@@ -24,6 +26,17 @@ from infogeo.quadrature.integrand import member_densities
 MAX_QUADRATURE_DIMENSIONS = 3
 _MASS_TOLERANCE = 1e-6
 _TAIL_FLOOR = 1e-3  # no tail is wanted in relative accuracy
+_NEGATIVE = {form: f"the {form} is negative" for form in ("density", "hazard", "kernel")} | {
+    "cdf": "the cdf decreases",
+    "survival": "the survival function increases",
+}
+_ADVICE = {
+    "density": "Check its normalising constant and the domains.",
+    "kernel": "Narrow the domains to where the kernel's integral converges.",
+    "cdf": "A cdf must rise from 0 to 1 over the domain.",
+    "survival": "A survival function must fall from 1 to 0 over the domain.",
+    "hazard": "If the hazard's integral is finite, declare the share that never fails as an atom at oo.",
+}
 
 
 def spelled(point: Mapping[sp.Symbol, sp.Expr]) -> str:
@@ -50,9 +63,11 @@ def check_density(model: Model) -> None:
     points = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread), 24)]
     if not points:
         raise ModelError("no point lies inside all the domains and the support.")
+    named = [call for call in model.density.atoms(IntegralCall) if call.index is None]
+    signed = model.density.xreplace(dict.fromkeys(named, sp.S.One))
     for point in points:
         with flint.ctx.workprec(256):
-            value, *masses = evaluate([model.density, *model.atoms.values()], balls(point))
+            value, *masses = evaluate([signed, *model.atoms.values()], balls(point))
         for place, mass in zip(model.atoms, masses, strict=True):
             if mass < 0 or mass > 1:
                 raise ModelError(
@@ -61,11 +76,18 @@ def check_density(model: Model) -> None:
                 )
         if value < 0:
             raise ModelError(
-                f"the density is negative at {spelled(point)}. Check its formula and the domains."
+                f"{_NEGATIVE[model.form]} at {spelled(point)}. Check its formula and the domains."
             )
         if value.is_nan() and point in points[:24] and not model.discrete:
             raise ModelError(
-                f"the density has no real value at {spelled(point)}. Narrow the domains, or give a support."
+                f"the {model.form} has no real value at {spelled(point)}. "
+                "Narrow the domains, or give a support."
+            )
+    for point in points[: 8 if len(definitions(model.density)) == 1 else 2]:
+        if not all(value.is_finite() for value in evaluate(named, balls(point))):
+            raise ModelError(
+                f"the integral of the {model.form} is infinite at {spelled(point)}, or cannot be computed "
+                "there. Check its formula, and narrow the domains to where it converges."
             )
     usual = islice(varied_probes(model), 5 if len(model.variables) == 1 else 2)
     shown = [_check_mass(model, outside_variables(model, point), 8) for point in usual]
@@ -75,6 +97,11 @@ def check_density(model: Model) -> None:
             "quadrature could not show that the density's mass is 1 at any parameter values. "
             "Declare it in variables in which it is smoother."
         )
+    if model.form in ("cdf", "survival") and (model.discrete or len(model.variables) > 1):
+        _check_edges(model, points[0])
+    elif model.form in ("cdf", "survival"):
+        for point in islice(probes(model, NEAR_ONE), 1):
+            _check_limits(model, outside_variables(model, point))
 
 
 def check_mass_at(model: Model, values: Mapping[str, Any]) -> None:
@@ -121,10 +148,55 @@ def off_poles(model: Model, point: Point, digits: int | None) -> Point:
     return point | nudged(moving, sp.Integer(10) ** -((digits or 17) + 3))
 
 
+def _check_limits(model: Model, point: Point) -> None:
+    """Refuse a distribution function that is off by a constant, which its derivative does not show.
+
+    Less the atoms' steps, it is the G that rises from 0 to the continuous part's mass m, and ∫ G dG = m²/2.
+    """
+    quadrature, where = Quadrature(model, point, 7), f" at {spelled(point)}" if point else ""
+    (x,), share = model.variable_symbols, 1 - sp.Add(*model.atoms.values())
+    steps = sp.Add(*(sp.Piecewise((mass, place <= x), (0, True)) for place, mass in model.atoms.items()))
+    excess = (1 - steps - model.survival) / share - sp.S.Half
+    offsets = [piece_by_piece(x, excess, [sp.S.Zero] * len(model.atoms))]
+    try:
+        (offset,) = quadrature.mean(lambda at: (at(offsets), at(sp.S.One)), "the limits", floor=1)
+    except PrecisionError:
+        return
+    if abs(offset := float(offset)) > 10 ** (2 - quadrature.digits):
+        atoms = ", counting the atoms" if model.atoms else ""
+        raise ModelError(
+            f"the {model.form} is too {'high' if (offset > 0) == (model.form == 'cdf') else 'low'} by "
+            f"{abs(offset):.4g}{where}. {_ADVICE[model.form][:-1]}{atoms}."
+        )
+
+
+def _check_edges(model: Model, point: Point) -> None:
+    """Refuse a distribution function that has the wrong limit as one variable goes to its end."""
+    for name, domain in model.variables.items():
+        at_low = model.form == "cdf" or domain.integer
+        end, inward = (domain.low, 1) if at_low else (domain.high, -1)
+        if domain.integer and not end.is_infinite:
+            continue  # a count's first mass is taken from the formula itself
+        limit = int(at_low and model.form == "survival")
+        gaps: list[flint.arb] = []
+        for size in (sp.Integer(2) ** 40, sp.Integer(2) ** 1000):
+            place = -inward * size if end.is_infinite else end.xreplace(point) + inward / size
+            with flint.ctx.workprec(1200):
+                gaps += map(
+                    abs, evaluate([model.formula - limit], balls(point | {model.symbols[name]: place}))
+                )
+        if gaps[1] > _MASS_TOLERANCE and 2 * gaps[1] > gaps[0]:
+            others = spelled({s: value for s, value in point.items() if s.name != name})
+            raise ModelError(
+                f"the {model.form} must tend to {limit} as {name} tends to {end}, "
+                f"but it is off by {float(gaps[1]):.4g} there, at {others}."
+            )
+
+
 def _check_mass(model: Model, point: Point, digits: int) -> bool:
     """Refuse a mass other than 1. Return whether the mass could be computed at all."""
     where = f" at {spelled(point)}" if point else ""
-    advice = "it must be 1 for all parameter values. Check its normalising constant and the domains."
+    advice = f"it must be 1 for all parameter values. {_ADVICE[model.form]}"
     dimensions = sum(not domain.integer for domain in model.variables.values())
     if dimensions >= MAX_QUADRATURE_DIMENSIONS:  # importance sampling, good to a few per cent
         member = np.array([[float(point[symbol]) for symbol in model.parameter_symbols]])

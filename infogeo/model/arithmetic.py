@@ -13,7 +13,8 @@ from typing import Any
 import sympy as sp
 
 from infogeo.errors import ArgumentError, LimitError, ModelError
-from infogeo.model.functions import BY_CLASS, BY_NAME, Function
+from infogeo.model.functions import BY_NAME, Function, entry_of
+from infogeo.model.special.classes import in_own_classes
 
 MAX_EXPONENT = 100_000
 MAX_DIGITS = 1000
@@ -97,12 +98,17 @@ def substitute(expression: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> Any
         return exact(expression)
     if not expression.args:
         return expression
+    expression = in_own_classes(expression)
     arguments = [substitute(argument, values) for argument in expression.args]
     if expression.is_Pow:
         return power(*arguments)
-    if isinstance(expression, sp.Min | sp.Max) or not isinstance(expression, sp.Expr):
+    if (
+        isinstance(expression, sp.Min | sp.Max)
+        or not isinstance(expression, sp.Expr)
+        or hasattr(expression, "ball")
+    ):
         return expression.func(*arguments)
-    if function := BY_CLASS.get(expression.func) or BY_NAME.get(expression.func.__name__):
+    if function := entry_of(expression) or BY_NAME.get(expression.func.__name__):
         if not isinstance(expression, sp.core.function.AppliedUndef):
             return apply(function, arguments)
     elif isinstance(expression, sp.Add | sp.Mul | sp.Piecewise):

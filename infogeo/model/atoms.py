@@ -7,30 +7,18 @@ the symbol x knows that it is positive, and finite.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import sympy as sp
 
-from infogeo.errors import InfogeoError, IrregularModelError, ModelError
-from infogeo.model.arithmetic import exact, substitute
+from infogeo.errors import IrregularModelError, ModelError
+from infogeo.model.arithmetic import substitute
 from infogeo.model.domains import Domain
-from infogeo.model.grammar import parse
 
 Atoms = Mapping[sp.Expr, sp.Expr]
-MAX_ATOMS = 50
 
 
 class atom_number(sp.Function):
     is_real = True
-
-
-def place_of(key: Any) -> sp.Expr:
-    """Return the place of an atom, from text or a number."""
-    try:
-        place = parse(key, {}) if isinstance(key, str) else key
-        return sp.oo if place == sp.oo else exact(place)
-    except InfogeoError:
-        raise ModelError(f"an atom's place must be a number or oo, not {key!r}.") from None
 
 
 def piece_by_piece(x: sp.Symbol, continuous: sp.Expr, at_atoms: Sequence[sp.Expr]) -> sp.Expr:

@@ -16,6 +16,7 @@ from flint import arb, ctx, fmpq
 
 from infogeo.errors import UnsupportedError
 from infogeo.model.functions import BY_CLASS
+from infogeo.model.special.classes import SUBCLASSES
 
 
 def _step(z: arb, *_: arb) -> arb:
@@ -35,12 +36,9 @@ def _whole_power(base: arb, exponent: int) -> arb:
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
     **{kind: function.ball for kind, function in BY_CLASS.items() if function.ball},
+    **{theirs: BY_CLASS[ours].ball for theirs, ours in SUBCLASSES.items()},  # type: ignore[misc]
     sp.Heaviside: _step,
     sp.DiracDelta: lambda z, *_: arb("nan") if z.contains(0) else arb(0),
-    sp.Ei: arb.ei,
-    sp.expint: lambda order, z: z.expint(order),
-    sp.polylog: lambda order, z: z.polylog(order),
-    sp.erfi: arb.erfi,
     sp.Lt: operator.lt,
     sp.Le: operator.le,
     sp.Gt: operator.gt,
@@ -123,6 +121,8 @@ def evaluate(expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any]) ->
         if isinstance(node, sp.Derivative):
             symbols = list(node.free_symbols)
             return elementwise(partial(_derivative, node, symbols), *map(value, symbols))
+        if hasattr(node, "ball"):  # a named integral
+            return elementwise(node.ball, *map(value, node.args))
         if kind := next((kind for kind in type(node).__mro__ if kind in _OPERATIONS), None):
             return elementwise(_OPERATIONS[kind], *map(value, node.args))
         if node in _CONSTANTS:

@@ -1,40 +1,49 @@
-"""A model: a density, and the domains of its variables, parameters, constants and covariates."""
+"""A model: a distribution, and the domains of its variables, parameters, constants and covariates."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from numbers import Real
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import sympy as sp
 
 from infogeo.arguments.scalars import suggestion
-from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
+from infogeo.errors import ArgumentError, InfogeoError, ModelError
 from infogeo.model.arithmetic import exact, substitute
-from infogeo.model.atoms import MAX_ATOMS, Atoms, folded, place_of
-from infogeo.model.domains import Domain, parse_domain
-from infogeo.model.grammar import NAME, parse
+from infogeo.model.atoms import Atoms, folded
+from infogeo.model.domains import Domain
+from infogeo.model.forms.table import FORMS
+from infogeo.model.formulas import Regression, regression
+from infogeo.model.grammar import parse
 from infogeo.model.logarithm import logarithm, signs
+from infogeo.model.named_integrals import definitions
+from infogeo.model.probes import Space
+from infogeo.model.reading import ROLES, read_atoms, read_formula, read_roles
+from infogeo.model.settings import at_numbers, check_within, pass_bounds_on
 
-MAX_PARAMETERS = 100
-MAX_SYMBOLS = 300
-# A domain's bounds may name any symbol that comes before it in this order.
-ROLES = ("constants", "covariates", "parameters", "variables")
+
+class Origin(NamedTuple):
+    """The model that was reparametrised, and each of its parameters in the symbols of the new one."""
+
+    base: "Model"
+    mapping: Mapping[sp.Symbol, sp.Expr]
 
 
 class Model:
-    """A family of probability densities.
+    """A family of probability distributions.
 
     >>> Model("rate*exp(-rate*x)", variables={"x": "positive"}, parameters={"rate": "positive"})
 
-    `density` and `support` are text or sympy expressions. The order of `parameters` is the order of every
-    tensor's indices. `constants` are known, and stay symbols in formulas; `covariates` are conditioned on.
-    `atoms` gives point masses by their places; `density` is then the rest of the distribution.
+    Give one of `density`, `cdf`, `survival`, `hazard` and `kernel`. It, `support` and the masses of `atoms`
+    are text or sympy expressions. The order of `parameters` is the order of every tensor's indices.
+    `constants` are known, and stay symbols in formulas; `covariates` are conditioned on.
+
+    `form` names what was given, and `formula` holds it. Every model has a `density`, which leaves out the
+    atoms. `survival` is P(X > x) within the support, if the declaration gives it.
     """
 
     density: sp.Expr
-    atoms: Atoms
     support: sp.Basic
     variables: Mapping[str, Domain]
     parameters: Mapping[str, Domain]
@@ -44,13 +53,21 @@ class Model:
     own_symbols: Mapping[sp.Symbol, sp.Symbol]
     name: str | None
     description: str | None
+    form: str = "density"
+    atoms: Atoms = MappingProxyType({})
+    survival: sp.Expr | None = None
+    origin: Origin | None = None
 
     def __init__(
         self,
-        density: str | sp.Expr,
+        density: str | sp.Expr | None = None,
         variables: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
         *,
+        cdf: str | sp.Expr | None = None,
+        survival: str | sp.Expr | None = None,
+        hazard: str | sp.Expr | None = None,
+        kernel: str | sp.Expr | None = None,
         atoms: Mapping[Any, Any] | None = None,
         constants: Mapping[str, Any] | None = None,
         covariates: Mapping[str, Any] | None = None,
@@ -58,40 +75,56 @@ class Model:
         name: str | None = None,
         description: str | None = None,
     ) -> None:
-        roles, symbols = _declare(
+        form, given = _only(dict(zip(FORMS, (density, cdf, survival, hazard, kernel), strict=True)))
+        roles, symbols = read_roles(
             dict(zip(ROLES, (constants, covariates, parameters, variables), strict=True))
         )
-        theirs = sorted(density.free_symbols, key=str) if isinstance(density, sp.Expr) else []
-        density, masses = (
-            _formula(density, symbols, "the density"),
-            _atoms(atoms, roles["variables"], symbols),
-        )
-        (first, domain), *_ = roles["variables"].items()
-        if domain.integer and (
-            finite := {place: masses.pop(place) for place in [*masses] if place.is_finite}
-        ):
-            density, roles["variables"][first] = folded(density, symbols[first], domain, finite)
-            symbols[first] = roles["variables"][first].symbol(first)
+        formula = read_formula(given, symbols, f"the {form}")
+        condition = sp.true if support is None else read_formula(support, symbols, "the support", truth=True)
+        masses = read_atoms(atoms, roles["variables"], symbols)
+        if formula.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
+            raise ModelError(f"the {form} must be finite and real.")
+        if condition is sp.false:
+            raise ModelError("the support is empty: its condition never holds.")
+
+        domains = {name: domain for role in ROLES for name, domain in roles[role].items()}
+        space = Space(condition, dict(symbols), dict(roles["variables"]), roles["parameters"], domains)
+        density, survival = FORMS[form](space, formula, masses)
+        (x, domain), *_ = space.variables.items()
+        if domain.integer and (finite := {place: masses.pop(place) for place in [*masses] if place != sp.oo}):
+            density, roles["variables"][x] = folded(density, symbols[x], domain, finite)
+            symbols[x] = roles["variables"][x].symbol(x)
+            form, formula, survival, condition = (
+                "density",
+                density,
+                None,
+                read_formula(condition, symbols, "", True),
+            )
+
+        parts: tuple[Any, ...] = (density, condition, *masses.values(), *roles["variables"].values())
+        used = set().union(*(part.free_symbols for part in parts))
+        if unused := [name for name in roles["parameters"] if symbols[name] not in used]:
+            raise ModelError(
+                f"the density does not depend on {', '.join(unused)}, which cannot be identified."
+            )
+        theirs = sorted(given.free_symbols, key=str) if isinstance(given, sp.Expr) else []
         self.__dict__.update(
             {role: MappingProxyType(domains) for role, domains in roles.items()},
+            form=form,
+            formula=formula,
             density=density,
+            survival=survival,
             atoms=MappingProxyType(masses),
-            support=sp.true if support is None else _formula(support, symbols, "the support", truth=True),
+            support=condition,
             symbols=MappingProxyType(symbols),
             own_symbols=MappingProxyType({symbols[s.name]: s for s in theirs if symbols[s.name] != s}),
             name=None if name is None else str(name),
             description=None if description is None else str(description),
         )
-        if self.density.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
-            raise ModelError("the density must be finite and real.")
-        if self.support is sp.false:
-            raise ModelError("the support is empty: its condition never holds.")
-        parts = (self.density, self.support, *masses.values(), *self.variables.values())
-        used = set().union(*(part.free_symbols for part in parts))
-        if unused := [name for name in self.parameters if symbols[name] not in used]:
-            raise ModelError(
-                f"the density does not depend on {', '.join(unused)}, which cannot be identified."
-            )
+
+    @cached_property
+    def formula(self) -> sp.Expr:
+        return self.density
 
     @cached_property
     def log_density(self) -> sp.Expr:
@@ -136,29 +169,68 @@ class Model:
             for role in ROLES
         }
         for symbol, number in numbers.items():
-            _pass_bounds_on(symbol.name, number, self.domains[symbol.name].at(numbers), roles)
-        density = substitute(self.density, numbers)
-        if density.has(sp.zoo, sp.nan, sp.oo):
-            raise ModelError(
-                f"the density has no value at {dict(values)}. Declare its limit there as a new model."
-            )
-        atoms = {place: substitute(mass, numbers) for place, mass in self.atoms.items()}
+            pass_bounds_on(symbol.name, number, self.domains[symbol.name].at(numbers), roles)
         return self.redeclared(
-            density=density, atoms=atoms, support=substitute(self.support, numbers), **roles
+            **{self.form: at_numbers(self.formula, numbers, f"the {self.form}")},
+            atoms={at: at_numbers(mass, numbers, "an atom's mass") for at, mass in self.atoms.items()},
+            support=substitute(self.support, numbers),
+            **roles,
         )
+
+    def reparametrize(self, formulas: Mapping[str, Any], parameters: Mapping[str, Any]) -> "Model":
+        """Return the model in new `parameters`. `formulas` gives old ones in them, such as {"s": "m/a"}.
+
+        An old parameter with no formula stays. It comes first, in its old domain, unless `parameters` has it.
+        """
+        if not (isinstance(formulas, Mapping) and isinstance(parameters, Mapping)):
+            raise ArgumentError('give both by name, as in reparametrize({"s": "1/r"}, {"r": "positive"}).')
+        given = {
+            str(key): str(value) if isinstance(value, Real) else value for key, value in formulas.items()
+        }
+        if unknown := [name for name in given if name not in self.parameters]:
+            raise ArgumentError(
+                f"{unknown[0]!r} is not a parameter.{suggestion(unknown[0], self.parameters)} "
+                f"The model has: {', '.join(self.parameters)}."
+            )
+        kept = {n: d for n, d in self.parameters.items() if n not in given and n not in map(str, parameters)}
+        if tied := [n for n, d in kept.items() if any(s.name in given for s in d.free_symbols)]:
+            raise ArgumentError(f"the domain of {tied[0]} names a parameter that is replaced: give it anew.")
+        declared = {role: getattr(self, role) for role in ROLES} | {"parameters": {**kept, **parameters}}
+        roles, symbols = read_roles(declared | {"variables": dict.fromkeys(self.variables, "real")})
+        usable = {name: symbol for name, symbol in symbols.items() if name not in self.variables}
+        mapping = {
+            symbol: read_formula(given.get(name, name), usable, f"the formula for {name}")
+            for name, symbol in zip(self.parameters, self.parameter_symbols, strict=True)
+        }
+        domains = {name: domain for role in ROLES[:-1] for name, domain in roles[role].items()}
+        check_within(self, Space(sp.true, usable, {}, roles["parameters"], domains), mapping)
+        changes = {
+            self.form: substitute(self.formula, mapping),
+            "atoms": {place: substitute(mass, mapping) for place, mass in self.atoms.items()},
+            "support": substitute(self.support, mapping),
+            "variables": {name: domain.at(mapping) for name, domain in self.variables.items()},
+            "parameters": roles["parameters"],
+            "description": None,
+        }
+        return _restore(self.declaration | changes, tuple(self.own_symbols.values()), (self, mapping))
+
+    def regress(self, formulas: Mapping[str, str]) -> Regression:
+        """Return the model in which parameters depend on covariates, as in {"s": "log(volts) + lot"}."""
+        return regression(self, formulas)
 
     @property
     def declaration(self) -> dict[str, Any]:
         """The arguments that declare this model."""
         return {
-            "density": self.density,
+            self.form: self.formula,
             **{key: dict(getattr(self, key)) for key in ("atoms", *ROLES)},
             **{key: getattr(self, key) for key in ("support", "name", "description")},
         }
 
     def redeclared(self, **changes: Any) -> "Model":
         """Return the model that is declared as this one is, but for some arguments."""
-        return _restore(self.declaration | changes, tuple(self.own_symbols.values()))
+        other_form = {self.form: None} if changes.keys() & FORMS.keys() else {}
+        return _restore(self.declaration | other_form | changes, tuple(self.own_symbols.values()))
 
     def point(self, values: Mapping[str, Any]) -> dict[sp.Symbol, sp.Expr]:
         """Return exact values for all the parameters and constants, checked against their domains."""
@@ -194,10 +266,15 @@ class Model:
     @cached_property
     def _state(self) -> tuple[Any, ...]:
         parts = [(k, tuple(v.items()) if isinstance(v, dict) else v) for k, v in self.declaration.items()]
-        return *parts, *self.own_symbols.values()
+        return (
+            *parts,
+            self.origin and (self.origin.base, *self.origin.mapping.values()),
+            *self.own_symbols.values(),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.declaration, tuple(self.own_symbols.values()))
+        origin = self.origin and (self.origin.base, dict(self.origin.mapping))
+        return _restore, (self.declaration, tuple(self.own_symbols.values()), origin)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Model) and self._state == other._state)
@@ -213,7 +290,10 @@ class Model:
         raise AttributeError("a Model cannot be changed. Use fix(), or declare another.")
 
     def __repr__(self) -> str:
-        lines = [f"Model: {self.name}" if self.name else "Model", f"  density     {self.density}"]
+        lines = [f"Model: {self.name}" if self.name else "Model", f"  {self.form:<11} {self.formula}"]
+        if self.form != "density":
+            lines.append(f"  density     {self.density}")
+        lines += [f"  where       {call} = {meaning}" for call, meaning in definitions(self.density).items()]
         for role in ("atoms", *reversed(ROLES)):
             if domains := getattr(self, role):
                 lines.append(f"  {role:<11} " + ", ".join(f"{n}: {d}" for n, d in domains.items()))
@@ -227,91 +307,17 @@ def require_model(model: Any) -> Model:
     return model
 
 
-def _restore(declaration: Mapping[str, Any], own_symbols: tuple[sp.Symbol, ...]) -> Model:
+def _restore(declaration: Mapping[str, Any], own_symbols: tuple[sp.Symbol, ...], origin: Any = None) -> Model:
     model = Model(**declaration)
     renamed = {model.symbols[s.name]: s for s in own_symbols if s.name in model.symbols}
     model.__dict__["own_symbols"] = MappingProxyType(renamed)
+    model.__dict__["origin"] = origin and Origin(origin[0], MappingProxyType(origin[1]))
     return model
 
 
-def _pass_bounds_on(name: str, number: sp.Expr, domain: Domain, roles: dict[str, dict[str, Domain]]) -> None:
-    """Fixing q in (0, 1 - p) leaves p < 1 - q: narrow the domain of the symbol that a bound names."""
-    for gap in (number - domain.low, domain.high - number):
-        if not gap.free_symbols:
-            continue
-        other = min(gap.free_symbols, key=str)
-        slope = gap.diff(other)
-        if len(gap.free_symbols) > 1 or not slope.is_number:
-            raise ArgumentError(f"the domain of {name}, {domain}, depends on {other}: fix them together.")
-        home = next(domains for domains in roles.values() if other.name in domains)
-        old, edge = home[other.name], other - gap / slope
-        low, high = (sp.Max(old.low, edge), old.high) if slope > 0 else (old.low, sp.Min(old.high, edge))
-        home[other.name] = Domain(low, high, old.integer)
-
-
-def _declare(declared: Mapping[str, Any]) -> tuple[dict[str, dict[str, Domain]], dict[str, sp.Symbol]]:
-    declared = {role: {} if domains is None else domains for role, domains in declared.items()}
-    for role, domains in declared.items():
-        if not isinstance(domains, Mapping):
-            raise ModelError(f'{role} must map each name to its domain, such as {{"x": "positive"}}.')
-    if not declared["variables"]:
-        raise ModelError('a model needs a variable and its domain, such as variables={"x": "positive"}.')
-    if len(declared["parameters"]) > MAX_PARAMETERS or sum(map(len, declared.values())) > MAX_SYMBOLS:
-        raise LimitError(
-            f"a model may have at most {MAX_PARAMETERS} parameters, and {MAX_SYMBOLS} names in all."
-        )
-    roles: dict[str, dict[str, Domain]] = {role: {} for role in ROLES}
-    symbols: dict[str, sp.Symbol] = {}
-    for role in ROLES:
-        for key, text in declared[role].items():
-            name = str(key)
-            if not re.fullmatch(NAME, name) or name in ("and", "or"):
-                raise ModelError(
-                    f"{name!r} cannot be a name: use letters, digits and _, with a letter first."
-                )
-            if name in symbols:
-                raise ModelError(f"{name!r} is declared twice.")
-            roles[role][name] = domain = parse_domain(text, symbols, name)
-            if role == "parameters" and domain.integer:
-                raise ModelError(
-                    f"the parameter {name} ranges over integers, so the model has no derivative in it. "
-                    "Declare it under constants, or write its domain as (lo, hi)."
-                )
-            symbols[name] = domain.symbol(name)
-    return roles, symbols
-
-
-def _atoms(
-    declared: Any, variables: Mapping[str, Domain], symbols: Mapping[str, sp.Symbol]
-) -> dict[Any, Any]:
-    """Return the masses that are not 0, in the order of their places."""
-    if not isinstance(declared, Mapping | None):
-        raise ModelError('atoms must map each place to its mass, such as {"0": "p"}.')
-    if not declared:
-        return {}
-    if len(variables) > 1:
-        raise ModelError("atoms are for a model of one variable.")
-    if len(declared) > MAX_ATOMS:
-        raise LimitError(f"a model may have at most {MAX_ATOMS} atoms.")
-    masses = {}
-    for key, given in declared.items():
-        if (place := place_of(key)) in masses:
-            raise ModelError(f"the atom at {place} is declared twice.")
-        what = f"the mass of the atom at {key}"
-        masses[place] = mass = _formula(str(given) if isinstance(given, Real) else given, symbols, what)
-        if mass.has(*(symbols[name] for name in variables)):
-            raise ModelError(f"{what} cannot depend on {', '.join(variables)}.")
-        if mass.is_extended_negative or (mass - 1).is_extended_nonnegative or mass.has(sp.nan, sp.zoo):
-            raise ModelError(f"{what} is {mass}, but it must be at least 0 and less than 1.")
-    return {place: masses[place] for place in sorted(masses) if masses[place] != 0}
-
-
-def _formula(formula: Any, symbols: Mapping[str, sp.Symbol], what: str, truth: bool = False) -> Any:
-    if isinstance(formula, str):
-        return parse(formula, symbols, what, truth)
-    if not isinstance(formula, sp.Basic) or isinstance(formula, sp.Expr) == truth:
-        raise ModelError(f"{what} must be text or a sympy {'condition' if truth else 'expression'}.")
-    for name in sorted(symbol.name for symbol in formula.free_symbols):
-        if name not in symbols:
-            raise ModelError(f"in {what}, {name!r} is not declared.{suggestion(name, symbols)}")
-    return substitute(formula, {symbol: symbols[symbol.name] for symbol in formula.free_symbols})
+def _only(formulas: Mapping[str, Any]) -> tuple[str, Any]:
+    given = [(form, formula) for form, formula in formulas.items() if formula is not None]
+    if len(given) != 1:
+        found = f", but this has {' and '.join(form for form, _ in given)}" if given else ""
+        raise ModelError(f"a model needs exactly one of {', '.join(formulas)}{found}.")
+    return given[0]

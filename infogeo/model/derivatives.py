@@ -1,55 +1,15 @@
-"""Symbolic derivatives of any order, each taken once; and those of a log-density, away from its kinks."""
+"""The derivatives of a log-likelihood in the parameters, away from its kinks."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from infogeo.model import Model
 from infogeo.model.atoms import piece_by_piece
+from infogeo.model.calculus import Index, partials, smooth
 from infogeo.model.logarithm import logarithm, signs
-
-Index = tuple[int, ...]
-
-
-def partials(expression: sp.Expr, symbols: Sequence[sp.Symbol], order: int) -> dict[Index, sp.Expr]:
-    """Return the derivatives through this order, the expression first. Each index is in ascending order."""
-    found: dict[Index, sp.Expr] = {(): expression}
-    for rank in range(1, order + 1):
-        for index in combinations_with_replacement(range(len(symbols)), rank):
-            found[index] = _derivative(found[index[:-1]], symbols[index[-1]])
-    return found
-
-
-@lru_cache(maxsize=2**14)
-def _derivative(expression: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
-    return expression.diff(symbol) if expression.has(symbol) else sp.S.Zero
-
-
-def _with_plain_derivative(function: Any) -> type:
-    """Return the incomplete gamma function with its derivative in the order kept, not made Meijer's G."""
-
-    def fdiff(self: sp.Function, argindex: int = 2) -> sp.Expr:
-        return (sp.Function if argindex == 1 else function).fdiff(self, argindex)
-
-    return type(function.__name__, (function,), {"fdiff": fdiff, "__module__": __name__})
-
-
-lowergamma, uppergamma = map(_with_plain_derivative, (sp.lowergamma, sp.uppergamma))
-
-
-def smooth(expression: sp.Expr) -> sp.Expr:
-    """Write |z| and its kin piece by piece: sympy differentiates them as functions of a complex z."""
-    return (
-        expression.replace(sp.Abs, lambda z: sp.Piecewise((z, z >= 0), (-z, True)))
-        .replace(sp.lowergamma, lowergamma)
-        .replace(sp.uppergamma, uppergamma)
-        .replace(sp.sign, lambda z: sp.Piecewise((1, z >= 0), (-1, True)))
-        .replace(lambda e: isinstance(e, sp.Min | sp.Max), lambda e: e.rewrite(sp.Piecewise))
-    )
 
 
 def _finite_at_zero(term: sp.Expr, counts: list[sp.Symbol]) -> sp.Expr:

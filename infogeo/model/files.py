@@ -9,10 +9,11 @@ from pathlib import Path
 from infogeo.arguments.scalars import suggestion
 from infogeo.errors import ArgumentError, InfogeoError, LimitError, ModelError
 from infogeo.model.declaration import ROLES, Model
+from infogeo.model.forms.table import FORMS
 
 MAX_FILE_BYTES = 1_000_000
 _CATALOGUE = Path(__file__).parents[1] / "catalogue"
-_TEXTS = ("density", "support", "name", "description")
+_TEXTS = (*FORMS, "support", "name", "description")
 
 
 def catalogue_names() -> list[str]:
@@ -72,13 +73,15 @@ def _read(path: Path) -> Model:
         if key not in keys:
             hint = suggestion(key, keys)
             raise ModelError(f"{place(key)}: unknown key {key!r}.{hint} The keys are: {', '.join(keys)}.")
-        if isinstance(value, dict) and (late := [name for name in value if name in _TEXTS[:2]]):
+        misplaced = {"support", *(() if table.keys() & FORMS.keys() else FORMS)}
+        if isinstance(value, dict) and (late := [name for name in value if name in misplaced]):
             raise ModelError(
                 f"{place(late[0])}: {late[0]} has fallen under [{key}]. Move it to the top of the file."
             )
-    if "density" not in table:
+    if not table.keys() & FORMS.keys():
         raise ModelError(
-            f'{path} has no density. Start it with a line such as density = "rate*exp(-rate*x)".'
+            f"{path} has no density, cdf, survival, hazard or kernel. "
+            'Start it with a line such as density = "rate*exp(-rate*x)".'
         )
     if isinstance(atoms := table.get("atoms"), dict):  # TOML reads the key 0.5 as the key 5 of a table 0
         table["atoms"] = {
@@ -89,6 +92,6 @@ def _read(path: Path) -> Model:
     try:
         return Model(**{"name": path.stem, **table})
     except InfogeoError as error:
-        about = re.search(r"the domain of (\w+)|the (density|support)|(atom)", str(error))
+        about = re.search(rf"the domain of (\w+)|the ({'|'.join(FORMS)}|support)|(atom)", str(error))
         where = place(about[1] or about[2] or "atoms") if about else path
         raise type(error)(f"{where}: {error}") from None

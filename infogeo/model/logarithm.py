@@ -66,7 +66,9 @@ def logarithm(expression: sp.Expr, sign: Sign) -> sp.Expr:
         else:
             together *= sp.Integer(side) ** exponent
             whole = base.func in _SPLITS and (base.func is sp.exp or min(map(sign, base.args)) > 0)
-            if side > 0 and whole:
+            if side > 0 and hasattr(base, "logarithm"):  # a named integral
+                terms.append(exponent * base.logarithm())
+            elif side > 0 and whole:
                 terms.append(exponent * _SPLITS[base.func](*base.args))
             elif base.is_Add and base != expression and -base != expression:
                 terms.append(exponent * logarithm(side * base, sign))

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 import sympy as sp
@@ -16,13 +17,28 @@ NEAR_ONE = 0.1  # a spread at which neither a shape nor its reciprocal is small
 class Declared(Protocol):
     """The symbols of a model and where they may lie, which is all that a probe depends on."""
 
+    @property
+    def support(self) -> sp.Basic: ...
+    @property
+    def symbols(self) -> Mapping[str, sp.Symbol]: ...
+    @property
+    def variables(self) -> Mapping[str, Domain]: ...
+    @property
+    def parameters(self) -> Mapping[str, Domain]: ...
+    @property
+    def domains(self) -> Mapping[str, Domain]: ...
+    def __hash__(self) -> int: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """What is declared, before there is a density."""
+
     support: sp.Basic
     symbols: Mapping[str, sp.Symbol]
     variables: Mapping[str, Domain]
     parameters: Mapping[str, Domain]
-
-    @property
-    def domains(self) -> Mapping[str, Domain]: ...
+    domains: Mapping[str, Domain]
 
 
 def _inside(

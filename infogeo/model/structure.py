@@ -8,19 +8,18 @@ the density stays positive.
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations, islice
+from itertools import islice
 
 import flint
 import sympy as sp
 from flint import arb
 
 from infogeo.model.atoms import off_atoms
+from infogeo.model.axes import Axis, axes_of, switches
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.declaration import Model
 from infogeo.model.derivatives import derivatives
-from infogeo.model.domains import Domain
 from infogeo.model.probes import Point, probes
-from infogeo.model.substitutions import zeros
 
 INEQUALITIES = (sp.Gt, sp.Ge, sp.Lt, sp.Le)
 
@@ -28,14 +27,6 @@ INEQUALITIES = (sp.Gt, sp.Ge, sp.Lt, sp.Le)
 def gap(inequality: sp.Basic) -> sp.Expr:
     """Return the expression that is positive where the inequality holds."""
     return inequality.gts - inequality.lts
-
-
-def switches(*expressions: sp.Basic) -> list[sp.Expr]:
-    whole = sp.Tuple(*expressions)
-    found = {relation.lhs - relation.rhs for relation in whole.atoms(sp.Rel)}
-    found |= {node.args[0] for node in whole.atoms(sp.Abs, sp.sign)}
-    found |= {a - b for node in whole.atoms(sp.Min, sp.Max) for a, b in combinations(node.args, 2)}
-    return sorted(found, key=sp.default_sort_key)
 
 
 def support_conditions(model: Model) -> list[sp.Basic]:
@@ -170,29 +161,10 @@ def breakpoints(model: Model, name: str) -> list[sp.Expr]:
     return list(dict.fromkeys([*found, *(model.parameter_symbols if has_breaks(model, name) else ())]))
 
 
-@dataclass(frozen=True)
-class Axis:
-    """One variable. Its domain and its cuts may depend on the variables before it."""
-
-    symbol: sp.Symbol
-    domain: Domain
-    cuts: tuple[sp.Expr, ...]
-
-
 @lru_cache(maxsize=256)
 def axes(model: Model) -> tuple[Axis, ...]:
     """Return the model's variables, outermost first."""
-    left, found = set(switches(model.density, model.support)), []
-    for name, domain in reversed(list(model.variables.items())):
-        x = model.symbols[name]
-        here = sorted((switch for switch in left if switch.has(x)), key=sp.default_sort_key)
-        cuts = dict.fromkeys(zero for switch in here for zero in zeros(switch, x))
-        left -= set(here)
-        # Where a cut meets an end of this variable, the integral over it has a kink in the earlier ones.
-        left |= {cut - end for cut in cuts for end in (domain.low, domain.high) if not end.is_infinite}
-        inner = tuple(cut for cut in cuts if domain.integer or cut not in (domain.low, domain.high))
-        found.append(Axis(x, domain, inner))
-    return tuple(reversed(found))
+    return axes_of(model, model.density)
 
 
 @dataclass(frozen=True)

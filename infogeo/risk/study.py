@@ -105,7 +105,7 @@ def describe(study: Study) -> dict[str, Any]:
 def _declaration(model: Model) -> dict[str, Any]:
     domains = {role: [f"{name}: {domain}" for name, domain in getattr(model, role).items()] for role in ROLES}
     atoms = {"atoms": [f"{place}: {mass}" for place, mass in model.atoms.items()]} if model.atoms else {}
-    return {"density": str(model.density), "support": str(model.support), **domains, **atoms}
+    return {model.form: str(model.formula), "support": str(model.support), **domains, **atoms}
 
 
 def _require_set(what: str, symbols: Mapping[str, Any]) -> None:

@@ -7,7 +7,6 @@ from scipy import special
 import infogeo as ig
 from infogeo.compiler.checked import compile_expressions
 from infogeo.compiler.log_space import call, stabilise
-from infogeo.model.functions import BY_CLASS
 
 x, y = sp.symbols("x y", positive=True)
 z = sp.Symbol("z", real=True)
@@ -88,15 +87,6 @@ def test_derivatives_with_no_closed_form_match_mpmath(expression):
     found = compile_expressions([x, y], [stable.diff(x), stable.diff(x, 2), stable.diff(x, y)]).fast(2.3, 1.7)
     expected = [float(mpmath.diff(function, (2.3, 1.7), orders)) for orders in ((1, 0), (2, 0), (1, 1))]
     assert found == pytest.approx(expected, rel=1e-7)
-
-
-@pytest.mark.parametrize("function", BY_CLASS.values(), ids=lambda function: function.names[0])
-def test_every_function_of_the_grammar_compiles(function):
-    arguments = (1, x) if function.build is sp.polygamma else (x, y)[: function.arity[-1]]
-    point = {x: 1.4 if function.names[0] in ("acosh", "zeta") else 0.6, y: 0.3}
-    expression = function.build(*arguments)
-    (value,) = compile_expressions([x, y], [expression])(*point.values())
-    assert value == pytest.approx(float(expression.evalf(subs=point)), rel=1e-12)
 
 
 @pytest.mark.parametrize("at", [2.0, 999.0, 1001.0, 1e12])

@@ -6,7 +6,7 @@ import sympy as sp
 
 import infogeo as ig
 from infogeo.expectation import check_density, expect, expect_at, expect_formula
-from infogeo.expectation.algebra.field import Field
+from infogeo.model.algebra.field import Field
 
 UNIFORM = ig.Model("1", {"x": "(0, 1)"})
 
@@ -86,3 +86,10 @@ def test_two_steps_that_agree_by_chance_do_not_get_a_true_density_refused():
     density = "k*x^(k - 1)*exp(-(x/exp(a + b*z))^k)/exp(a + b*z)^k"
     parameters = {"k": "positive", "a": "real", "b": "real"}
     assert check_density(ig.Model(density, {"x": "positive"}, parameters, covariates={"z": "real"})) is None
+
+
+@pytest.mark.parametrize("name", ["normal", "logistic"])
+def test_a_switch_in_the_integrand_is_not_read_off_a_few_samples(name):
+    model = ig.load(name)
+    (mean,) = expect(model, [abs(model.variable_symbols[0])])
+    assert mean.has(sp.Integral)

@@ -1,1 +1,1 @@
-"""Exact arithmetic in a field of special values."""
+"""The former place of `infogeo.model.algebra`, for the modules that still import from here."""

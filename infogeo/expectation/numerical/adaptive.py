@@ -23,6 +23,7 @@ from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
 from infogeo.model.atoms import at_atom, off_atoms
 from infogeo.model.balls import balls
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.structure import axes
 
 DOUBLE_DIGITS = 10
@@ -72,7 +73,9 @@ class Quadrature:
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         depth = 4.6 * digits + 24
         fast = digits <= DOUBLE_DIGITS and (
-            (len(model.variables) > 1 and self.dimensions > 0) or len(self.table.rows) > 20
+            (len(model.variables) > 1 and self.dimensions > 0)
+            or len(self.table.rows) > 20
+            or any(call.has(*model.variable_symbols) for call in model.density.atoms(IntegralCall))
         )
         level = round(math.log2(max(digits, 3) / 3)) + (len(model.variables) == 1 and not table)
         self.effort = Effort(level, depth, None if fast else self._bits(depth))

@@ -8,8 +8,6 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import LimitError
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import BUDGET, Element
 from infogeo.expectation.symbolic.family import FamilyIntegrator
 from infogeo.expectation.symbolic.integrators import (
     Integrator,
@@ -20,12 +18,14 @@ from infogeo.expectation.symbolic.integrators import (
     UnevaluatedIntegrator,
     WithAtoms,
 )
-from infogeo.expectation.symbolic.search import FAILURES
 from infogeo.expectation.table import Table
 from infogeo.model import Model
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import BUDGET, Element
 from infogeo.model.arithmetic import exact, substitute
 from infogeo.model.atoms import off_atoms
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.integrals.search import FAILURES
 from infogeo.model.logarithm import signs
 from infogeo.model.probes import Point, probes
 

@@ -7,10 +7,11 @@ from lower ones: these are the derivatives of the log-normaliser.
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
-from infogeo.expectation.symbolic.integrators import Mean
+from infogeo.expectation.symbolic.integrators import Mean, refuse_switches
 from infogeo.model import Model
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import Element, NoClosedFormError
+from infogeo.model.axes import switches
 from infogeo.model.derivatives import derivatives
 from infogeo.model.structure import axes
 
@@ -27,11 +28,8 @@ class FamilyIntegrator:
             set(model.variable_symbols),
         )
         ends = [end for axis in axes(model) for end in (axis.domain.low, axis.domain.high, *axis.cuts)]
-        if (
-            model.atoms
-            or not self.parameters
-            or any(end.has(*self.parameters) for end in [*ends, model.support])
-        ):
+        broken = model.atoms or any(switch.has(*self.variables) for switch in switches(model.density))
+        if broken or not self.parameters or any(end.has(*self.parameters) for end in [*ends, model.support]):
             raise NoClosedFormError
         score, hessian = derivatives(model)
         self.symbols = [sp.Dummy("score", real=True) for _ in self.parameters]
@@ -68,6 +66,7 @@ class FamilyIntegrator:
         return taken
 
     def convert(self, expression: sp.Expr) -> np.ndarray:
+        refuse_switches(expression, self.variables)
         try:
             return np.array([self._affine(expression)], dtype=object)
         except NoClosedFormError:

@@ -4,7 +4,7 @@ A random variable is an array of elements, one for each branch of the map, so it
 values at quadrature nodes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
@@ -12,13 +12,14 @@ from typing import Protocol
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field, Scope
-from infogeo.expectation.algebra.rational import BUDGET, Element, Generator, NoClosedFormError
-from infogeo.expectation.algebra.tidy import length
-from infogeo.expectation.symbolic.branches import Branch, Integrated, Route, sampled
-from infogeo.expectation.symbolic.search import Task, pieces, search
 from infogeo.model import Model
+from infogeo.model.algebra.field import Field, Scope
+from infogeo.model.algebra.rational import BUDGET, Element, Generator, NoClosedFormError
+from infogeo.model.algebra.tidy import length
 from infogeo.model.atoms import at_atom, off_atoms, piece_by_piece
+from infogeo.model.axes import switches
+from infogeo.model.integrals.branches import Branch, Integrated, Route, sampled
+from infogeo.model.integrals.search import Task, pieces, search
 from infogeo.model.structure import axes
 
 _LONGEST_INTEGRAND = 20_000  # terms
@@ -37,6 +38,15 @@ class Integrator(Protocol):
 
     def convert(self, expression: sp.Expr) -> np.ndarray: ...
     def mean(self, random: np.ndarray) -> Mean: ...
+
+
+def refuse_switches(
+    expression: sp.Expr, variables: Collection[sp.Symbol], cut: Sequence[sp.Expr] = ()
+) -> None:
+    """Refuse a switch at which the range is not `cut`: the field reads its side off a few samples."""
+    for switch in switches(expression):
+        if switch.has(*variables) and all(sp.cancel(switch / known).has(*variables) for known in cut):
+            raise NoClosedFormError
 
 
 def continuous_share(model: Model) -> sp.Expr:
@@ -158,10 +168,17 @@ class MasterIntegrator:
             stages.insert(0, (axis.symbol, [b for route in routes for b in search(task, route)(scratch)]))
         self.field.decisions |= scratch.decisions
         self.tree = _Tree(self.field, stages, {})
-        self.convert = self.tree.convert
+        self.cut = switches(model.density, model.support)
+        self.ranging = [
+            x for x, stage in stages if any(branch.master for branch in stage)
+        ]  # not point by point
         self.weights = self.convert(model.density)
         self.mass = self.tree.integrate(iter(self.weights)).value
         self.method = _method([branch for _, stage in stages for branch in stage])
+
+    def convert(self, expression: sp.Expr) -> np.ndarray:
+        refuse_switches(expression, self.ranging, self.cut)
+        return self.tree.convert(expression)
 
     def mean(self, random: np.ndarray) -> Mean:
         found, branch = self.tree.integrate(iter(self.weights * random)), self.tree.branches[0]
@@ -220,6 +237,7 @@ class ReflectedIntegrator:
             raise NoClosedFormError
 
     def convert(self, expression: sp.Expr) -> np.ndarray:
+        refuse_switches(expression, [self.x])
         self._require_even(expression)
         return np.array(
             [self.field(expression, {self.x: branch.x}) for branch in self.branches], dtype=object

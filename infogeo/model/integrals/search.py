@@ -12,12 +12,12 @@ from itertools import pairwise
 
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import NoClosedFormError
-from infogeo.expectation.symbolic.branches import Branch, Route, advance, compare, sampled
-from infogeo.expectation.symbolic.masters import MASTERS
-from infogeo.expectation.symbolic.sums import GENERATING_FUNCTION
-from infogeo.model.structure import Axis
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import NoClosedFormError
+from infogeo.model.axes import Axis
+from infogeo.model.integrals.branches import Branch, Route, advance, compare, sampled
+from infogeo.model.integrals.masters import MASTERS
+from infogeo.model.integrals.sums import GENERATING_FUNCTION
 from infogeo.model.substitutions import Chain, chain, mobius
 
 MAX_ATTEMPTS = 120

@@ -12,10 +12,10 @@ from functools import partial
 
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
-from infogeo.expectation.algebra.special import HALF, RULES, erf
-from infogeo.expectation.symbolic.series import convergence, far_end_coefficient, gamma_coefficient
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import Element, NoClosedFormError
+from infogeo.model.algebra.special import HALF, RULES, erf
+from infogeo.model.integrals.series import convergence, far_end_coefficient, gamma_coefficient
 from infogeo.model.substitutions import Chain, mobius
 
 

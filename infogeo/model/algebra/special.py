@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import sympy as sp
 
-from infogeo.expectation.algebra.rational import Element, Generator, NoClosedFormError
+from infogeo.model.algebra.rational import Element, Generator, NoClosedFormError
 
 _MAX_SHIFT = 64
 HALF = Fraction(1, 2)

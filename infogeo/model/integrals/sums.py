@@ -4,8 +4,8 @@ import math
 
 import sympy as sp
 
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
-from infogeo.expectation.symbolic.masters import Master, Monomial, Span
+from infogeo.model.algebra.rational import Element, NoClosedFormError
+from infogeo.model.integrals.masters import Master, Monomial, Span
 
 _Z, _A, _LAST = sp.symbols("z a last", cls=sp.Dummy)
 _LONGEST_HEAD = 30

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import Element
-from infogeo.expectation.algebra.special import gamma, is_pole, polygamma
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import Element
+from infogeo.model.algebra.special import gamma, is_pole, polygamma
 
 _DEEPEST_CANCELLATION = 12
 

@@ -7,9 +7,9 @@ import flint
 import sympy as sp
 from flint import arb
 
-from infogeo.expectation.algebra.field import SAMPLE_BITS, Field, Scope
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
-from infogeo.expectation.symbolic.masters import Master, Monomial, Span
+from infogeo.model.algebra.field import SAMPLE_BITS, Field, Scope
+from infogeo.model.algebra.rational import Element, NoClosedFormError
+from infogeo.model.integrals.masters import Master, Monomial, Span
 from infogeo.model.substitutions import Chain, Step, W
 
 _SHARES = (0.37, 0.011, 0.987, 0.62, 0.14, 0.83, 0.0004, 0.9993)

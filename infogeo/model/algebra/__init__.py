@@ -1,0 +1,1 @@
+"""Exact arithmetic in a field of special values."""
