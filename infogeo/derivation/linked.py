@@ -53,7 +53,7 @@ def _row_tensors(
     found = tensors(base, metric_only)(list(outputs[:, 0]), given)
     lowered = np.einsum("der,ecr->dcr", found.metric, jacobian)
     metric = np.einsum("dar,dcr->acr", jacobian, lowered)
-    if metric_only:
+    if found.e_connection is None or found.skewness is None:
         return [metric]
     connection = found.e_connection + found.skewness
     for _ in range(3):

@@ -232,7 +232,7 @@ class Fit(Inference):
         )
         if not np.isfinite(found[not metric_only]).all():
             raise IrregularModelError(
-                f"the {'information' if metric_only else 'bias'} diverges at the estimate, in some of the rows."
+                f"the {'information' if metric_only else 'bias'} diverges at the estimate, in some row."
             )
         return found
 
