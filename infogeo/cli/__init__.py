@@ -27,6 +27,9 @@ class Commands(click.Group):
         except InfogeoError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)
+        except MemoryError:
+            click.echo("Error: there is not enough memory for this.", err=True)
+            ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)

@@ -1,16 +1,19 @@
 """From the arguments MODEL and DATA, with their options, to a model and a table."""
 
+import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from infogeo.cli.tables import Reading, Table, read_table
-from infogeo.cli.tables.choice import assign, find, only
-from infogeo.cli.tables.layout import Column
+from infogeo.cli.column_roles import assign, censoring_option, counts_column, find, only
+from infogeo.cli.files import Reading
+from infogeo.cli.headings import Column
+from infogeo.cli.table import Choice, Table, read_head, read_table
 from infogeo.errors import ArgumentError, DataError
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ def design(options: Options, model: "Model") -> Any:
     settings = {**asdict(Reading()), "data": path, "column": ()}
     with reading(settings):
         found = by_role(list(model.covariates), settings, {})
+        if column := counts_column(found.unused, list(found.columns.values())):
+            note(f"Each row of the design counts once, whatever {column.name!r} holds.")
         return {name: found.numbers(name) for name in model.covariates}
 
 
@@ -52,21 +57,61 @@ def reading(options: Options) -> Iterator[None]:
         raise DataError(f"{source(options)}: {str(error).removesuffix('.')}.") from None
 
 
-def table(
-    options: Options, choose: Callable[[list[Column]], dict[str, Column]], optional: Sequence[str] = ()
-) -> Table:
-    """Read DATA, and say on standard error what was passed over."""
-    try:
-        with click.open_file(options["data"], "rb") as file:
-            content = file.read()
-    except OSError as error:
-        raise DataError(f"it cannot be read: {error.strerror}") from None
-    found = read_table(
-        content, choose, Reading(**{field.name: options[field.name] for field in fields(Reading)}), optional
-    )
+def _content(options: Options) -> bytes:
+    """Return DATA unpacked. It is kept among the options, since standard input can be read only once."""
+    from xopen import xopen
+
+    if "content" not in options:
+        try:
+            with click.open_file(options["data"], "rb") as file:
+                packed = io.BytesIO(file.read())
+            options["content"] = xopen(packed, "rb", threads=0).read()
+        except Exception as error:  # each kind of compression has errors of its own
+            raise DataError(f"it cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    return options["content"]
+
+
+def _reading(options: Options) -> Reading:
+    return Reading(**{field.name: options[field.name] for field in fields(Reading)})
+
+
+def headings(options: Options) -> list[str]:
+    """Return the heading of each column of DATA."""
+    with reading(options):
+        return [
+            column.name for column in read_head(_content(options), _reading(options), _names(options)).columns
+        ]
+
+
+def _names(options: Options, more: Iterable[str] = ()) -> set[str]:
+    return {name for text in (*options["column"], *more) for name in (text, text.partition("=")[2]) if name}
+
+
+def table(options: Options, choose: Choice, more: Iterable[str] = (), optional: Sequence[str] = ()) -> Table:
+    """Read DATA, and say on standard error what was passed over. Other options name `more` columns."""
+    how = _reading(options)
+    found = read_table(read_head(_content(options), how, _names(options, more)), choose, how, optional)
     for text in found.notes:
         note(text)
     return found
+
+
+def require_used(found: Table, options: Options, counts: bool, flags: bool, offer: bool = False) -> None:
+    """Stop at a column of `counts` or of censoring `flags` that is left unread. With `offer`, it could be."""
+    every = sorted([*found.unused, *found.columns.values()], key=lambda column: column.place)
+    ignored = [find(name, every) for name in options["ignore"]]
+    unused = [column for column in found.unused if column not in ignored]
+    problems = []
+    if counts and (column := counts_column(unused, list(found.columns.values()))):
+        problems.append((column, "how often each row occurred", f"--counts {shlex.quote(column.name)}"))
+    if flags and (flag := censoring_option(unused)):
+        problems.append((flag[0], "which rows are censored", flag[1]))
+    for column, meaning, option in problems:
+        way = f". Add {option} to use it, or" if offer else ", which this command cannot allow for. Add"
+        name = shlex.quote(column.name) if column.labels else column.place + 1
+        raise DataError(
+            f"{column.name!r} seems to say {meaning}{way} --ignore {name} if it means something else"
+        )
 
 
 def note(text: str) -> None:
@@ -90,19 +135,28 @@ def by_role(
     given |= {name: name for name in bare if name in free}
     bare = [name for name in bare if name not in free]
     given |= dict(zip((role for role in free if role not in given), bare, strict=False))
-    return table(options, lambda columns: assign(roles, given | more, columns, constants), optional)
+
+    def choose(columns: list[Column]) -> dict[str, Column]:
+        ignored = [find(name, columns) for name in options["ignore"]]
+        return assign(roles, given | more, columns, constants, ignored)
+
+    return table(options, choose, more.values(), optional)
 
 
 def axes(options: Options) -> Table:
     """Read the columns that --column names, or the only one of numbers, each under its heading."""
 
     def choose(columns: list[Column]) -> dict[str, Column]:
-        chosen = [find(name, columns) for name in options["column"]] or [only(columns)]
+        ignored = [find(name, columns) for name in options["ignore"]]
+        chosen = [find(name, columns) for name in options["column"]]
+        chosen = chosen or [only([column for column in columns if column not in ignored])]
         if len({column.name for column in chosen}) < len(chosen):
             raise DataError("two of the chosen columns have the same name")
         return {column.name: column for column in chosen}
 
-    return table(options, choose)
+    found = table(options, choose)
+    require_used(found, options, counts=True, flags=True)
+    return found
 
 
 def number(name: str, text: str) -> float:

@@ -1,13 +1,19 @@
 """From MODEL, DATA and the options that say how the data were recorded, to the arguments of `fit`."""
 
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from infogeo.cli import inputs, output
+from infogeo.cli.cells import MISSING, tidy
+from infogeo.cli.column_roles import bare, is_factor
 from infogeo.cli.declaration import read_model
 from infogeo.cli.inputs import Options
-from infogeo.errors import ArgumentError
+from infogeo.cli.table import Table
+from infogeo.errors import ArgumentError, DataError
 from infogeo.model import Model
 
 # Roles that no symbol can be called.
@@ -39,37 +45,125 @@ def _truncation(text: str | None) -> list[float | str | None]:
     return [read(part) for part in [*parts, ""][:2]]
 
 
-def problem(given: Options) -> Problem:
+def problem(given: Options, further: Sequence[str] = (), factors: Sequence[str] = ()) -> Problem:
     """Read the model, and a column for each of its variables, covariates and unfixed constants."""
+    output.check_outputs(given)
+    model = read_model(given)
+    roles = [symbol.name for symbol in model.column_symbols]
+    arguments, headings = observations(
+        given, roles, further, factors, tuple(model.constants), len(model.variables)
+    )
+    return Problem(model, {"model": model, "start": given["start"] or None} | arguments, headings)
+
+
+def observations(
+    given: Options,
+    roles: Sequence[str] = ("x",),
+    further: Sequence[str] = (),
+    factors: Sequence[str] = (),
+    constants: Sequence[str] = (),
+    variables: int = 1,
+) -> tuple[Options, dict[str, str]]:
+    """Return `data` with the keywords that describe its rows, and the heading of each column read.
+
+    The first of the `roles` is the variable. The `further` columns are found by heading, and keep the name
+    that they are asked for by. Each is text if it holds labels or is among the `factors`, and else numbers.
+    """
     import pandas as pd
 
     if given["censored"] and given["observed"]:
         raise ArgumentError("give either --censored or --observed: each is the reverse of the other.")
-    output.check_outputs(given)
-    model, truncation = read_model(given), _truncation(given["truncated"])
-    variable = next(iter(model.variables))
-    named = {
-        _FLAG: given["censored"] or given["observed"],
-        _COUNTS: given["counts"],
-        variable: given["response"],
-    }
+    variable, truncation = roles[0], _truncation(given["truncated"])
+    flag, code = given["censored"] or given["observed"], None
+    if flag and "=" in flag and flag not in inputs.headings(given):
+        flag, _, code = flag.rpartition("=")
+    further = [name for name in dict.fromkeys((*further, *factors)) if name not in roles]
+    named = {_FLAG: flag, _COUNTS: given["counts"], variable: given["response"]} | {n: n for n in further}
     named |= dict(zip((*_LIMITS, *_TRUNCATION), (given["lower"], given["upper"], *truncation), strict=True))
     named = {role: name for role, name in named.items() if isinstance(name, str)}
-    bounded = bool(named.keys() & _LIMITS) and variable not in named
-    roles = [symbol.name for symbol in model.column_symbols][bounded:]
+    limited = bool(named.keys() & _LIMITS)
+    bounded = limited and variable not in named
     with inputs.reading(given):
-        table = inputs.by_role(roles, given, named, tuple(model.constants), (*_LIMITS, *_TRUNCATION))
-        # The library names faulty rows by this index, and so by their numbers in the file.
-        data = pd.DataFrame({role: table.numbers(role) for role in table.columns}, index=table.rows)
-        if _FLAG in named:
-            table.check(_FLAG, ~np.isin(data[_FLAG], (0, 1)), "0 or 1")
-            data[_FLAG] = data[_FLAG] == (1 if given["censored"] else 0)
-    arguments = {"model": model, "data": data, "start": given["start"] or None}
-    arguments |= {role.removeprefix("--"): role for role in (_FLAG, _COUNTS, *_LIMITS) if role in named}
+        table = inputs.by_role(roles[bounded:], given, named, constants, (*_LIMITS, *_TRUNCATION))
+        inputs.require_used(
+            table, given, _COUNTS not in named, variables == 1 and not (flag or limited), True
+        )
+        columns = {_FLAG: _flags(table, code) == bool(given["censored"])} if flag else {}
+        for role, column in table.columns.items():
+            if role in further and (role in factors or is_factor(column)):
+                columns[role] = _levels(table, role)
+            elif role != _FLAG:
+                columns[role] = table.numbers(role, role == variable and variables == 1 and not limited)
+                if units := table.parsed(role).units:
+                    inputs.note(f"The numbers of {column.name!r} are in {next(iter(units.values()))}.")
+        if not bounded and table.parsed(variable).relations:
+            columns |= _limits(table, variable)
+    # The library names faulty rows by this index, and so by their numbers in the file.
+    arguments: Options = {"data": pd.DataFrame(columns, index=table.rows)}
+    arguments |= {role.removeprefix("--"): role for role in (_FLAG, _COUNTS, *_LIMITS) if role in columns}
     if given["truncated"]:
         ends = zip(_TRUNCATION, truncation, strict=True)
         arguments["truncated"] = tuple(role if role in named else end for role, end in ends)
-    headings = {role: table.columns[role].name for role in roles}
+    headings = {role: table.columns[role].name for role in (*roles[bounded:], *further)}
     if bounded:
         headings = {variable: " to ".join(table.columns[r].name for r in _LIMITS if r in named)} | headings
-    return Problem(model, arguments, headings)
+    return arguments, headings
+
+
+def _levels(table: Table, role: str) -> np.ndarray:
+    """Return a column of labels. One that differs from a commoner one only in case or a period is a slip."""
+    spelt = {cell: unicodedata.normalize("NFKC", cell).strip() for cell in set(table.cells[role])}
+    levels = np.array([spelt[cell] for cell in table.cells[role]], dtype=object)
+    counts = Counter(levels)
+    # "None" and "unknown" are as likely to be levels.
+    missing = [
+        level for level in counts if MISSING.fullmatch(level) and bare(level) not in ("none", "unknown")
+    ]
+    table.check(role, np.isin(levels, missing), "a label")
+    usual = {level.casefold().rstrip("."): level for level, count in counts.items() if count > 2}
+    for level, count in counts.items():
+        if count == 1 and (meant := usual.get(level.casefold().rstrip("."))):
+            table.check(role, levels == level, f"spelt {meant!r} like the others")
+    return levels
+
+
+def _flags(table: Table, code: str | None) -> np.ndarray:
+    """Return where the flag is set, or holds one of the comma-separated codes."""
+    name = table.columns[_FLAG].name
+    if code is None:
+        flags = table.parsed(_FLAG).values
+        table.check(_FLAG, ~np.isin(flags, (0, 1)), f"0 or 1 (for other codes, write {name}=CODE)")
+        return flags == 1
+
+    def key(text: str) -> str:
+        return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".0").rstrip(".")
+
+    wanted, keys = set(map(key, code.split(","))), {cell: key(cell) for cell in set(table.cells[_FLAG])}
+    codes = np.array([keys[cell] for cell in table.cells[_FLAG]], dtype=object)
+    others = sorted(set(keys.values()) - wanted)
+    # Where the code is a mark such as +, the other rows have none.
+    unclear = [each for each in others if MISSING.fullmatch(each) and others != [""]]
+    unclear += [
+        each for each in others[others[1:] == [] :] if each.isalpha() and each[:1] in {w[:1] for w in wanted}
+    ]
+    table.check(_FLAG, np.isin(codes, unclear), f"clearly {code!r} or another code")
+    if absent := wanted - set(keys.values()):
+        raise DataError(f"{name!r} never holds {min(absent)!r}. Its codes are {', '.join(sorted(keys)[:10])}")
+    if len(others) > 1:
+        inputs.note(f"The other codes of {name!r} all count alike: {', '.join(others[:10])}.")
+    return np.isin(codes, list(wanted))
+
+
+def _limits(table: Table, variable: str) -> dict[str, np.ndarray]:
+    """Return cells such as <1 and >500 as limits, with lower < X ≤ upper."""
+    values, relations, _ = table.parsed(variable)
+    limits = np.full((2, len(values)), np.nan)
+    for row, relation in relations.items():
+        # For a count, <1 leaves 1 out and >=1 takes it in.
+        below = relation in ("<", ">=")
+        limits[int(relation[0] == "<"), row] = np.nextafter(values[row], -np.inf) if below else values[row]
+    for side, sign, count in zip(("right", "left"), "><", np.isfinite(limits).sum(axis=1), strict=True):
+        if count:
+            inputs.note(f"Read as {side}-censored: {count:,} cell{'s' * int(count > 1)} with {sign}.")
+    exact = np.where(np.isnan(limits).all(axis=0), values, np.nan)
+    return {variable: exact} | dict(zip(_LIMITS, limits, strict=True))

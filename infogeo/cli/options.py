@@ -99,7 +99,7 @@ def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | 
         if name is not None:
             "".encode(codecs.lookup(name).name)
     except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding. Try utf-16 or cp1252.") from None
+        raise click.BadParameter(f"{name!r} is not an encoding. Try cp1251 or shift_jis.") from None
     return name
 
 
@@ -137,20 +137,31 @@ table = together(
         "--header", type=click.IntRange(min=0), metavar="ROW", help="The row of headings; 0 for none."
     ),
     click.option("--last-row", type=click.IntRange(1, 10**12), metavar="ROW", help="The last row of data."),
+    listed("--skip-rows", type=click.IntRange(1, 10**12), metavar="ROW,...", help="Rows that are not data."),
+    click.option("--keep-totals", is_flag=True, help="Rows that look like totals or means are data."),
+    click.option(
+        "--ignore", multiple=True, metavar="COLUMN", help="A column that only looks like counts or censoring."
+    ),
     click.option(
         "--separator", callback=_separator, metavar="CHAR", help="Between cells: , ; | tab or space."
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--encoding", callback=_encoding, metavar="NAME", help="Of a text file that is not UTF-8."),
+    click.option(
+        "--encoding", callback=_encoding, metavar="NAME", help="Other than UTF-8, UTF-16 or cp1252."
+    ),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with a missing value."),
 )
 
 recording = together(
     click.option("--response", metavar="COLUMN", help="The column of the model's one variable."),
     click.option(
-        "--censored", metavar="COLUMN", help="A column that is 1 or true where a lifetime is right-censored."
+        "--censored",
+        metavar="COLUMN[=CODE]",
+        help="A column that is 1, true or CODE where a lifetime is right-censored.",
     ),
-    click.option("--observed", metavar="COLUMN", help="The reverse: 1 or true where the failure was seen."),
+    click.option(
+        "--observed", metavar="COLUMN[=CODE]", help="The reverse: 1, true or CODE where the failure was seen."
+    ),
     click.option(
         "--lower", metavar="COLUMN", help="In place of the variable: it is above this. Empty is open."
     ),

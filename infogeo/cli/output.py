@@ -6,9 +6,11 @@ import json
 import math
 import os
 import shutil
+import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +26,21 @@ def line_width() -> int:
     return max(60, min(shutil.get_terminal_size((100, 24)).columns, 110))
 
 
+def _print(content: str | bytes) -> None:
+    try:
+        click.echo(content, nl=isinstance(content, str))
+    except BrokenPipeError:  # the reader has had enough, which click takes quietly
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+        raise ArgumentError(f"standard output cannot be written: {error.strerror}.") from None
+
+
 def show(blocks: Iterable[Sequence[str]]) -> None:
     """Print blocks of lines with an empty line between them. Control characters in a user's text go."""
     text = "\n\n".join("\n".join(block) for block in blocks if block)
-    click.echo(text.translate({code: None for code in [*range(32), *range(127, 160)] if code != 10}))
+    _print(text.translate({code: None for code in [*range(32), *range(127, 160)] if code != 10}))
 
 
 def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
@@ -61,7 +74,7 @@ def _plain(value: Any) -> Any:
 
 def show_json(result: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null and a formula is text."""
-    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False))
+    _print(json.dumps(_plain(result), indent=2, allow_nan=False))
 
 
 def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -71,7 +84,7 @@ def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def write(path: Path, content: bytes) -> None:
     """Write beside the file and then move, so that a failure leaves what was there."""
     if str(path) == "-":
-        click.echo(content, nl=False)
+        _print(content)
         return
     target = path.resolve()
     draft = target.with_name(f".infogeo-{os.getpid()}.part")
@@ -127,6 +140,7 @@ def _write_csv(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
 def _write_plot(path: Path, draw: Callable[[], Any]) -> None:
     """Save what `draw` returns, which is a figure or axes."""
+    os.environ["MPLBACKEND"] = "agg"  # checked on import, and a notebook's may not be installed
     import matplotlib
 
     matplotlib.use("agg")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.arguments.scalars import generator
-from infogeo.errors import ArgumentError, FitError, UnsupportedError
+from infogeo.errors import ArgumentError, FitError, LimitError, UnsupportedError
 from infogeo.model import Model
 from infogeo.risk.checkpoint import Progress, resume, save
 from infogeo.risk.expected_gain import leading_term, series
@@ -26,6 +26,7 @@ from infogeo.risk.tally import merge, tally
 
 MAX_JOBS = 1024
 _CONNECTION_SECONDS = 10
+_MOST_LOSSES = 3  # of a worker with no block finished in between, before the study is given up
 
 
 def simulate_risk(
@@ -78,14 +79,9 @@ def simulate_risk(
 def _run(
     study: Study, state: Progress, n_jobs: int | None, folder: Path | None, progress: bool | None
 ) -> Progress:
-    from joblib import Parallel, delayed
+    from joblib.externals.loky import BrokenProcessPool
     from tqdm import tqdm
 
-    blocks = (
-        delayed(run_block)(study, state.seed, size, first)
-        for size, found in state.tallies.items()
-        for first in range(found.drawn, study.repetitions, block_length(study, size))
-    )
     bar = tqdm(
         total=study.repetitions * len(study.sizes),
         initial=sum(found.drawn for found in state.tallies.values()),
@@ -93,14 +89,35 @@ def _run(
         leave=False,
         disable=None if progress is None else not progress,
     )
-    tallies = dict(state.tallies)
-    with bar, closing(Parallel(n_jobs, return_as="generator", batch_size=1)(blocks)) as results:
-        for size, found in results:
-            tallies[size] = merge(tallies[size], found)
-            if folder:
-                save(folder, replace(state, tallies=tallies))
-            bar.update(found.drawn)
-    return replace(state, tallies=tallies)
+    losses = 0
+    with bar:
+        while losses < _MOST_LOSSES:
+            try:
+                with closing(_blocks_left(study, state, n_jobs)) as results:
+                    for size, found in results:
+                        tallies = {**state.tallies, size: merge(state.tallies[size], found)}
+                        state, losses = replace(state, tallies=tallies), 0
+                        if folder:
+                            save(folder, state)
+                        bar.update(found.drawn)
+                return state
+            except BrokenProcessPool:  # joblib gives up on all its processes when one is lost
+                losses += 1
+    kept = f" Finished work is kept in {folder}." if folder else ""
+    raise LimitError(
+        f"worker processes were lost {losses} times running, perhaps for lack of memory. Use fewer.{kept}"
+    )
+
+
+def _blocks_left(study: Study, state: Progress, n_jobs: int | None) -> Any:
+    """Return a generator of the sample size and the tally of each block that is not done, in order."""
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs, return_as="generator", batch_size=1)(
+        delayed(run_block)(study, state.seed, size, first)
+        for size, found in state.tallies.items()
+        for first in range(found.drawn, study.repetitions, block_length(study, size))
+    )
 
 
 def _seed(rng: Any) -> int:

@@ -1,0 +1,178 @@
+"""Which column plays which role: by the user's word, by its name, or because no other could."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from infogeo.cli.cells import FLAGS, kind
+from infogeo.cli.files import HEAD
+from infogeo.cli.headings import Column
+from infogeo.errors import DataError
+
+_IDENTIFIER = re.compile(r"(.*[\W_])?(id|no|nr|index|serial|row)\W*|#", re.IGNORECASE)
+_COUNTS = re.compile(r"counts?|freq(uency|uencies)?|occurrences|anzahl|häufigkeit|effectifs?|frecuencia")
+_MAYBE_COUNTS = re.compile(r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*count")
+_CENSORED = re.compile(
+    r"(is|right)?(cens(or(ed|ing)?)?|susp(ended|ension)?|running|alive|survived)(flag|ind)?"
+)
+_OBSERVED = re.compile(r"(is)?(status|state|event|fail(ed|ure)?|dead|death|died|delta|observed)(flag|ind)?")
+_FAILURES = {"f", "fail", "failed", "failure", "dead", "died", "death", "event", "observed", "exact"}
+
+
+def bare(label: str) -> str:
+    """Return a name without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", label).casefold()) or label
+
+
+# From the strictest reading of a name to the loosest, which drops a unit in brackets.
+_SPELLINGS: list[Callable[[str], str]] = [
+    str.strip,
+    bare,
+    lambda label: bare(re.sub(r"[(\[（].*", "", label)),
+]
+
+
+def listing(columns: Sequence[Column]) -> str:
+    names = [repr(column.name) if column.labels else str(column.place + 1) for column in columns]
+    return ", ".join(names[:20]) + (", …" if names[20:] else "")
+
+
+def named(name: str, columns: Sequence[Column]) -> Column | None:
+    for spelling in _SPELLINGS:
+        wanted = spelling(name)
+        matches = [column for column in columns if wanted and wanted in map(spelling, column.labels)]
+        if len(matches) > 1:
+            places = " and ".join(str(column.place + 1) for column in matches)
+            raise DataError(f"columns {places} are each called {name!r}: give --column the number of one")
+        if matches:
+            return matches[0]
+    return None
+
+
+def find(name: str, columns: Sequence[Column]) -> Column:
+    """Return the column with this name, whatever its case and spacing, or with this number from 1."""
+    if column := named(name, columns):
+        return column
+    if name.isdecimal() and 1 <= int(name) <= len(columns):
+        return columns[int(name) - 1]
+    raise DataError(f"there is no column {name!r}: the table has {listing(columns)}")
+
+
+def _mostly(column: Column, test: Callable[[str], object]) -> bool:
+    cells = [cell for cell in column.sample if kind(cell) != "missing"]
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+
+def is_factor(column: Column) -> bool:
+    """Return whether a column holds labels, rather than numbers that may be faulty."""
+    return _mostly(column, lambda cell: kind(cell) in ("text", "flag"))
+
+
+def _counts_up(column: Column) -> bool:
+    steps = {int(cell) - row if cell.isdecimal() else None for row, cell in enumerate(column.sample[:-1])}
+    return len(steps) == 1 and None not in steps and len(column.sample) > 2
+
+
+def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
+    """Return the one column that could hold the numbers. One that is meant to, but fails to, is a rival."""
+    # A nameless first column beside named ones numbers the rows.
+    if any(column.labels for column in columns):
+        columns = [column for column in columns if column.labels or column.place]
+    candidates = [
+        column
+        for column in columns
+        if column.kind == "number"
+        or (column.kind == "missing" and column.labels)
+        or (
+            column.kind == "text"
+            and _mostly(column, lambda c: kind(c) == "spoilt" or re.search(r"\d[.,]\d", c))
+        )
+    ]
+    if len(candidates) == 1 and _IDENTIFIER.fullmatch(candidates[0].name):
+        candidates = [column for column in columns if column.kind != "missing" or column in candidates]
+    elif len(candidates) == 1:
+        # Beside a counter or a year, anything with digits may be the measurement.
+        rivals = ("clock", "text") if _counts_up(candidates[0]) else ("clock",)
+        dated = any(column.kind == "date" for column in columns)
+        candidates += [
+            column
+            for column in columns
+            if column.kind in rivals[dated:]
+            and column.place > candidates[0].place
+            and _mostly(column, re.compile(r"\d").search)
+        ]
+    candidates = candidates or [column for column in columns if column.kind == "flag"]
+    if not candidates:
+        first = f" among {listing(columns)}, which begin {columns[0].sample[0][:40]!r}" if columns else ""
+        raise DataError(f"no column of numbers is left{first}")
+    if len(candidates) > 1:
+        raise DataError(f"the numbers could be those of column {listing(candidates)}: choose with {option}")
+    return candidates[0]
+
+
+def assign(
+    roles: Sequence[str],
+    given: dict[str, str],
+    columns: Sequence[Column],
+    constants: Sequence[str] = (),
+    ignored: Sequence[Column] = (),
+) -> dict[str, Column]:
+    """Return a column for each of a model's names, and for each further role in `given`."""
+    chosen = {role: find(name, columns) for role, name in given.items()}
+    columns = [column for column in columns if column not in ignored]
+    for role in roles:
+        free = [column for column in columns if column not in chosen.values()]
+        if role not in chosen and (column := named(role, free)):
+            chosen[role] = column
+    left = [role for role in roles if role not in chosen]
+    for name in (role for role in left if role in constants):
+        raise DataError(
+            f"the constant {name} needs a value, --fix {name}=VALUE, or a column, --column {name}=NAME"
+        )
+    free = [column for column in columns if column not in chosen.values()]
+    option = " ".join(f"--column {role}=NAME" for role in left) if len(roles) > 1 else "--column NAME"
+    if len(left) > 1 or (left and not free):
+        raise DataError(
+            f"no column is called {' or '.join(map(repr, left))}: the table has {listing(columns)}. "
+            f"Add {option}"
+        )
+    return chosen | {role: only(free, option) for role in left}
+
+
+def counts_column(unused: Sequence[Column], read: Sequence[Column]) -> Column | None:
+    """Return a column that plainly says how often each of the rows read occurred."""
+    rows = list(zip(*(column.sample for column in read), strict=True))
+    for column in unused:
+        whole = all(re.fullmatch(r"\d+(\.0+)?|\d+([, ]\d{3})+|", cell) for cell in column.sample)
+        if not whole or set(column.sample) <= {"1", ""} or _counts_up(column):
+            continue
+        alone, distinct = len(unused) == 1, len(set(rows)) == len(rows)
+        steps = len(read) == 1 and _counts_up(read[0]) and int(read[0].sample[0]) < 2
+        if _COUNTS.fullmatch(bare(column.name)) and (alone or distinct):
+            return column
+        if (
+            distinct
+            and (alone or steps)
+            and (_MAYBE_COUNTS.fullmatch(bare(column.name)) or (alone and steps))
+        ):
+            return column
+    return None
+
+
+def censoring_option(unused: Sequence[Column]) -> tuple[Column, str] | None:
+    """Return a column that plainly says which rows are censored, and the option that would read it."""
+    for column in unused:
+        heading = bare(column.name)
+        codes = {bare(cell.removesuffix(".0")): cell for cell in column.sample if kind(cell) != "missing"}
+        stopped = [code for code in codes if code in ("s", "c") or _CENSORED.fullmatch(code)]
+        named_so = _CENSORED.fullmatch(heading) or _OBSERVED.fullmatch(heading)
+        flags = codes.keys() <= {"0", "1", *FLAGS}
+        name = shlex.quote(column.name) if column.labels else column.place + 1
+        if stopped and (named_so or stopped[0][1:] or (len(codes) == 2 and codes.keys() & _FAILURES)):
+            return column, f"--censored {name}={shlex.quote(codes[stopped[0]])}"
+        if named_so and flags and (len(codes) > 1 or len(column.sample) >= HEAD - 30):
+            return column, f"--{'censored' if _CENSORED.fullmatch(heading) else 'observed'} {name}"
+        if named_so and len(codes) == 2 and (codes.keys() & _FAILURES or all(map(str.isdecimal, codes))):
+            return column, f"--censored {name}=CODE"
+    return None
