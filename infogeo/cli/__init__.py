@@ -1,7 +1,9 @@
 """The command line. Until a command runs, nothing heavier than click is imported."""
 
+import errno
 import io
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -19,7 +21,15 @@ class Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        return super().main(*args, **kwargs)
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try again as it exits
+            click.echo(f"Error: the output cannot be written: {error.strerror}.", err=True)
+            sys.exit(2)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

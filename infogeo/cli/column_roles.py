@@ -5,12 +5,14 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from infogeo.cli.cells import FLAGS, kind
+import numpy as np
+
+from infogeo.cli.cells import FLAGS, kind, numbers
 from infogeo.cli.files import HEAD
 from infogeo.cli.headings import Column
 from infogeo.errors import DataError
 
-_IDENTIFIER = re.compile(r"(.*[\W_])?(id|no|nr|index|serial|row)\W*|#", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)
 _COUNTS = re.compile(r"counts?|freq(uency|uencies)?|occurrences|anzahl|häufigkeit|effectifs?|frecuencia")
 _MAYBE_COUNTS = re.compile(r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*count")
 _CENSORED = re.compile(
@@ -89,9 +91,11 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
             and _mostly(column, lambda c: kind(c) == "spoilt" or re.search(r"\d[.,]\d", c))
         )
     ]
-    if len(candidates) == 1 and _IDENTIFIER.fullmatch(candidates[0].name):
-        candidates = [column for column in columns if column.kind != "missing" or column in candidates]
-    elif len(candidates) == 1:
+    if len(candidates) == 1:
+        if _IDENTIFIER.fullmatch(name := candidates[0].name):
+            raise DataError(
+                f"{name!r} seems only to number the rows: choose among {listing(columns)} with {option}"
+            )
         # Beside a counter or a year, anything with digits may be the measurement.
         rivals = ("clock", "text") if _counts_up(candidates[0]) else ("clock",)
         dated = any(column.kind == "date" for column in columns)
@@ -142,20 +146,15 @@ def assign(
 
 def counts_column(unused: Sequence[Column], read: Sequence[Column]) -> Column | None:
     """Return a column that plainly says how often each of the rows read occurred."""
-    rows = list(zip(*(column.sample for column in read), strict=True))
+    # A frequency table lists each value once, in order.
+    listed = len(read) == 1 and (np.diff(numbers(read[0].sample, ".").values) > 0).all()
+    from_zero = listed and len(unused) == 1 and _counts_up(read[0]) and int(read[0].sample[0]) < 2
     for column in unused:
         whole = all(re.fullmatch(r"\d+(\.0+)?|\d+([, ]\d{3})+|", cell) for cell in column.sample)
-        if not whole or set(column.sample) <= {"1", ""} or _counts_up(column):
-            continue
-        alone, distinct = len(unused) == 1, len(set(rows)) == len(rows)
-        steps = len(read) == 1 and _counts_up(read[0]) and int(read[0].sample[0]) < 2
-        if _COUNTS.fullmatch(bare(column.name)) and (alone or distinct):
-            return column
-        if (
-            distinct
-            and (alone or steps)
-            and (_MAYBE_COUNTS.fullmatch(bare(column.name)) or (alone and steps))
-        ):
+        name = bare(column.name)
+        guessed = (from_zero or (listed and _MAYBE_COUNTS.fullmatch(name))) and not _counts_up(column)
+        likely = guessed or _COUNTS.fullmatch(name)
+        if whole and set(column.sample) - {"1", ""} and likely:
             return column
     return None
 

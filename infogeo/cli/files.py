@@ -172,7 +172,7 @@ def _formulas(content: bytes, title: str, rows: list[list[Any]]) -> datetime:
             rows += [[] for _ in range(row + 1 - len(rows))]
             rows[row] += [None] * (column + 1 - len(rows[row]))
         # XlsxWriter saves 0 for each formula, and asks for them to be calculated on opening.
-        zeros = b'fullCalcOnLoad="1"' in settings and not any(rows[row][column] for row, column in places)
+        zeros = b'fullCalcOnLoad="1"' in settings and all(rows[r][c] in (0, None) for r, c in places)
         for row, column in places:
             if zeros or rows[row][column] is None:
                 rows[row][column] = "#NOT-CALCULATED!"

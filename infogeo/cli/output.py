@@ -6,11 +6,9 @@ import json
 import math
 import os
 import shutil
-import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +24,10 @@ def line_width() -> int:
     return max(60, min(shutil.get_terminal_size((100, 24)).columns, 110))
 
 
-def _print(content: str | bytes) -> None:
-    try:
-        click.echo(content, nl=isinstance(content, str))
-    except BrokenPipeError:  # the reader has had enough, which click takes quietly
-        raise
-    except OSError as error:
-        with suppress(OSError):
-            sys.stdout.close()  # or Python would try again as it exits
-        raise ArgumentError(f"standard output cannot be written: {error.strerror}.") from None
-
-
 def show(blocks: Iterable[Sequence[str]]) -> None:
     """Print blocks of lines with an empty line between them. Control characters in a user's text go."""
     text = "\n\n".join("\n".join(block) for block in blocks if block)
-    _print(text.translate({code: None for code in [*range(32), *range(127, 160)] if code != 10}))
+    click.echo(text.translate({code: None for code in [*range(32), *range(127, 160)] if code != 10}))
 
 
 def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
@@ -74,7 +61,7 @@ def _plain(value: Any) -> Any:
 
 def show_json(result: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null and a formula is text."""
-    _print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False))
 
 
 def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -84,7 +71,7 @@ def records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def write(path: Path, content: bytes) -> None:
     """Write beside the file and then move, so that a failure leaves what was there."""
     if str(path) == "-":
-        _print(content)
+        click.echo(content, nl=False)
         return
     target = path.resolve()
     draft = target.with_name(f".infogeo-{os.getpid()}.part")

@@ -121,6 +121,6 @@ def _statistics(column: np.ndarray, data: np.ndarray, doubtful: np.ndarray) -> l
                 high - low,
                 root**2,
             ]
-        if np.isclose(column[row], statistics, 2e-3 * doubtful[row], step * 0.51).any():
+        if np.isclose(column[row], statistics, 0.01 * doubtful[row], step * 0.51).any():
             found.append((row, spread / step))
     return found

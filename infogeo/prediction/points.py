@@ -12,6 +12,8 @@ from infogeo.errors import ArgumentError, LimitError
 from infogeo.model import Model
 
 MAX_DRAWS = 1_000_000_000
+# Peak memory for each value drawn: of one continuous variable, and of counts or several variables.
+_BYTES_TO_INVERT, _BYTES_TO_SEARCH = 18, 65
 
 
 def floats(values: Any, name: str) -> np.ndarray:
@@ -94,10 +96,20 @@ def broadcast(rows: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
         ) from None
 
 
-def draws_shape(size: Any, rows: np.ndarray) -> tuple[int, ...]:
-    """Return the shape of `size` draws at each row."""
+def draws_shape(size: Any, rows: np.ndarray, model: Model | None = None) -> tuple[int, ...]:
+    """Return the shape of `size` draws at each row, if there is memory to make them."""
     sizes = () if size is None else tuple(size) if isinstance(size, tuple | list) else (size,)
     sizes = tuple(whole_number(n, "the number of draws", 0) for n in sizes)
-    if np.prod([*map(float, sizes), rows.size]) > MAX_DRAWS:
+    if (count := np.prod([*map(float, sizes), rows.size])) > MAX_DRAWS:
         raise LimitError(f"one call can draw at most {MAX_DRAWS:,} values.")
+    needed = int(count) * _BYTES_TO_INVERT
+    if model is not None and (model.discrete or len(model.variables) > 1):
+        needed = int(count) * _BYTES_TO_SEARCH * len(model.variables)
+    try:
+        np.empty(needed, np.uint8)  # the system refuses at once what it could never provide
+    except MemoryError:
+        raise LimitError(
+            f"{int(count):,} draws need about {needed / 1e9:.1f} GB, which is more memory than there is. "
+            "Draw them in several calls."
+        ) from None
     return (*sizes, *rows.shape)

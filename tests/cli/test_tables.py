@@ -1,10 +1,17 @@
+import gzip
 import io
+import re
+import zipfile
+from dataclasses import asdict
 
 import numpy as np
 import openpyxl
+import polars as pl
 import pytest
+from click.testing import CliRunner
 
 from infogeo import DataError
+from infogeo.cli import inputs
 from infogeo.cli.column_roles import assign
 from infogeo.cli.files import Reading
 from infogeo.cli.table import read_head, read_table
@@ -163,6 +170,152 @@ def test_a_workbook_reads_like_text():
     with pytest.raises(DataError, match="--sheet"):
         values(workbook(a=rows, b=[[1.234], [987]]))
     assert values(workbook(a=rows, b=[[1.234], [987]]), sheet="B") == [1.234, 987]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_text_needs_no_option_for_its_encoding_or_compression(encoding, pack):
+    content = pack("année\tdébit\r\n1950\t1234,5\r\n1951\t-2,25\r\n1952\t0,125\r\n".encode(encoding))
+    options = {**asdict(Reading()), "data": "-", "column": ["débit"]}
+    with CliRunner().isolation(input=content):
+        assert inputs.axes(options).numbers("débit").tolist() == VALUES
+
+
+def test_parquet_keeps_its_names_and_types():
+    table = pl.DataFrame({"2022": [1, 2, None], "2023": VALUES, "text": ["1,5", "2,5", "3"]})
+    table.write_parquet(content := io.BytesIO())
+    assert values(content.getvalue(), "2023", decimal=",") == VALUES
+    assert values(content.getvalue(), "text") == [1.5, 2.5, 3]
+    assert values(content.getvalue(), "2022", drop_missing=True) == [1, 2]
+    with pytest.raises(DataError, match="parquet"):
+        values(content.getvalue()[:-20])
+
+
+def test_an_open_document_sheet_is_read():
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
+    cells = "".join(f"<table:table-row>{cell.format(value)}</table:table-row>" for value in VALUES)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{cells}</table:table>')
+    assert values(content.getvalue()) == VALUES
+
+
+def edited(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(copy := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            target.writestr(name, re.sub(old, new, source.read(name)))
+    return copy.getvalue()
+
+
+def test_a_typed_number_is_never_read_again_as_text():
+    assert values(workbook(a=[["x"], [1.712], [1.655], ["1,75"]])) == [1.712, 1.655, 1.75]
+    assert values(workbook(a=[["x"], [1.712], ["1.234"]]), decimal=",") == [1.712, 1234]
+    with pytest.raises(DataError, match=r"'1,234'.*--decimal"):
+        values(workbook(a=[["x"], [1.712], ["1,234"]]))
+
+
+def test_a_hidden_sheet_is_read_only_when_named():
+    content = edited(workbook(old=[[1], [2]], new=[[3], [5]]), rb'(name="old"[^>]*)visible', rb"\1hidden")
+    assert (values(content), values(content, sheet="old")) == ([3, 5], [1, 2])
+    with pytest.raises(DataError, match=r"'old' \(hidden\)"):
+        values(edited(content, rb'(name="new"[^>]*)visible', rb"\1hidden"))
+
+
+def test_a_formula_with_no_saved_value_is_a_missing_cell():
+    content = workbook(a=[["x"], [1], [2], ["=A2*7"], ["=A3*7"]])
+    for unsaved in (content, edited(content, rb"<v ?/>|<v></v>", b"<v>0</v>")):
+        with pytest.raises(DataError, match=r"row 4 .* formula"):
+            values(unsaved)
+        assert values(unsaved, drop_missing=True) == [1, 2]
+    assert values(edited(content, rb"<v ?/>|<v></v>", b"<v>7</v>")) == [1, 2, 7, 7]
+    assert values(edited(content, rb'(r="A[45]")>', rb'\1 t="str">')) == [1, 2]  # the saved value is ""
+
+
+def test_a_truncated_sheet_is_refused():
+    content = workbook(a=[["x"], *([row] for row in range(50))])
+    for broken in (edited(content, rb'(?s)<row r="30".*', b""), edited(content, rb'(?s)r="A30".*', b"")):
+        with pytest.raises(DataError, match="workbook"):
+            values(broken)
+
+
+@pytest.mark.parametrize("form", ['"${:,}"', "{} €", "{}%", "{} m³/s", "{}kg", "EUR {}", "{} °C"])
+def test_a_column_of_one_unit_is_read_and_never_passed_over(form):
+    cells = [form.format(value) for value in VALUES]
+    assert values("\n".join(["cost", *cells])) == VALUES
+    table = "\n".join(["year,cost", *(f"{1950 + 3 * row},{cell}" for row, cell in enumerate(cells))])
+    assert values(table, "cost") == VALUES
+    with pytest.raises(DataError, match="--column"):
+        values(table)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("12 kg\n13\n14\n", "row 1 .*'12 kg'"),
+        ("x\n12 kg\n13 kg\n500 g\n", "row 4 .*'500 g'"),
+        ("x\n$12\n€13\n$14\n", "row 3 .*'€13'"),
+        ("x\n12\n10³\n14\n", "row 3"),
+        ("x\nND\n12\n14\n", "row 2"),
+        ("site,x\nA,failed\nB,1\nA,2\n", "row 2"),
+        ("age,cost\n31,(12.5)\n52,(13.5)\n43,(14.5)\n", "--column"),
+        ("lap,time\n1,1:05\n2,1:07\n3,1:02\n", "--column"),
+        ("year,height\n2001,5 ft 3\n2002,5 ft 9\n2003,6 ft 1\n", "--column"),
+        ("unit id,grade\n17,A\n5,B\n8,A\n", "--column"),
+    ],
+)
+def test_what_is_not_understood_is_not_dropped(content, message):
+    with pytest.raises(DataError, match=message):
+        values(content)
+
+
+@pytest.mark.parametrize("title", ["", "Flows\n\n", "Flows,,\n", "station,flow,flow\n"])
+def test_a_heading_wins_over_a_column_number(title):
+    body = "".join(f"s{row},{row + 1500}.5,{row * row + 1600}.5\n" for row in range(6))
+    assert values(f"{title}station,2022,2023\n{body}", "2023")[:2] == [1600.5, 1601.5]
+    with pytest.raises(DataError, match="--header"):
+        values(f"{title}station,2022,2023\n{body}", "3")
+    assert values(f"station,3,2\n{body}", "2")[:2] == [1600.5, 1601.5]
+
+
+FLOWS = [172.39, 139.25, 85.6, 104.08, 169.42, 116.98, 112.82, 152.45, 91.52, 163.44]
+
+
+@pytest.mark.parametrize("label", ["Total", "North total", "Yhteensä", "", None])
+@pytest.mark.parametrize(
+    ("place", "summary"),
+    [(0, sum(FLOWS)), (10, sum(FLOWS)), (4, sum(FLOWS[:4])), (6, sum(FLOWS[6:])), (10, np.mean(FLOWS))],
+)
+def test_a_summary_is_never_data_whatever_its_place_and_label(label, place, summary):
+    rows = [f"{1990 + row},{flow}" for row, flow in enumerate(FLOWS)]
+    rows.insert(place, f"{label},{summary:.6f}")
+    table = "\n".join(row if label is not None else row.split(",")[1] for row in ["year,x", *rows])
+    with pytest.raises(DataError, match=f"row {place + 2}, .* summary"):
+        values(table)
+    assert values(table, skip_rows=[place + 2]) == FLOWS
+    assert len(values(table, keep_totals=True)) == 11
+
+
+@pytest.mark.parametrize("row", ["Std. dev.,3", "Median,5", "Count,10", "n,10", "SD,32.7", "Max,172.39"])
+def test_a_statistic_under_the_data_is_named(row):
+    with pytest.raises(DataError, match="--last-row 11"):
+        values("\n".join(["site,x", *(f"s{n},{flow}" for n, flow in enumerate(FLOWS)), row]))
+
+
+def test_a_label_that_only_resembles_a_summary_is_data():
+    assert values("state,x\nND,4.5\nSD,7.25\nMN,3.5\nIA,9.5\nNE,2.5\n") == [4.5, 7.25, 3.5, 9.5, 2.5]
+    assert values("statistic,x\nmean,4.5\nmean,7.25\nmean,3.5\n") == [4.5, 7.25, 3.5]
+
+
+def test_random_samples_are_not_taken_for_summaries():
+    rng = np.random.default_rng(0)
+    for size in (12, 40, 300):
+        for sample in (
+            rng.poisson(2, size),
+            rng.normal(size=size).round(2),
+            rng.lognormal(5, 2, size).round(),
+        ):
+            assert values("\n".join(map(str, ["x", *sample]))) == sample.tolist()
 
 
 def test_flags_are_ones_and_zeros():

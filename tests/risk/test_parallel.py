@@ -6,6 +6,7 @@ import socket
 
 import joblib
 import pytest
+from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
 import infogeo as ig
 from infogeo.risk import simulation
@@ -18,6 +19,30 @@ def study(**changes):
 
 def test_two_processes_give_the_numbers_of_one():
     assert study(n_jobs=2).equals(study())
+
+
+@pytest.mark.slow
+def test_a_lost_process_is_replaced_and_the_numbers_stay(monkeypatch):
+    expected, killed, merge = study(repetitions=400), [], simulation.merge
+
+    def merge_and_kill(*tallies):
+        if not killed:
+            killed.append(next(iter(get_reusable_executor(reuse=True)._processes)))
+            os.kill(killed[0], signal.SIGKILL)
+        return merge(*tallies)
+
+    monkeypatch.setattr(simulation, "merge", merge_and_kill)
+    assert study(repetitions=400, n_jobs=2).equals(expected)
+    assert killed[0] not in get_reusable_executor(reuse=True)._processes
+
+
+def test_processes_that_are_always_lost_end_the_study_with_a_reason(monkeypatch):
+    def lose(*_):
+        raise BrokenProcessPool
+
+    monkeypatch.setattr(simulation, "run_block", lose)
+    with pytest.raises(ig.LimitError, match="lost 3 times"):
+        study()
 
 
 @pytest.mark.slow
