@@ -130,6 +130,8 @@ FUNCTIONS = (
     ),
     Function(("lowerbeta",), lambda a, b, x: sp.beta(a, b) * regularized_beta(a, b, x), arity=(3,)),
     _special(("Ei",), sp.Ei, arb.ei, 1, special.expi, {}),
+    Function(("Si",), sp.Si, arb.si, lambda z: special.sici(z)[0]),
+    Function(("Ci",), sp.Ci, arb.ci, lambda z: np.where(z < 0, np.nan, special.sici(z)[1])),
     Function(("E1",), lambda z: sp.expint(1, z)),
     Function(
         ("expint",), sp.expint, lambda order, z: z.expint(order), None, (2,), 100,

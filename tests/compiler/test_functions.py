@@ -69,6 +69,8 @@ CASES = {
     "betainc": (lambda a, b, x: M.betainc(a, b, 0, x, regularized=True), size(-2, 2.3), size(-2, 2.3), unit),
     "lowerbeta": (lambda a, b, x: M.betainc(a, b, 0, x), size(-2, 2), size(-2, 2), unit),
     "Ei": (M.ei, signed(-10, 3.5)),
+    "Si": (M.si, ANY),
+    "Ci": (M.ci, POSITIVE),
     "E1": (M.e1, size(-10, 3.5)),
     "expint": (M.expint, either(SMALL, whole(-5, 5)), size(-8, 3)),
     "polylog": (lambda s, z: M.re(M.polylog(s, z)), either(signed(-1, 1), whole(-2, 4)), below_one),

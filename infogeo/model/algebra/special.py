@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import sympy as sp
 
 from infogeo.model.algebra.rational import Element, Generator, NoClosedFormError
+from infogeo.model.special.classes import lowergamma, uppergamma
 
 _MAX_SHIFT = 64
 HALF = Fraction(1, 2)
@@ -107,6 +108,48 @@ def _bessel(function: Any, side: int) -> Callable[[ElementaryField, Element, Ele
     return rule
 
 
+def _incomplete_gamma(function: Any, side: int) -> Callable[[ElementaryField, Element, Element], Element]:
+    """Both kinds obey f(a + 1, z) = a·f(a, z) + side·z^a·exp(-z). Γ(0, z) is -Ei(-z)."""
+
+    def rule(field: ElementaryField, order: Element, z: Element) -> Element:
+        shift = math.floor(field.constant_term(order))
+        shift -= order.rational is not None and order.rational >= 1 and order == shift
+        at = order - (shift := shift * (abs(shift) <= _MAX_SHIFT))
+        if not at and side < 0:
+            raise NoClosedFormError
+        value = _value(field, function, at, z) if at else -_value(field, sp.Ei, -z)
+        for _ in range(shift):
+            at, value = at + 1, at * value + side * field.power(z, at) * field.exp(-z)
+        for _ in range(-shift):
+            at, value = at - 1, (value - side * field.power(z, at - 1) * field.exp(-z)) / (at - 1)
+        return value
+
+    return rule
+
+
+def _lerch(field: ElementaryField, z: Element, s: Element, a: Element) -> Element:
+    """Φ(z, s, a) = a^-s + z·Φ(z, s, a + 1). It is rational at s = 0, -1, …, and a polylogarithm at a = 1."""
+    if not z:
+        return field.power(a, -s)
+    if is_pole(s):
+        formula = 1 / (1 - _ARGUMENTS[0])
+        for _ in range(-int(s.rational or 0)):
+            formula = _ARGUMENTS[1] * formula + _ARGUMENTS[0] * formula.diff(_ARGUMENTS[0])
+        return field(formula, dict(zip(_ARGUMENTS, (z, a), strict=True)))
+    anchor, between, direction = _anchor(field, a)
+    if anchor != 1:
+        value = field.adjoin(Generator(sp.lerchphi(z.expr(), s.expr(), anchor.expr())))
+    elif s == 1:
+        value = -field.log(1 - z) / z
+    elif z == -1 and s.rational is not None:
+        value = field((1 - 2 ** (1 - s.expr())) * sp.zeta(s.expr()))
+    else:
+        value = field.adjoin(Generator(sp.polylog(s.expr(), z.expr(), evaluate=False))) / z
+    for at in between[::direction]:
+        value = (value - field.power(at, -s)) / z if direction > 0 else field.power(at, -s) + z * value
+    return value
+
+
 def _circular(field: ElementaryField, z: Element) -> tuple[Element, Element]:
     """Return cos z and sin z, by the addition formulas over z's terms."""
     cosine, sine = field(1), field(0)
@@ -161,6 +204,11 @@ RULES: dict[Any, Callable[..., Element]] = {
     sp.binomial: _as(lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1))),
     sp.besseli: _bessel(sp.besseli, -1),
     sp.besselk: _bessel(sp.besselk, 1),
+    **dict.fromkeys((uppergamma, sp.uppergamma), _incomplete_gamma(uppergamma, 1)),
+    **dict.fromkeys((lowergamma, sp.lowergamma), _incomplete_gamma(lowergamma, -1)),
+    sp.expint: lambda field, n, z: field.power(z, n - 1) * RULES[uppergamma](field, 1 - n, z),
+    sp.lerchphi: _lerch,
+    sp.polylog: lambda field, s, z: z * _lerch(field, z, s, field(1)),
     sp.erf: erf,
     sp.erfc: lambda field, z: 1 - erf(field, z),
     sp.cos: lambda field, z: _circular(field, z)[0],

@@ -9,7 +9,7 @@ from flint import arb
 
 from infogeo.model.algebra.field import SAMPLE_BITS, Field, Scope
 from infogeo.model.algebra.rational import Element, NoClosedFormError
-from infogeo.model.integrals.masters import Master, Monomial, Span
+from infogeo.model.integrals.monomials import Master, Monomial, Span
 from infogeo.model.substitutions import Chain, Step, W
 
 _SHARES = (0.37, 0.011, 0.987, 0.62, 0.14, 0.83, 0.0004, 0.9993)
@@ -151,8 +151,8 @@ class Branch:
     def _integral(self, master: Master, term: Monomial) -> Element | None:
         if term not in self._integrals:
             try:
-                able = master.takes_rest or not term.rest
-                self._integrals[term] = master.integral(self.span, term) if able else None
+                method = master.integral if master.takes_rest or not term.rest else master.over_polynomial
+                self._integrals[term] = method(self.span, term) if method else None
             except NoClosedFormError:
                 self._integrals[term] = None
         return self._integrals[term]
@@ -161,19 +161,25 @@ class Branch:
         field, master = self.field, self.master
         if master is None:
             return Integrated(integrand, field(0))
-        atoms = [field(atom) for atom in master.atoms(self.symbol)]
+        atoms = [field(atom) for atom in master.atoms(self.span)]
         parts, below = field.split(integrand, {self.symbol})
-        scale, shared = (1 / below).factors() if below != 1 else (1, [])
+        shared = (1 / below).factors()[1] if below != 1 else []
         foreign = [f**-n for f, n in shared if self._read([(f, n)], atoms)[1].rest and not master.takes_rest]
-        if len(foreign) == 1 and foreign[0].places == field(self.symbol).places:  # divide out what can be
-            quotient = (
-                field.polynomial(integrand.num // foreign[0].num)
-                / field.polynomial(integrand.den)
-                * foreign[0]
-            )
-            if quotient:
-                whole = self.integrate(quotient)
-                return replace(whole, left=whole.left + integrand - quotient)
+        found = self._term_by_term(master, atoms, parts, below)
+        if not (found.left and foreign):
+            return found
+        if len(foreign) > 1 or foreign[0].places != field(self.symbol).places:
+            return Integrated(field(0), integrand)
+        # Divide out what can be.
+        quotient = (
+            field.polynomial(integrand.num // foreign[0].num) / field.polynomial(integrand.den) * foreign[0]
+        )
+        whole = self.integrate(quotient) if quotient else Integrated(field(0), field(0))
+        return replace(whole, left=whole.left + integrand - quotient)
+
+    def _term_by_term(self, master: Master, atoms: list[Element], parts: dict, below: Element) -> Integrated:
+        field = self.field
+        scale, shared = (1 / below).factors() if below != 1 else (1, [])
         values, left, terms = [], [], []
         for key, coefficient in parts.items():
             constant, term = self._read([*((field.generator(p), n) for p, n in key), *shared], atoms)

@@ -5,53 +5,19 @@ is continued analytically, and at a pole its finite part is taken: the poles of 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
 import sympy as sp
 
-from infogeo.model.algebra.field import Field
 from infogeo.model.algebra.rational import Element, NoClosedFormError
-from infogeo.model.algebra.special import HALF, RULES, erf
+from infogeo.model.algebra.special import HALF, RULES
+from infogeo.model.integrals.gaussian import GAUSSIAN
+from infogeo.model.integrals.monomials import Master, Monomial, Span, Terms, times_power
+from infogeo.model.integrals.poles import A, B, C, Pole, at_power, over_polynomial
 from infogeo.model.integrals.series import convergence, far_end_coefficient, gamma_coefficient
+from infogeo.model.special.classes import uppergamma
 from infogeo.model.substitutions import Chain, mobius
-
-
-@dataclass(frozen=True)
-class Span:
-    """The variable of integration and its range. None is an infinite end."""
-
-    field: Field
-    symbol: sp.Symbol
-    low: Element | None
-    high: Element | None
-
-
-@dataclass(frozen=True)
-class Monomial:
-    """`rest` holds the factors that are neither powers nor exponentials of the atoms."""
-
-    rates: tuple[Element, ...]
-    powers: tuple[int, ...]
-    rest: tuple[tuple[Element, int], ...]
-
-
-Terms = Sequence[tuple[Element, Monomial]]
-
-
-@dataclass(frozen=True)
-class Master:
-    """`standardise` gives the maps of a range (low, high) onto the master's own, and `needs` says what must
-    be positive for a sum of terms to converge. Monomials with a `rest` go only to one that takes them."""
-
-    name: str
-    standardise: Callable[[sp.Expr, sp.Expr], list[Chain]]
-    atoms: Callable[[sp.Symbol], list[sp.Expr]]
-    integral: Callable[[Span, Monomial], Element]
-    needs: Callable[[Span, Terms], list[Element]]
-    takes_rest: bool = False
 
 
 def _onto_half_line(low: sp.Expr, high: sp.Expr) -> list[Chain]:
@@ -83,6 +49,36 @@ def _gamma(span: Span, term: Monomial) -> Element:
         for j in range(logs + 2)
     )
     return field.total(parts) * field.power(b, -a) * math.factorial(logs)
+
+
+def _gamma_over_polynomial(span: Span, term: Monomial) -> Element:
+    field, (shape, rate, inverse_rate), (logs, up, down) = span.field, term.rates, term.powers
+    if logs or inverse_rate or not rate:
+        raise NoClosedFormError
+    whole = math.ceil(field.constant_term(shape))
+    a, root, angle = shape + 1 - whole, sp.sqrt(C), B * sp.sqrt(C)
+    cosine, sine = sp.Ci(angle), sp.Si(angle) - sp.pi / 2
+
+    def standard(j: int, pole: Pole, k: int) -> Element:
+        if field.sign(pole[1]) < 1 or (pole[0] == 2 and a != 1):
+            raise NoClosedFormError
+        if pole[0] == 1:
+            formula = sp.gamma(A) * C ** (A - 1) * sp.exp(B * C) * uppergamma(1 - A, B * C)
+        elif j:
+            formula = -cosine * sp.cos(angle) - sine * sp.sin(angle)
+        else:
+            formula = (cosine * sp.sin(angle) - sine * sp.cos(angle)) / root
+        return at_power(field, formula, k, {A: a, B: -rate, C: pole[1]})
+
+    kernel = Monomial((a - 1, rate, inverse_rate), (0, 0, 0), ())
+    return over_polynomial(
+        field,
+        span.symbol,
+        term.rest,
+        whole + up - down,
+        lambda j: _gamma(span, times_power(kernel, j)),
+        standard,
+    )
 
 
 def _gamma_needs(span: Span, terms: Terms) -> list[Element]:
@@ -118,6 +114,23 @@ def _beta(span: Span, term: Monomial) -> Element:
     return field.total(parts) * (math.factorial(n) * math.factorial(m))
 
 
+def _beta_over_polynomial(span: Span, term: Monomial) -> Element:
+    field, logs, whole = span.field, term.powers[0], math.ceil(span.field.constant_term(term.rates[0]))
+    if term.rates[1] or term.powers[1]:
+        raise NoClosedFormError
+    kernel = times_power(term, -whole)
+
+    def standard(j: int, pole: Pole, k: int) -> Element:
+        if pole[0] > 1 or field.sign(1 + 1 / pole[1]) < 1:
+            raise NoClosedFormError
+        formula = (-1) ** logs * math.factorial(logs) * sp.lerchphi(-1 / C, logs + 1, A) / C
+        return at_power(field, formula, k, {A: kernel.rates[0] + 1, C: pole[1]})
+
+    return over_polynomial(
+        field, span.symbol, term.rest, whole, lambda j: _beta(span, times_power(kernel, j)), standard
+    )
+
+
 def _beta_needs(span: Span, terms: Terms) -> list[Element]:
     def ends(near: int, far: int) -> list[Element]:
         series = partial(far_end_coefficient, span.field)
@@ -130,45 +143,6 @@ def _beta_needs(span: Span, terms: Terms) -> list[Element]:
         )
 
     return ends(0, 1) + ends(1, 0)
-
-
-def _gaussian(span: Span, term: Monomial) -> Element:
-    """∫ uⁿ exp(bu - au²) du over any range, by parts. With a = 0, n may be negative on a range clear of 0."""
-    field, b, a, power = span.field, term.rates[0], -term.rates[1], term.powers[0] - term.powers[2]
-    ends = [(end, side) for end, side in ((span.low, -1), (span.high, 1)) if end is not None]
-    clear = power >= 0 or (not a and any(field.sign(end) == -side for end, side in ends))
-    if term.rates[2] or not clear or not (a or len(ends) == 2 or (b and ends)):
-        raise NoClosedFormError
-
-    def boundary(n: int) -> Element:
-        return field.total(side * end**n * field.exp(b * end - a * end**2) for end, side in ends)
-
-    def moment(n: int) -> Element:
-        return field.remember(("gaussian", span.symbol, a, b, n), lambda: compute(n))
-
-    def compute(n: int) -> Element:
-        if not a and n == -1:
-            return field.total(
-                s * (field(sp.Ei((b * end).expr())) if b else field.log(end)) for end, s in ends
-            )
-        if not a and (n < 0 or not b):
-            return (boundary(n + 1) - (b * moment(n + 1) if b else 0)) / (n + 1)
-        if not a:
-            return (boundary(n) - (n * moment(n - 1) if n else 0)) / b
-        if n:
-            return ((n - 1) * moment(max(n - 2, 0)) + b * moment(n - 1) - boundary(n - 1)) / (2 * a)
-        root = field.power(a, HALF)
-        share = (
-            field.total(side * erf(field, root * (end - b / (2 * a))) for end, side in ends) + 2 - len(ends)
-        )
-        return field.power(field(sp.pi), HALF) / root * field.exp(b * b / (4 * a)) * share / 2
-
-    return moment(power)
-
-
-def _gaussian_needs(span: Span, terms: Terms) -> list[Element]:
-    sides = [side for end, side in ((span.low, -1), (span.high, 1)) if end is None]
-    return [-(term.rates[1] or side * term.rates[0]) for _, term in terms for side in sides]
 
 
 def _circle(span: Span, term: Monomial) -> Element:
@@ -211,13 +185,27 @@ def _circle(span: Span, term: Monomial) -> Element:
 
 
 MASTERS = (
-    Master("gamma", _onto_half_line, lambda u: [sp.log(u), u, 1 / u], _gamma, _gamma_needs),
-    Master("beta", _onto_unit_interval, lambda u: [sp.log(u), sp.log(1 - u)], _beta, _beta_needs),
-    Master("Gaussian", lambda low, high: [()], lambda u: [u, u**2, 1 / u], _gaussian, _gaussian_needs),
+    Master(
+        "gamma",
+        _onto_half_line,
+        lambda span: [sp.log(span.symbol), span.symbol, 1 / span.symbol],
+        _gamma,
+        _gamma_needs,
+        over_polynomial=_gamma_over_polynomial,
+    ),
+    Master(
+        "beta",
+        _onto_unit_interval,
+        lambda span: [sp.log(span.symbol), sp.log(1 - span.symbol)],
+        _beta,
+        _beta_needs,
+        over_polynomial=_beta_over_polynomial,
+    ),
+    GAUSSIAN,
     Master(
         "circular",
         lambda low, high: [()] if sp.expand(high - low) == 2 * sp.pi else [],
-        lambda u: [sp.cos(u), sp.sin(u)],
+        lambda span: [sp.cos(span.symbol), sp.sin(span.symbol)],
         _circle,
         lambda span, terms: [],
         takes_rest=True,

@@ -24,6 +24,7 @@ MAX_ATTEMPTS = 120
 _PATIENCE = 25  # further attempts, once the density itself has been integrated
 MAX_POINTS = 300
 _FEW_POINTS = 12
+_RARER = (sp.polylog, sp.lerchphi, sp.uppergamma, sp.lowergamma, sp.Ci)
 FAILURES = (NoClosedFormError, ZeroDivisionError)
 
 ChangeOfVariable = Callable[[Field], list[Branch]]
@@ -128,30 +129,37 @@ def _discrete_changes(route: Route) -> Iterator[ChangeOfVariable]:
         yield lambda field: [Branch(field, Route(point, point), None, whole=True) for point in points]
 
 
-def _closed(task: Task, change: ChangeOfVariable) -> int:
-    """Return how many of the integrands the change closes, or -1 if it leaves the density's own mass."""
+def _closed(task: Task, change: ChangeOfVariable) -> float:
+    """Return how many of the integrands the change closes, or -1 if it leaves the density's own mass.
+
+    Half is taken off if that needs a rarer function, which another change may avoid.
+    """
     field = task.new_field()
     try:
         weighted = [(b, field(task.density, {task.axis.symbol: b.x}) * b.jacobian) for b in change(field)]
-        if any(branch.integrate(weight).left for branch, weight in weighted):
+        values = [branch.integrate(weight) for branch, weight in weighted]
+        if any(value.left for value in values):
             return -1
-        return sum(
-            not any(b.integrate(weight * field(f, {task.axis.symbol: b.x})).left for b, weight in weighted)
-            for f in task.integrands
-        )
+        closed = 0
+        for f in task.integrands:
+            found = [b.integrate(weight * field(f, {task.axis.symbol: b.x})) for b, weight in weighted]
+            if not any(one.left for one in found):
+                closed, values = closed + 1, values + found
     except FAILURES:
         return -1
+    used = (field.generators[place].expr for one in values for place in one.value.places)
+    return closed - any(isinstance(generator, _RARER) for generator in used) / 2
 
 
 def search(task: Task, route: Route) -> ChangeOfVariable:
     """Return the first change of variable that closes every integrand, or else the one that closes most."""
     changes = _discrete_changes(route) if task.axis.domain.integer else _continuous_changes(task, route)
-    best, most, last = None, -1, MAX_ATTEMPTS
+    best, most, last = None, -1.0, MAX_ATTEMPTS
     for attempt, change in enumerate(changes, 1):
         if (closed := _closed(task, change)) > most:
             best, most, last = change, closed, min(last, attempt + _PATIENCE)
         if most == len(task.integrands) or attempt >= last:
             break
-    if best is None or most == 0 < len(task.integrands):
+    if best is None or most <= 0 < len(task.integrands):
         raise NoClosedFormError
     return best

@@ -1,11 +1,15 @@
 """The master for sums over 0, 1, 2, …: generating functions, recognised by the ratio of successive terms."""
 
 import math
+from contextlib import suppress
 
 import sympy as sp
 
 from infogeo.model.algebra.rational import Element, NoClosedFormError
-from infogeo.model.integrals.masters import Master, Monomial, Span
+from infogeo.model.algebra.special import RULES
+from infogeo.model.integrals.lagrange import lagrangian
+from infogeo.model.integrals.monomials import Master, Monomial, Span
+from infogeo.model.integrals.poles import Pole, over_polynomial
 
 _Z, _A, _LAST = sp.symbols("z a last", cls=sp.Dummy)
 _LONGEST_HEAD = 30
@@ -53,7 +57,7 @@ def _beyond(span: Span, a: Element | None, b: Element | None) -> list[Element]:
     return [span.high + j for j in range(1, int(count) + 1)]
 
 
-def _sum(span: Span, term: Monomial) -> Element:
+def _by_ratio(span: Span, term: Monomial) -> Element:
     field, u = span.field, span.symbol
     kernel = math.prod(
         (factor**power for factor, power in term.rest), start=field.exp(term.rates[0] * field(u))
@@ -79,10 +83,33 @@ def _sum(span: Span, term: Monomial) -> Element:
         raise NoClosedFormError from None
 
 
+def _geometric_over_polynomial(span: Span, term: Monomial) -> Element:
+    field, z = span.field, span.field.exp(term.rates[0])
+
+    def standard(j: int, pole: Pole, k: int) -> Element:
+        if span.high is not None or pole[0] > 1 or min(field.sign(pole[1]), field.sign(1 - z)) < 1:
+            raise NoClosedFormError
+        return RULES[sp.lerchphi](field, z, field(k), pole[1])
+
+    def plain(j: int) -> Element:
+        return _by_ratio(span, Monomial(term.rates, (j,), ()))
+
+    if not term.rest:
+        raise NoClosedFormError
+    return over_polynomial(field, span.symbol, term.rest, term.powers[0], plain, standard)
+
+
+def _sum(span: Span, term: Monomial) -> Element:
+    for method in (_by_ratio, _geometric_over_polynomial):
+        with suppress(NoClosedFormError):
+            return method(span, term)
+    return lagrangian(span, term)
+
+
 GENERATING_FUNCTION = Master(
     "generating-function",
     lambda low, high: [()],
-    lambda u: [u],
+    lambda span: [span.symbol],
     _sum,
     lambda span, terms: [],
     takes_rest=True,
