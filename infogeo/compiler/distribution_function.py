@@ -55,7 +55,7 @@ def _candidates(model: Model, log_density: sp.Expr) -> Iterator[sp.Expr]:
 def _component(model: Model, log_density: sp.Expr, arrays: list[list[float]]) -> Component | None:
     """Return the survival function of a density whose mass is a fixed fraction, with that mass."""
     (x,), (domain,) = model.variable_symbols, model.variables.values()
-    density, high = compile_for(model, [log_density, domain.high]).fast(*arrays)
+    density, low, high = compile_for(model, [log_density, domain.low, domain.high]).fast(*arrays)
     end = np.where(np.isfinite(high), high, 1e300)
     for guess in _candidates(model, log_density):
         candidate = stabilise(guess)
@@ -67,7 +67,9 @@ def _component(model: Model, log_density: sp.Expr, arrays: list[list[float]]) ->
             continue
         mass = Fraction(masses[0]).limit_denominator(1000)
         if np.allclose(masses, float(mass), 1e-7, 0) and not np.any(compiled.fast(end, *arrays[1:])[0] > -20):
-            return Component(sp.log(sp.Rational(mass)), candidate)
+            start = np.exp(compiled.fast(np.maximum(low, -1e300), *arrays[1:])[0][0])
+            share = sp.Rational(Fraction(start).limit_denominator(1000) if 1e-3 < start < 1e3 else 1)
+            return Component(sp.log(sp.Rational(mass) * share), candidate - sp.log(share))
     return None
 
 
@@ -96,8 +98,11 @@ def _guessed(model: Model, arrays: list[list[float]]) -> list[tuple[sp.Expr, sp.
     whole = [(sp.S.Zero, log_density if model.atoms else stable_log_density(model))]
     for terms in (whole, _weighted_terms(model, conditional)):
         found = [(log_share + weight, _component(model, term, arrays)) for weight, term in terms]
-        if found and all(part for _, part in found):
-            return [(weight + part.log_weight, part.log_survival) for weight, part in found if part]
+        parts = [(weight + part.log_weight, part.log_survival) for weight, part in found if part]
+        # The weights add up only if every survival function starts at 1.
+        total = sp.Add(*(sp.exp(weight - log_share) for weight, _ in parts))
+        if len(parts) == len(found) and np.allclose(compile_for(model, [total]).fast(*arrays)[0], 1, 1e-9, 0):
+            return parts
     return []
 
 
