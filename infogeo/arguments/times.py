@@ -51,9 +51,11 @@ def timestamps(cells: Sequence[str], order: str | None = None, zone: Any = None)
     """
     import pandas as pd
 
-    cells = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+    if not (joined := "".join(cells)).isascii() or "\n" in joined:
+        cells = [unicodedata.normalize("NFKC", cell).replace("\n", " ") for cell in cells]
+    cells = list(map(str.strip, cells))
     # A log has few shapes, such as 00/00/0000 00:00, so that each is matched once.
-    shapes = "\n".join(cell.replace("\n", "?") for cell in cells).translate(_ZEROS).split("\n")[: len(cells)]
+    shapes = "\n".join(cells).translate(_ZEROS).split("\n") if cells else []
     matches = {shape: TIMESTAMP.fullmatch(shape) for shape in set(shapes)}
     if all(map(_ISO.fullmatch, matches)):
         local = pd.to_datetime(cells, format="ISO8601", errors="coerce")

@@ -16,7 +16,7 @@ FLAGS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "
 MISSING = re.compile(r"|n[/.]?a\.?|nan|nat|null|none|missing|unknown|[-–—.?]+|#(?:n/a|[-a-z/0]+[!?])", re.I)
 
 _SIGNS = str.maketrans("−－．，\xa0\u202f\u2009’", "--.,   '") | {ord("≤"): "<=", ord("≥"): ">="}
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR)"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|NOK|SEK|DKK|(?:Rs|kr)\.?)"
 _UNIT = rf"(?:{_CURRENCY}|(?:[^\W\d_]|[%‰°])(?:[^\W\d_]|[/·.]|\^?-?[123](?!\d))*)"
 _FORMS = {
     mark: re.compile(
@@ -30,7 +30,7 @@ _PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")
 # Meant for a value, but not one: "(3)", "about 12", "12-15", "inf", "<LOD", "ND".
 _SPOILT = re.compile(
     r"(?:[-+~≈$€£(*]+ ?|(?:about|approx|circa|ca|c|est)\.? ?)\d.*|\d+[.,]\d.*|\d+ ?[-+*?±–][ \d]*"
-    r"|[-+]?inf(?:inity)?|[<>][^<>]*|n\.?d\.?|b[dq]l",
+    r"|\d+ ?[ (\[].*|[-+]?inf(?:inity)?|[<>][^<>]*|n\.?d\.?|b[dq]l",
     re.IGNORECASE,
 )
 
@@ -93,10 +93,11 @@ def decimal_mark(cells: Sequence[str], others: Iterable[str], separator: str | N
 
 def numbers(cells: Sequence[str], mark: str) -> Numbers:
     """Read each cell whole, as a finite number or else as a flag."""
-    joined = "\n".join(cells)
+    joined = "".join(cells)
     with suppress(ValueError):
         if "_" not in joined and (mark == "." or "." not in joined):
-            values = np.array(cells if mark == "." else [c.replace(",", ".") for c in cells], dtype=float)
+            plain = cells if mark == "." else (cell.replace(",", ".") for cell in cells)
+            values = np.fromiter(map(float, plain), float, len(cells))
             return Numbers(np.where(np.isfinite(values), values, np.nan), {}, {})
     found = Numbers(np.full(len(cells), np.nan), {}, {})
     for row, cell in enumerate(cells):

@@ -4,6 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,10 +16,8 @@ from infogeo.errors import DataError
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)
 _COUNTS = re.compile(r"counts?|freq(uency|uencies)?|occurrences|anzahl|häufigkeit|effectifs?|frecuencia")
 _MAYBE_COUNTS = re.compile(r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*count")
-_CENSORED = re.compile(
-    r"(is|right)?(cens(or(ed|ing)?)?|susp(ended|ension)?|running|alive|survived)(flag|ind)?"
-)
-_OBSERVED = re.compile(r"(is)?(status|state|event|fail(ed|ure)?|dead|death|died|delta|observed)(flag|ind)?")
+_CENSORED = re.compile(r"(is|was|right|still)?(cens(?!us)|susp|running|alive|surviv).*")
+_OBSERVED = re.compile(r"(is|has)?(status|state$|event|fail|dead|death|died|delta$|observed).*")
 _FAILURES = {"f", "fail", "failed", "failure", "dead", "died", "death", "event", "observed", "exact"}
 
 
@@ -71,9 +70,12 @@ def is_factor(column: Column) -> bool:
     return _mostly(column, lambda cell: kind(cell) in ("text", "flag"))
 
 
-def _counts_up(column: Column) -> bool:
-    steps = {int(cell) - row if cell.isdecimal() else None for row, cell in enumerate(column.sample[:-1])}
-    return len(steps) == 1 and None not in steps and len(column.sample) > 2
+def _counts_up(column: Column, most: float = 1) -> bool:
+    """Return whether a column rises in whole steps. Its last row may be a footer."""
+    cells = column.sample[:-1]
+    if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+        return False
+    return all(0 < after - before <= most for before, after in pairwise(map(float, cells)))
 
 
 def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
@@ -97,7 +99,7 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
                 f"{name!r} seems only to number the rows: choose among {listing(columns)} with {option}"
             )
         # Beside a counter or a year, anything with digits may be the measurement.
-        rivals = ("clock", "text") if _counts_up(candidates[0]) else ("clock",)
+        rivals = ("clock", "text") if _counts_up(candidates[0], np.inf) else ("clock",)
         dated = any(column.kind == "date" for column in columns)
         candidates += [
             column
@@ -111,7 +113,12 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
         first = f" among {listing(columns)}, which begin {columns[0].sample[0][:40]!r}" if columns else ""
         raise DataError(f"no column of numbers is left{first}")
     if len(candidates) > 1:
-        raise DataError(f"the numbers could be those of column {listing(candidates)}: choose with {option}")
+        hints = [f"--counts {c.argument}" for c in candidates if _COUNTS.fullmatch(bare(c.name))]
+        hints += (censoring_option(candidates) or ())[1:]
+        raise DataError(
+            f"the numbers could be those of column {listing(candidates)}: choose with {option}"
+            + f". For a fit, you may mean {' '.join(hints)}" * bool(hints)
+        )
     return candidates[0]
 
 
@@ -164,14 +171,20 @@ def censoring_option(unused: Sequence[Column]) -> tuple[Column, str] | None:
     for column in unused:
         heading = bare(column.name)
         codes = {bare(cell.removesuffix(".0")): cell for cell in column.sample if kind(cell) != "missing"}
-        stopped = [code for code in codes if code in ("s", "c") or _CENSORED.fullmatch(code)]
+        stopped = [code for code in codes if code in ("s", "c") or _CENSORED.fullmatch(code)] * (
+            len(codes) < 6
+        )
         named_so = _CENSORED.fullmatch(heading) or _OBSERVED.fullmatch(heading)
         flags = codes.keys() <= {"0", "1", *FLAGS}
-        name = shlex.quote(column.name) if column.labels else column.place + 1
+        name = column.argument
+        if codes.keys() & {"<", ">"} and codes.keys() <= {"<", ">", "=", "<=", ">="}:
+            return column, "its signs to the values' own cells, as in <1,"
         if stopped and (named_so or stopped[0][1:] or (len(codes) == 2 and codes.keys() & _FAILURES)):
             return column, f"--censored {name}={shlex.quote(codes[stopped[0]])}"
-        if named_so and flags and (len(codes) > 1 or len(column.sample) >= HEAD - 30):
+        varied = len(set(column.sample)) > 1 or len(column.sample) >= HEAD // 2  # later rows may differ
+        if named_so and codes and flags and varied:
             return column, f"--{'censored' if _CENSORED.fullmatch(heading) else 'observed'} {name}"
-        if named_so and len(codes) == 2 and (codes.keys() & _FAILURES or all(map(str.isdecimal, codes))):
+        coded = len(codes) == 2 and (codes.keys() & _FAILURES or all(map(str.isdecimal, codes)))
+        if (named_so and coded) or (heading.startswith("censor") and 0 < len(codes) < 5 and not flags):
             return column, f"--censored {name}=CODE"
     return None

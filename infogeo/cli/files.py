@@ -54,9 +54,7 @@ def open_sheet(content: bytes, reading: Reading) -> Sheet:
 def _text(content: bytes, reading: Reading) -> Sheet:
     import chardet
 
-    encoding = reading.encoding or chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS
-    ).get("encoding")
+    encoding = reading.encoding or chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(
             "this is not a text table, a workbook or a parquet file. If it is text, add --encoding"
@@ -76,36 +74,50 @@ def _text(content: bytes, reading: Reading) -> Sheet:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """Return CleverCSV's separator, or else spaces, or a tab for one column of values such as 12,5."""
-    from clevercsv import Detector
-
     body = lines[len(lines) // 2 :]  # below any titles
-    dialect = Detector().detect("\n".join(body[:50]), delimiters=list(",;\t|")) if body else None
-    found = (dialect and dialect.delimiter) or ""
+    found = _dialect("\n".join(body[:50]))
     if found not in ("", ","):
         return found
+    for rival in (mark for mark in ";\t|" if lines and all(mark in line.strip() for line in lines)):
+        raise DataError(f"every line holds {rival!r}, yet the cells are unclear: give their --separator")
+    lines = [re.sub(r'"[^"]*"', '"', line) for line in lines]  # quoted cells are whole anyway
+    body = lines[-len(body) :]
     for mark in f"{found} ":
-        whole = [line for line in lines if _whole(line, mark)]
-        if 2 * sum(line in whole for line in body) < len(body) or not whole:
+        if 2 * len(sample := [line for line in body if _whole(line, mark)]) < len(body) or not sample:
             return mark
-        heading = "".join(lines[: lines.index(whole[0])][-1:])
-        cut = [line for line in whole if mark in line and not line.startswith('"')]
-        headed, always = mark in heading and not heading.startswith('"'), len(cut) == len(whole)
+        forms = [kind(line) if kind(line) in VALUES else len(line.split()) for line in (*lines, sample[-1])]
+        first = next(row for row, line in enumerate(lines) if forms[row] == forms[-1] and _whole(line, mark))
+        whole = [line for line in lines[first:] if _whole(line, mark)]
+        cut, heading = [line for line in whole if mark in line], lines[first - 1] if first else ""
+        headed, always = mark in heading, len(cut) == len(whole)
         if not cut or mark == decimal or kind(cut[0]) in ("date", "clock") or (heading and not headed):
             continue
         if headed and always and (mark == "," or kind(cut[0]) == "measure"):
             return mark
         if (always and kind(cut[0]) != "measure") or (mark == "," and (headed or always)):
+            other = "space" if mark == "," and kind(cut[0]) not in VALUES else "tab"
             raise DataError(
-                f"{cut[0]!r} may be one number or several: add --separator '{mark}' for several columns, or "
-                "--separator tab for one"
+                f"{cut[0]!r} may be one number or several: add --separator '{mark}' to split it there, or "
+                f"--separator {other} not to"
             )
-    return "\t"
+    return "," if '"' in body else "\t"
+
+
+def _dialect(text: str) -> str:
+    if not (marks := [mark for mark in ",;\t|" if mark in text]):
+        return ""
+    from clevercsv import Detector
+
+    return getattr(Detector().detect(text, delimiters=marks), "delimiter", None) or ""
 
 
 def _whole(line: str, mark: str) -> bool:
-    """Return whether the mark could be part of the line's values."""
-    spaced = mark == "," and all(kind(word) in VALUES and word[-1] != "," for word in line.split())
-    return spaced or kind(re.sub(r'^"(.*)"$', r"\1", line)) in VALUES
+    """Return whether the mark, wherever the line has it, could be part of a value."""
+    if line == '"' or kind(line) in VALUES:
+        return line[:1] != mark
+    words = line.split()
+    numbers = all(re.search(r"\d,\d", word) and kind(word) in VALUES for word in words if "," in word)
+    return mark == "," and numbers and any(word == '"' or kind(word) in VALUES for word in words)
 
 
 def _typed(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Where the data begin, and what the columns are called."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,11 @@ class Column:
     @property
     def name(self) -> str:
         return self.labels[0] if self.labels else f"column {self.place + 1}"
+
+    @property
+    def argument(self) -> str:
+        """How to name the column in a command."""
+        return shlex.quote(self.name) if self.labels else str(self.place + 1)
 
     @property
     def kind(self) -> str:
@@ -111,8 +117,9 @@ def _numbers_are_headings(
     """Return whether a first row such as "station,2022,2023" names the columns, perhaps under other names."""
     (number, first), rest = body[0], [row for _, row in body[1:]]
     cells = {place: _cell(first, place) for place in usual if kind(_cell(first, place)) in VALUES}
-    if not rest or not cells:
-        return False
+    asked = {cell.strip() for cell in first} & set(names)
+    if not rest or not cells:  # such as "7 day mean"
+        return bool(rest and asked and not headed)
     if [_cell(row, 0) for row in (first, *rest[:2])] == ["", "0", "1"] and first[1:2] == ["0"]:
         return True  # pandas numbers columns that have no names
     below = {place: [cell for row in rest if kind(cell := _cell(row, place)) in NUMBERS] for place in cells}
@@ -127,7 +134,6 @@ def _numbers_are_headings(
         worded or in_turn or set(years) & set(unlike) or 1 < len({cells[p] for p in unlike}) == len(cells)
     )
     labelled = doubtful and any(kind(cell) == "text" for cell in first)
-    asked = {cell.strip() for cell in first} & set(names)
     if any(labelled or not name.isdecimal() or int(name) > len(first) for name in asked) or (
         worded and years
     ):

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -103,14 +102,13 @@ def require_used(found: Table, options: Options, counts: bool, flags: bool, offe
     unused = [column for column in found.unused if column not in ignored]
     problems = []
     if counts and (column := counts_column(unused, list(found.columns.values()))):
-        problems.append((column, "how often each row occurred", f"--counts {shlex.quote(column.name)}"))
+        problems.append((column, "how often each row occurred", f"--counts {column.argument}"))
     if flags and (flag := censoring_option(unused)):
         problems.append((flag[0], "which rows are censored", flag[1]))
     for column, meaning, option in problems:
         way = f". Add {option} to use it, or" if offer else ", which this command cannot allow for. Add"
-        name = shlex.quote(column.name) if column.labels else column.place + 1
         raise DataError(
-            f"{column.name!r} seems to say {meaning}{way} --ignore {name} if it means something else"
+            f"{column.name!r} seems to say {meaning}{way} --ignore {column.argument} if it does not"
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -18,38 +19,41 @@ _PHRASE = re.compile(rf"\W*(?:{_WORDS})\b.*|.*\b(?:{_WORDS})\W*", re.IGNORECASE)
 # These are also names and codes, such as South Dakota's.
 _DOUBTFUL = re.compile(r"\W*(?:s\.?[de]|std|sem|var|cv|n|all|m(?:in|ax)(?:imum)?|range)\W*", re.IGNORECASE)
 _FIGURES = dict.fromkeys(map(ord, "0123456789-+:,"))
+_MOST_ROWS = 100_000  # past this, one more value near the mean changes no result
+_ROUNDING = 1e-3  # the share by which a total may differ from the sum of its rows as they were saved
 _ENDS = 8  # rows at the foot of a table in which a statistic is looked for
-_ODDS = 5000  # against a match by chance, for a row that nothing else sets apart
+# Against a match by chance: for any row, and for one that an empty row or its label sets apart.
+_ODDS, _ODDS_APART = 20_000, 100
+BREAK = "\x1f"  # between the cells of a column, which as one text takes little memory
 
 
 def summary_rows(
-    labels: Sequence[tuple[Sequence[str], bool]],
+    labels: Sequence[tuple[str, bool]],
     values: Sequence[np.ndarray],
     rows: np.ndarray,
     known: np.ndarray,
 ) -> np.ndarray:
     """Return a mask of the summaries.
 
-    `labels` are columns that may hold words, each with whether it stands left of the numbers, `values` the
-    columns of numbers, `rows` the rows' numbers in the file, and `known` those to be left out anyway.
+    `labels` are columns that may hold words, each joined by BREAK and with whether it stands left of the
+    numbers. `values` are the columns of numbers, `rows` the rows' numbers in the file, and `known` the rows
+    to be left out anyway.
     """
     found, doubtful = known.copy(), np.zeros(len(rows), bool)
-    for cells, left in labels:
-        words = set("\n".join(cells).translate(_FIGURES).split("\n"))
-        sure = _matching(cells, words, _PHRASE if left else _SUMMARY)
-        maybe = _matching(cells, words, _DOUBTFUL)
-        found[sure + (maybe if sure else [])] = True
-        doubtful[maybe if len({cells[row] for row in maybe}) == len(maybe) else []] = True
-    first = next((cells for cells, left in labels if left), None)
+    for text, left in labels:
+        words = set(text.translate(_FIGURES).split(BREAK))
+        sure, maybe = _matching(text, words, _PHRASE if left else _SUMMARY), _matching(text, words, _DOUBTFUL)
+        found[[*sure, *(maybe if sure else [])]] = True
+        doubtful[list(maybe) if len(set(maybe.values())) == len(maybe) else []] = True
+
+    @cache
+    def names() -> list[list[str]]:
+        return [text.split(BREAK) for text, left in labels if left]
 
     def odds(row: int) -> float:
         """Return the odds against chance that a match in this row must reach."""
-        gap = row > 0 and rows[row] > rows[row - 1] + 1
-        label = first is not None and kind(first[row]) != kind(first[len(first) // 2])
-        lone = (
-            first is not None and first.count(first[row]) == 1 and 2 * len(set(first[:99])) < len(first[:99])
-        )
-        return 0 if doubtful[row] else 30 if gap or label or lone else _ODDS
+        apart = (row > 0 and rows[row] > rows[row - 1] + 1) or any(_unusual(cells, row) for cells in names())
+        return 0 if doubtful[row] else _ODDS_APART if apart else _ODDS
 
     for column in values:
         data = np.isfinite(column)
@@ -58,13 +62,21 @@ def summary_rows(
     return found
 
 
-def _matching(cells: Sequence[str], words: set[str], pattern: re.Pattern[str]) -> list[int]:
-    """Return the rows with such a label, unless most have the same one: it then says what the data are."""
+def _matching(text: str, words: set[str], pattern: re.Pattern[str]) -> dict[int, str]:
+    """Return such labels by row, unless most rows have the same one: it then says what the data are."""
     if not (hits := set(filter(pattern.fullmatch, words))):
-        return []
-    rows = [row for row, cell in enumerate(cells) if cell.translate(_FIGURES) in hits]
-    common = {cell for cell, count in Counter(cells[row] for row in rows).items() if 2 * count > len(cells)}
-    return [row for row in rows if cells[row] not in common]
+        return {}
+    cells = text.split(BREAK)
+    labels = {row: cell for row, cell in enumerate(cells) if cell.translate(_FIGURES) in hits}
+    counts = Counter(labels.values())
+    return {row: cell for row, cell in labels.items() if 2 * counts[cell] <= len(cells)}
+
+
+def _unusual(cells: list[str], row: int) -> bool:
+    """Return whether a label is of a rare kind, or alone among labels that recur."""
+    first = cells[:100]
+    lone = 2 * len(set(first)) < len(first) and cells.count(cells[row]) == 1
+    return lone or 4 * [*map(kind, first)].count(kind(cells[row])) <= len(first)
 
 
 def _step(values: np.ndarray) -> float:
@@ -80,16 +92,18 @@ def _sums(column: np.ndarray, known: np.ndarray) -> list[tuple[int, float]]:
     signed = values.min() < 0
     for order in (slice(None), slice(None, None, -1)):
         run, rows = values[order], range(len(values))[order]
-        totals, counts = np.cumsum(run) - run, np.cumsum(run != 0) - 1
-        if not known.any() and not ((np.abs(totals - run) < 1e-9 * np.abs(run)) & (counts > 1)).any():
+        if not known.any() and not (np.abs(np.cumsum(run) / run - 2) < _ROUNDING)[2:].any():
             continue
         step, group, whole = _step(values), (0.0, 0), (0.0, 0)
         for row, value in zip(rows, run.tolist(), strict=True):
-            count = max(n * (abs(total - value) < 1e-9 * abs(value)) for total, n in (group, whole))
-            odds = abs(value) / step / (len(values) if signed else 1) * (count > 1)
-            if not signed and count >= (4 if row == len(values) - 1 else 8):  # too large to be one of them
-                odds = np.inf
-            found += [(row, odds)] * (count > 1)
+            gap, count = min((abs(total - value), n) for total, n in (group, whole))
+            odds = 0.0
+            if count > 1 and gap < _ROUNDING * abs(value):
+                odds = abs(value) / max(step, 2 * gap) / (len(values) if signed else 1)
+                close = gap < step / 2 or 10 * odds > _ODDS
+                if not signed and close and count >= (4 if row == len(values) - 1 else 8):
+                    odds = np.inf  # too large to be one of them
+                found.append((row, odds))
             if known[row] or odds >= _ODDS:
                 group = (0.0, 0)
             elif value:
@@ -101,26 +115,24 @@ def _sums(column: np.ndarray, known: np.ndarray) -> list[tuple[int, float]]:
 def _statistics(column: np.ndarray, data: np.ndarray, doubtful: np.ndarray) -> list[tuple[int, float]]:
     """Return the rows at either end that hold the others' mean or the like, with the odds."""
     found, size = [], len(column)
-    step = _step(column[np.r_[: min(size, 500), max(size - _ENDS, 0) : size]] if data.any() else np.ones(1))
+    if size > _MOST_ROWS:
+        return []
+    step = _step(column if data.any() else np.ones(1))
+    usable = data & ~doubtful
     for row in {0, *range(max(size - _ENDS, 0), size), *np.flatnonzero(doubtful)}:
         part = slice(row) if row >= max(size - _ENDS, 1) else slice(1 - bool(row), None)
-        others = column[part][(data & ~doubtful)[part]]
+        others = column[part][usable[part]]
         if len(others) < 4 or not data[row]:
             continue
         mean, spread = others.mean(), others.std(ddof=1)
-        statistics = [mean, spread]
+        statistics = [mean, spread] + [len(others)] * bool(column[row] == len(others))
         if doubtful[row]:
-            low, high, root = others.min(), others.max(), np.sqrt(len(others))
-            statistics += [
-                others.sum(),
-                others.std(),
-                spread**2,
-                spread / root,
-                low,
-                high,
-                high - low,
-                root**2,
-            ]
-        if np.isclose(column[row], statistics, 0.01 * doubtful[row], step * 0.51).any():
-            found.append((row, spread / step))
+            low, high, error = others.min(), others.max(), spread / np.sqrt(len(others))
+            statistics += [others.sum(), others.std(), spread**2, error, low, high, high - low]
+        gap = np.abs(np.subtract(statistics, column[row])).min()
+        odds = np.ptp(np.quantile(others, [0.25, 0.75])) / max(step, 2 * gap)
+        if gap < step and odds >= _ODDS_APART and _step(others) > step:  # it alone has the last digit
+            odds *= 2.0 ** min(len(others), 30)
+        if gap <= max(step / 2, 0.01 * abs(column[row])) if doubtful[row] else odds >= _ODDS_APART:
+            found.append((row, odds))
     return found

@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, compress, islice
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,11 @@ import numpy as np
 from infogeo.cli.cells import MISSING, VALUES, Numbers, decimal_mark, kind, numbers, tidy
 from infogeo.cli.files import HEAD, Reading, Sheet, open_sheet
 from infogeo.cli.headings import Column, Row, layout
-from infogeo.cli.summaries import summary_rows
+from infogeo.cli.summaries import BREAK, summary_rows
 from infogeo.errors import DataError
 
+_BLOCK = 200  # rows at a time: so few lists never set off the garbage collector
+Block = list[list[str]]
 Choice = Callable[[list[Column]], dict[str, Column]]
 _OPEN = re.compile(r"[-+]?(inf|infinity|∞)|(?!#)(" + MISSING.pattern + ")|#n/a", re.IGNORECASE)
 
@@ -103,16 +105,16 @@ class Head(NamedTuple):
     columns: list[Column]
     above: list[Row]
     first: int
-    blocks: Iterator[list[list[str]]]
+    blocks: Iterator[Block]
 
 
 def read_head(content: bytes, reading: Reading, names: Collection[str] = ()) -> Head:
     """Read as far as is needed to know the columns. `names` are those that the user asks for."""
     sheet = open_sheet(content, reading)
     blocks = _blocks(islice(sheet.rows, reading.last_row))
-    top: list[list[str]] = []
+    top: Block = []
     rows: list[Row] = []
-    while len(rows) < HEAD // 2 and (block := next(blocks, None)):
+    while len(rows) < HEAD and (block := next(blocks, None)):
         rows += [(number, row) for number, row in enumerate(block, len(top) + 1) if "".join(row).strip()]
         top += block
     rows = [row for row in rows if row[0] not in reading.skip_rows]
@@ -126,9 +128,20 @@ def read_table(head: Head, choose: Choice, reading: Reading, optional: Sequence[
     sheet, columns, above, first, body = head
     chosen = choose(columns)
     numeric = [column for column in columns if column.kind == "number"]
-    worded = [c for c in columns if c.place in (0, len(columns) - 1) or c.kind in ("text", "missing")]
-    places = list(dict.fromkeys(column.place for column in (*chosen.values(), *worded)))
-    rows, texts = _gather(body, first, places, len(columns), sheet.separator, set(reading.skip_rows))
+    worded = [c for c in columns if c.place == 0 or c.kind == "missing" or "text" in map(kind, c.sample)]
+    worded = [column for column in worded if column not in chosen.values()]
+    texts: dict[int, list[str]] = {column.place: [] for column in chosen.values()}
+    words: dict[int, list[str]] = {column.place: [] for column in worded}
+    found = []
+    for numbered, block in _filled(body, first, min(texts), len(columns), sheet.separator, reading.skip_rows):
+        found.append(numbered)
+        for place in texts:
+            texts[place] += block[place]
+        for place in words:
+            if (text := BREAK.join(block[place])).count(BREAK) >= len(numbered):
+                text = BREAK.join(cell.replace(BREAK, " ") for cell in block[place])
+            words[place].append(text)
+    rows = np.concatenate(found)
 
     cells = {role: texts[column.place] for role, column in chosen.items()}
     others = [cell for column in numeric for cell in column.sample]
@@ -143,14 +156,15 @@ def read_table(head: Head, choose: Choice, reading: Reading, optional: Sequence[
     unused = [column for column in columns if column not in chosen.values()]
     table = Table(chosen, cells, marks, rows, unused, sheet.origin, optional, tuple(notes))
 
-    skipped = np.isin(rows, reading.skip_rows)
+    skipped = np.isin(rows, np.array(reading.skip_rows, int))
     if not reading.keep_totals:
         values = [table.parsed(role).values for role, column in chosen.items() if column in numeric]
         last = max(column.place for column in chosen.values())
-        labels = [(texts[c.place], c.place < last) for c in worded if c not in chosen.values()]
-        _refuse(
-            summary_rows(labels, values, rows, skipped) & ~skipped & (rows != reading.last_row), rows, texts
-        )
+        labels = [(BREAK.join(parts), place < last) for place, parts in words.items()]
+        if (
+            wrong := summary_rows(labels, values, rows, skipped) & ~skipped & (rows != reading.last_row)
+        ).any():
+            _refuse(wrong, rows, [*(text.split(BREAK) for text, _ in labels), *texts.values()])
     table = table.without(skipped, "by --skip-rows")
     needed = [cells for role, cells in table.cells.items() if role not in optional]
     if reading.drop_missing and needed:
@@ -159,12 +173,12 @@ def read_table(head: Head, choose: Choice, reading: Reading, optional: Sequence[
     return table
 
 
-def _blocks(rows: Iterator[list[str]]) -> Iterator[list[list[str]]]:
+def _blocks(rows: Iterator[list[str]]) -> Iterator[Block]:
     done = 0
     while True:
-        block: list[list[str]] = []
+        block: Block = []
         try:
-            block.extend(islice(rows, HEAD))
+            block.extend(islice(rows, _BLOCK))
         except csv.Error as error:
             row = done + len(block) + 1
             raise DataError(f"row {row} has a quotation mark that is not closed properly ({error})") from None
@@ -174,19 +188,21 @@ def _blocks(rows: Iterator[list[str]]) -> Iterator[list[list[str]]]:
         yield block
 
 
-def _gather(
-    blocks: Iterator[list[list[str]]],
+def _filled(
+    blocks: Iterator[Block],
     number: int,
-    places: list[int],
+    place: int,
     width: int,
     separator: str | None,
-    skipped: set[int],
-) -> tuple[np.ndarray, dict[int, list[str]]]:
-    """Return the numbers of the rows that are not empty, and their cells in the given places."""
-    found, texts = [], {place: list[str]() for place in places}
+    skipped: Collection[int],
+) -> Iterator[tuple[np.ndarray, list[tuple[str, ...]]]]:
+    """Yield the numbers of the rows that are not empty, and their columns. Few are empty at `place`."""
     for block in blocks:
         rows, number = np.arange(number, number + len(block)), number + len(block)
-        if set(map(len, block)) != {width} or not all(map(str.strip, map(itemgetter(places[0]), block))):
+        columns = []
+        with suppress(ValueError):
+            columns = list(zip(*block, strict=True))
+        if len(columns) != width or not all(map(str.strip, columns[place])):
             filled = np.array([bool("".join(row).strip()) for row in block])
             rows, block = rows[filled], list(compress(block, filled))
             for row, cells in zip(rows, block, strict=True):
@@ -197,23 +213,21 @@ def _gather(
                         "--separator, --header or --last-row"
                     )
                 cells += [""] * (width - len(cells))
-        found.append(rows)
-        for place, column in texts.items():
-            column += map(itemgetter(place), block)
-    return np.concatenate(found), texts
+            columns = list(zip(*block, strict=False))
+        if block:
+            yield rows, columns
 
 
-def _refuse(summaries: np.ndarray, rows: np.ndarray, texts: Mapping[int, list[str]]) -> None:
-    if summaries.any():
-        first, found = int(summaries.argmax()), rows[summaries]
-        shown = ", ".join(filter(None, (texts[place][first].strip() for place in sorted(texts))))
-        trailing = first and summaries[first:].all()
-        way = f"--last-row {found[0] - 1}" if trailing else f"--skip-rows {','.join(map(str, found[:200]))}"
-        raise DataError(
-            f"row {found[0]}, {shown[:60]!r}, looks like a total or another summary, not an observation"
-            + f" (likewise {_listed(found[1:])})" * (len(found) > 1)
-            + f". Leave such rows out with {way}, or keep them with --keep-totals"
-        )
+def _refuse(summaries: np.ndarray, rows: np.ndarray, columns: list[list[str]]) -> None:
+    first, found = int(summaries.argmax()), rows[summaries]
+    shown = ", ".join(filter(None, (cells[first].strip() for cells in columns)))
+    trailing = first and summaries[first:].all()
+    way = f"--last-row {found[0] - 1}" if trailing else f"--skip-rows {','.join(map(str, found[:200]))}"
+    raise DataError(
+        f"row {found[0]}, {shown[:60]!r}, looks like a total or another summary, not an observation"
+        + f" (likewise {_listed(found[1:])})" * (len(found) > 1)
+        + f". Leave such rows out with {way}, or keep them with --keep-totals"
+    )
 
 
 def _listed(rows: np.ndarray) -> str:

@@ -41,6 +41,7 @@ def lifetimes(heading, codes):
     [
         ("censored", "0,1,0,1", "--censored censored"),
         ("Failed", "yes,no,yes,no", "--observed Failed"),
+        ("still_running", "0,1,0,1", "--censored still_running"),
         ("state", "F,S,F,S", "--censored state=S"),
         ("outcome", "failed,suspended,failed,suspended", "--censored outcome=suspended"),
     ],
@@ -48,6 +49,7 @@ def lifetimes(heading, codes):
 def test_a_censoring_flag_is_offered_and_not_ignored(heading, codes, option):
     table = lifetimes(heading, codes)
     assert option in run("fit exponential -", table, 2)
+    assert option in run("fit exponential -", table.replace("x,", "hours,"), 2)
     assert "--ignore" in run("density - --column x", table, 2)
     assert run(f"fit exponential - {option}", table)["parameters"]["rate"] == pytest.approx(2 / 20)
     assert run(f"fit exponential - --ignore {heading}", table)["parameters"]["rate"] == pytest.approx(4 / 20)
@@ -83,6 +85,7 @@ def test_cells_with_a_sign_are_censored_values():
     found = run("fit poisson -", "x\n<1\n<=1\n2\n≥3\n>3\n")
     limits = {"lower": [0, None, 2, 2, 3], "upper": [0, 1, 2, None, None]}
     assert found["parameters"] == pytest.approx(ig.fit(ig.load("poisson"), **limits).parameters)
+    assert "<1" in run("fit normal -", "sign,x\n<,1\n,3\n,2\n", 2)
     assert "'<1'" in run("density -", "x\n<1\n3\n2\n", 2)
 
 

@@ -256,6 +256,8 @@ def test_a_column_of_one_unit_is_read_and_never_passed_over(form):
         ("x\n12 kg\n13 kg\n500 g\n", "row 4 .*'500 g'"),
         ("x\n$12\n€13\n$14\n", "row 3 .*'€13'"),
         ("x\n12\n10³\n14\n", "row 3"),
+        ("12 (est)\n13\n14\n", "row 1"),
+        ("invoice,cost\n107,Tk 1085\n122,Tk 12\n131,Tk 17\n", "--column"),
         ("x\nND\n12\n14\n", "row 2"),
         ("site,x\nA,failed\nB,1\nA,2\n", "row 2"),
         ("age,cost\n31,(12.5)\n52,(13.5)\n43,(14.5)\n", "--column"),
@@ -275,6 +277,7 @@ def test_a_heading_wins_over_a_column_number(title):
     assert values(f"{title}station,2022,2023\n{body}", "2023")[:2] == [1600.5, 1601.5]
     with pytest.raises(DataError, match="--header"):
         values(f"{title}station,2022,2023\n{body}", "3")
+    assert values("7 day mean\n1\n2\n", "7 day mean") == [1, 2]
     assert values(f"station,3,2\n{body}", "2")[:2] == [1600.5, 1601.5]
 
 
@@ -296,7 +299,20 @@ def test_a_summary_is_never_data_whatever_its_place_and_label(label, place, summ
     assert len(values(table, keep_totals=True)) == 11
 
 
-@pytest.mark.parametrize("row", ["Std. dev.,3", "Median,5", "Count,10", "n,10", "SD,32.7", "Max,172.39"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Std. dev.,3",
+        "Median,5",
+        "Count,10",
+        "n,10",
+        "SD,32.7",
+        "Max,172.39",
+        ",10",
+        ",130.8",
+        "All sites,1308",
+    ],
+)
 def test_a_statistic_under_the_data_is_named(row):
     with pytest.raises(DataError, match="--last-row 11"):
         values("\n".join(["site,x", *(f"s{n},{flow}" for n, flow in enumerate(FLOWS)), row]))
