@@ -15,7 +15,9 @@ from infogeo.errors import DataError
 
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)
 _COUNTS = re.compile(r"counts?|freq(uency|uencies)?|occurrences|anzahl|häufigkeit|effectifs?|frecuencia")
-_MAYBE_COUNTS = re.compile(r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*count")
+_MAYBE_COUNTS = re.compile(
+    r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*(?<!ac)(?<!dis)count"
+)
 _CENSORED = re.compile(r"(is|was|right|still)?(cens(?!us)|susp|running|alive|surviv).*")
 _OBSERVED = re.compile(r"(is|has)?(status|state$|event|fail|dead|death|died|delta$|observed).*")
 _FAILURES = {"f", "fail", "failed", "failure", "dead", "died", "death", "event", "observed", "exact"}
@@ -171,20 +173,19 @@ def censoring_option(unused: Sequence[Column]) -> tuple[Column, str] | None:
     for column in unused:
         heading = bare(column.name)
         codes = {bare(cell.removesuffix(".0")): cell for cell in column.sample if kind(cell) != "missing"}
-        stopped = [code for code in codes if code in ("s", "c") or _CENSORED.fullmatch(code)] * (
-            len(codes) < 6
-        )
+        stopped = next((code for code in codes if code in ("s", "c") or _CENSORED.fullmatch(code)), "")
         named_so = _CENSORED.fullmatch(heading) or _OBSERVED.fullmatch(heading)
         flags = codes.keys() <= {"0", "1", *FLAGS}
         name = column.argument
         if codes.keys() & {"<", ">"} and codes.keys() <= {"<", ">", "=", "<=", ">="}:
             return column, "its signs to the values' own cells, as in <1,"
-        if stopped and (named_so or stopped[0][1:] or (len(codes) == 2 and codes.keys() & _FAILURES)):
-            return column, f"--censored {name}={shlex.quote(codes[stopped[0]])}"
+        paired = len(codes) == 2 and codes.keys() & _FAILURES
+        if stopped and len(codes) < 6 and (named_so or paired or stopped in ("censored", "suspended")):
+            return column, f"--censored {name}={shlex.quote(codes[stopped])}"
         varied = len(set(column.sample)) > 1 or len(column.sample) >= HEAD // 2  # later rows may differ
         if named_so and codes and flags and varied:
             return column, f"--{'censored' if _CENSORED.fullmatch(heading) else 'observed'} {name}"
-        coded = len(codes) == 2 and (codes.keys() & _FAILURES or all(map(str.isdecimal, codes)))
+        coded = paired or (len(codes) == 2 and all(map(str.isdecimal, codes)))
         if (named_so and coded) or (heading.startswith("censor") and 0 < len(codes) < 5 and not flags):
             return column, f"--censored {name}=CODE"
     return None

@@ -133,6 +133,6 @@ def _statistics(column: np.ndarray, data: np.ndarray, doubtful: np.ndarray) -> l
         odds = np.ptp(np.quantile(others, [0.25, 0.75])) / max(step, 2 * gap)
         if gap < step and odds >= _ODDS_APART and _step(others) > step:  # it alone has the last digit
             odds *= 2.0 ** min(len(others), 30)
-        if gap <= max(step / 2, 0.01 * abs(column[row])) if doubtful[row] else odds >= _ODDS_APART:
+        if odds >= _ODDS_APART or (doubtful[row] and gap <= max(step / 2, 0.01 * abs(column[row]))):
             found.append((row, odds))
     return found

@@ -102,8 +102,10 @@ def test_a_constant_comes_from_a_column_or_from_fix():
 
 def test_a_return_level_is_the_librarys_upper_quantile():
     arguments = ["gev", PIRIE, "--column", "Sea Level", "--return-period", "100", "--resamples", "200"]
-    (row,) = as_json("predict", *arguments, "--seed", "3")["return_levels"]
-    bagged = ig.predictive(ig.load("gev"), pd.read_csv(PIRIE).iloc[:, 1], resamples=200, rng=3)
+    (row,) = as_json("predict", *arguments, "--method", "nonparametric", "--seed", "3")["return_levels"]
+    bagged = ig.predictive(
+        ig.load("gev"), pd.read_csv(PIRIE).iloc[:, 1], method="nonparametric", resamples=200, rng=3
+    )
     assert row == pytest.approx({"period": 100, "plugin": 4.6884, "bagged": bagged.isf(0.01)}, rel=1e-5)
 
 
