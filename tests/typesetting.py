@@ -17,3 +17,10 @@ def faults(source, folder):
     log = (folder / "page.log").read_text(errors="replace")
     found = re.findall(r"^(?:!|Overfull|Missing character).*", log, re.MULTILINE)
     return found if "Output written" in log else [*found, "no output"]
+
+
+def pages(folder):
+    """Return how many pages the document that was last set in the folder has."""
+    return int(
+        re.search(r"\((\d+) pages?", (folder / "page.log").read_text(errors="replace").replace("\n", ""))[1]
+    )

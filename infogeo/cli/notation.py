@@ -9,14 +9,32 @@ import sympy
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from infogeo.latex.nodes import Name
 from infogeo.latex.printer import ordered_terms
 from infogeo.latex.text import greek
+from infogeo.model.named_integrals import IntegralCall
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _FUNCTIONS = {"gamma": "Γ", "loggamma": "log Γ", "zeta": "ζ", "beta": "B"}
 _SAMPLE = {"sbar": "s̄", "kbar": "k̄₂"}
 _SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
+_FROM_LATEX: list[tuple[str, Any]] = [
+    (r"\\overset\{(.)\}\{\\Gamma\}\{\}", r"Γ\1"),
+    (r"\\gamma\^\{2\}_\{\\mathrm\{Efron\}\}", "γ²"),
+    (r"\\(?:mathrm|mathbb|operatorname)\{(\w+)\}", r"\1"),
+    (r"\\hat\{([^}]*)\}", r"\1"),
+    (r"\\bar\{(.)\}", "\\1\u0304"),
+    (r"\\t?frac\{(\w+)\}\{(\w+)\}", r"(\1/\2)"),
+    (r"\\sqrt\{(.*)\}", r"√\1"),
+    (r"\\big[lr]", ""),
+    (r"\\([A-Za-z]+)", lambda word: {"ell": "ℓ", "dagger": "†"}.get(word[1]) or greek(word[1])),
+    (r"\^\{([†*])\}", r"\1"),
+    (r"\^\{(-?\d)\}", lambda power: power[1].translate(_RAISED)),
+    (r"_\{(\d)\}", lambda index: index[1].translate(_LOWERED)),
+    (r"[_^]\{(#.*)\}", r"[\1]"),
+    (r"([_^])\{([^}]*)\}", lambda script: script[1] + script[2].replace(" ", "")),
+]
 
 
 def _short(name: str) -> str:
@@ -25,6 +43,18 @@ def _short(name: str) -> str:
         return f"{_SAMPLE[stem]}[{','.join(map(_short, indices))}]"
     match = re.fullmatch(r"([^\W\d_]+)_?([0-9]*)", name)
     return greek(match[1]) + match[2].translate(_LOWERED) if match else name
+
+
+def _place(factor: sympy.Expr) -> tuple[bool, bool]:
+    base = factor.as_base_exp()[0]
+    return isinstance(base, Name), base.is_Add
+
+
+def from_latex(latex: str) -> str:
+    """Return the LaTeX of a report's own signs, which holds no name of a user's, as plain text."""
+    for pattern, replacement in _FROM_LATEX:
+        latex = re.sub(pattern, replacement, latex)
+    return latex.strip()
 
 
 class Notation(StrPrinter):
@@ -63,7 +93,26 @@ class Notation(StrPrinter):
 
     def _print_Function(self, call: sympy.Expr) -> str:
         name = type(call).__name__
+        if isinstance(call, IntegralCall) and call.index is not None:
+            name = (
+                "".join(f"∂_{self._print(call.integral.symbols[i])} " for i in call.index)
+                + f"log {call.integral.name}"
+            )
         return f"{_FUNCTIONS.get(name, name)}({self.stringify(call.args, ', ')})"
+
+    def _print_Mean(self, mean: sympy.Expr) -> str:
+        return f"E[{self._print(mean.args[0])}]"
+
+    def _print_Ratio(self, ratio: sympy.Expr) -> str:
+        return "/".join(map(self._closed, ratio.args))
+
+    def _print_Partial(self, partial: sympy.Expr) -> str:
+        call, *orders = partial.args
+        signs = (f"∂{str(place).translate(_LOWERED)}" * int(n) for place, n in enumerate(orders, 1))
+        return "".join(signs) + self._print(call)
+
+    def _print_Float(self, number: sympy.Float) -> str:
+        return f"{float(number):.12g}"
 
     def _print_polygamma(self, call: sympy.Expr) -> str:
         order, argument = call.args
@@ -78,7 +127,9 @@ class Notation(StrPrinter):
 
     def _closed(self, part: sympy.Expr) -> str:
         text = self._print(part)
-        simple = part.is_Function or (part.is_Atom and not re.search(r"[-/]", text))
+        simple = (part.is_Function and not text.startswith("∂")) or (
+            part.is_Atom and not re.search(r"[-/]", text)
+        )
         return text if simple else f"({text})"
 
     def _print_Pow(self, power: sympy.Expr, rational: bool = False) -> str:
@@ -92,9 +143,9 @@ class Notation(StrPrinter):
 
     def _print_Mul(self, product: sympy.Expr) -> str:
         coefficient, rest = product.as_coeff_Mul()
-        numerator, denominator = sympy.fraction(abs(coefficient))
+        numerator, denominator = abs(coefficient).as_numer_denom()
         above, below = [numerator], [denominator]
-        for factor in sorted(rest.as_ordered_factors(), key=lambda part: part.as_base_exp()[0].is_Add):
+        for factor in sorted(rest.as_ordered_factors(), key=_place):
             if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
                 below.append(
                     factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False)
@@ -112,7 +163,7 @@ class Notation(StrPrinter):
         text = ""
         for place, factor in enumerate(factors):
             part = self.parenthesize(factor, PRECEDENCE["Add"])
-            bare = place == 1 and factors[0].is_Integer and not re.match(r"\d|[A-Za-z]{2}|e", part)
+            bare = place == 1 and factors[0].is_Number and not re.match(r"\d|[A-Za-z]{2}|e", part)
             text += part if bare or not place else f"·{part}"
         return text or "1"
 

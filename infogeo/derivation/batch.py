@@ -58,7 +58,7 @@ def _relaxed(model: Model) -> Model:
     if isinstance(model, LinkedModel) and domain.integer:
         raise UnsupportedError("a regression's tensors follow from those of its base model.")
     between = replace(domain, integer=False, closed=(True, True))
-    return model.redeclared(variables={name: between}) if domain.integer else model
+    return model.redeclared(density=model.density, variables={name: between}) if domain.integer else model
 
 
 def _rule(densities: DensityBatch, share: np.ndarray, cuts: np.ndarray, fine: bool) -> GaussRule:

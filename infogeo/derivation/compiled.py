@@ -13,7 +13,7 @@ A quantity is NaN where it does not exist, and outside the domains.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ from infogeo.compiler.program import Program, assemble
 from infogeo.derivation.batch import BatchMoments
 from infogeo.derivation.engine import DETERMINANT, METRIC, Engine, engine_of
 from infogeo.derivation.interpolation import interpolated
-from infogeo.derivation.poles import Patch, patch, poles
+from infogeo.derivation.poles import Patch, Pole, patch, poles
 from infogeo.derivation.quantities import QUANTITIES, Quantity
 from infogeo.errors import ArgumentError, IrregularModelError, PrecisionError, UnsupportedError
 from infogeo.expectation.checked import Formula, parts, replaced
@@ -72,12 +72,13 @@ class _Closed:
 
     model: Model
     formula: Formula
+    poles: Callable[[], list[Pole]]
     program: Program
     condition: Program
 
     @cached_property
     def patches(self) -> list[tuple[Patch, Program]]:
-        found = (patch(self.model, self.formula, pole) for pole in poles(self.model, self.formula.value))
+        found = (patch(self.model, self.formula, pole) for pole in self.poles())
         return [(each, _program(self.model, each.factors)) for each in found if each]
 
     def values(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +110,7 @@ class Compiled:
         if formula := self.engine.closed_form(quantity):
             with suppress(UnsupportedError):
                 programs = (_program(self.model, a) for a in (formula.value, np.array([formula.condition])))
-                return _Closed(self.model, formula, *programs)
+                return _Closed(self.model, formula, partial(poles, self.engine, quantity), *programs)
         return None
 
     @cached_property

@@ -1,6 +1,6 @@
 """`derive`: a model's information geometry, the bias of its estimate, and the risk that bagging saves."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
@@ -11,20 +11,23 @@ import sympy as sp
 
 from infogeo.arguments.scalars import whole_number
 from infogeo.compiler.design import with_design
-from infogeo.derivation import expansions
+from infogeo.derivation import expansions, export, report
 from infogeo.derivation.arrays import geometries, lambdify
+from infogeo.derivation.censoring import censored, limit_of, require_inside
 from infogeo.derivation.design import covariate_columns, joint, row_counts, table
 from infogeo.derivation.engine import Engine, engine_of
 from infogeo.derivation.estimand import Estimand, expectation
 from infogeo.derivation.geodesic import Geodesic, geodesic
+from infogeo.derivation.linked import LinkedEngine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED, improvement
-from infogeo.derivation.symbols import published, simplified
+from infogeo.derivation.symbols import number, published, simplified
 from infogeo.errors import ArgumentError, IrregularModelError
 from infogeo.expectation.checked import parts
 from infogeo.model import Model, require_model
-from infogeo.model.arithmetic import exact
-from infogeo.model.grammar import parse
+from infogeo.model.atoms import off_atoms
+from infogeo.model.derivatives import derivatives
+from infogeo.model.linked import LinkedModel
 from infogeo.model.probes import Point
 
 MAX_DIGITS = 1000
@@ -32,11 +35,7 @@ _SHOWN = 300  # characters of one formula in a summary
 
 
 def _alpha(given: Any) -> sp.Expr:
-    return (
-        given
-        if isinstance(given, sp.Symbol)
-        else exact(parse(given, {}) if isinstance(given, str) else given)
-    )
+    return given if isinstance(given, sp.Symbol) else number(given)
 
 
 def _quantity(name: str, doc: str) -> Any:
@@ -57,6 +56,7 @@ class Derivation:
     model: Model
     design: Model | Mapping[str, np.ndarray] | None = None
     counts: np.ndarray | None = None  # how often each row of a table occurs
+    censored_at: sp.Expr | None = None
 
     metric = _quantity("metric", "The Fisher information of one observation, g_ab.")
     inverse_metric = _quantity("inverse_metric", "g^ab.")
@@ -73,15 +73,22 @@ class Derivation:
 
     @property
     def uncensored(self) -> "Derivation":
-        return self
+        return self if self.censored_at is None else _made(self.model, self.design, self.counts, None)
+
+    @property
+    def _observed(self) -> Model:
+        return self.model if self.censored_at is None else censored(self.model, self.censored_at)
 
     @cached_property
     def engine(self) -> Engine:
+        model = self._observed
         if isinstance(self.design, Model):
-            return engine_of(joint(self.model, self.design))
+            return engine_of(joint(model, self.design))
         if self.design is None:
-            return engine_of(self.model)
-        return Engine(self.model, table(self.model, self.design, self.counts))
+            return engine_of(model)
+        return (LinkedEngine if isinstance(model, LinkedModel) else Engine)(
+            model, table(model, self.design, self.counts)
+        )
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
@@ -105,6 +112,10 @@ class Derivation:
         """
         return published(self.model, self.engine.formula(improvement(self.model, prior)).value)
 
+    def prior_condition(self, prior: str) -> sp.Basic:
+        """Return where that gain's expectations converge."""
+        return published(self.model, self.engine.formula(improvement(self.model, prior)).condition)
+
     def quantity(self, text: str) -> Estimand:
         """Return a function of the parameters, such as "quantile(0.1)", with its bias and variance."""
         found = Estimand(self, text)
@@ -122,7 +133,7 @@ class Derivation:
     def geodesic(self, a: Mapping[str, Any], b: Mapping[str, Any], alpha: Any = 0) -> Geodesic:
         """Return the α-connection's geodesic from a to b, as a function of t in [0, 1]."""
         return geodesic(
-            self.engine, self.engine.model.point(a), self.engine.model.point(b), float(_alpha(alpha))
+            self.engine, self.engine.model.point(a), self.engine.model.point(b), float(number(alpha))
         )
 
     def distance(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
@@ -133,26 +144,48 @@ class Derivation:
         """Return a quantity as a function of arrays, which broadcast. Its own axes come last."""
         return lambdify(self.engine, name)
 
+    def code(self, name: str | Sequence[str], language: str = "python") -> str:
+        """Return the source of a function `name`, or of several. It needs only base R, or NumPy and SciPy."""
+        return export.code(self.engine, name, language)
+
     @cached_property
     def jeffreys_prior(self) -> sp.Expr:
         """√det g, not normalised."""
         return published(self.model, sp.sqrt(self.engine.formula("determinant").value.item()))
 
     @property
+    def score(self) -> sp.ImmutableMatrix:
+        """l_a, the derivatives of the log-density."""
+        return published(
+            self.model, np.vectorize(off_atoms, otypes=[object])(derivatives(self.engine.model)[0])
+        )
+
+    @property
+    def cox_snell(self) -> dict[str, Any]:
+        """κ_ab = E[l_ab], κ_abc = E[l_abc], and at [a, b, c] the derivative κ_ab^(c)."""
+        third, slopes = (
+            published(self.model, self.engine.formula(name).value)
+            for name in ("cumulants", "cumulant_slopes")
+        )
+        return {"kappa_ab": -self.metric, "kappa_abc": third, "kappa_ab_c": slopes}
+
+    @property
     def sample_size(self) -> sp.Symbol:
-        return expansions.sample_size(self.model)
+        return expansions.sample_size(self._observed)
 
     @cached_property
     def expansion(self) -> sp.Expr:
         """The parametric bootstrap predictive through 1/N, at the estimated parameters."""
         inverse, bias = (self.engine.formula(name).value for name in ("inverse_metric", "bias"))
-        return published(self.model, expansions.expansion(self.model, inverse, bias))
+        return published(self.model, expansions.expansion(self._observed, inverse, bias))
 
     @cached_property
     def nonparametric_expansion(self) -> sp.Expr:
         """The nonparametric one, in the symbols `sample_covariance` (s̄) and `sample_bias` (k̄₂)."""
         self.engine.formula("bias")
-        return published(self.model, expansions.expansion(self.model, *expansions.sample_moments(self.model)))
+        return published(
+            self.model, expansions.expansion(self._observed, *expansions.sample_moments(self.model))
+        )
 
     @property
     def sample_covariance(self) -> sp.ImmutableMatrix:
@@ -164,7 +197,7 @@ class Derivation:
 
     def expansion_at(self, point: Point, inverse: np.ndarray, bias: np.ndarray, digits: int) -> sp.Expr:
         floats = np.vectorize(lambda value: sp.Float(value, digits), otypes=[object])
-        formula = expansions.expansion(self.model, floats(inverse), floats(bias))
+        formula = expansions.expansion(self._observed, floats(inverse), floats(bias))
         return published(
             self.model, formula.xreplace({symbol: value.evalf(digits) for symbol, value in point.items()})
         )
@@ -216,26 +249,26 @@ class Derivation:
             return geometries(self, values)
         digits = None if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
         found = Geometry(self, self.engine.model.point(values), digits)
+        if self.censored_at is not None:
+            require_inside(self.engine.model, found.point)
         self.engine.check_mass(found.point)
         found.metric  # noqa: B018 (a model with no metric at this point is refused here, not later)
         return found
 
-    def latex(self, standalone: bool = False, third_order: bool = False) -> str:
-        """Return the report, as a fragment or as a document of its own."""
-        from infogeo.derivation.report import report
+    def latex(self, standalone: bool = False, third_order: bool = False, sections: Any = None) -> str:
+        """Return the report, as a fragment or as a document of its own.
 
-        return report(self, standalone, third_order)
+        `sections` are named as the attributes are. The definitions that they need come along.
+        """
+        names = REPORTED if sections is None else report.section_names(sections)
+        return report.report(self, standalone, [*names, *["third_order"] * third_order])
 
     def _repr_latex_(self) -> str:
-        from infogeo.derivation.report import display
-
-        return display(self)
+        return report.display(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         design = dict(self.design) if isinstance(self.design, Mapping) else self.design
-        if self.counts is None:
-            return derive, (self.model, design)
-        return derive_weighted, (self.model, design, self.counts)
+        return _made, (self.model, design, self.counts, self.censored_at)
 
     def __repr__(self) -> str:
         lines = [f"Derivation for {self.model.name or 'a model'}, in {', '.join(self.model.parameters)}"]
@@ -276,8 +309,17 @@ class _Conditions(Mapping[str, sp.Basic]):
 _derive_once = lru_cache(maxsize=128)(Derivation)
 
 
-def derive(model: Model, design: Any = None) -> Derivation:
-    """Return a model's formulas. `design` is the covariates' law: a Model, or a table of their values."""
+def _made(model: Model, design: Any, counts: np.ndarray | None, limit: sp.Expr | None) -> Derivation:
+    if isinstance(design, Mapping):
+        return Derivation(model, MappingProxyType(dict(design)), counts, limit)
+    return _derive_once(model, design, None, limit)
+
+
+def derive(model: Model, design: Any = None, *, censored_at: Any = None) -> Derivation:
+    """Return a model's formulas. `design` is the covariates' law: a Model, or a table of their values.
+
+    With `censored_at`, a number or a name, they are for observations that are censored on the right there.
+    """
     model, design = with_design(model, design)
     if not require_model(model).parameters:
         raise ArgumentError("the model has no free parameter, so there is nothing to derive.")
@@ -288,18 +330,19 @@ def derive(model: Model, design: Any = None) -> Derivation:
         )
     if design is not None and not model.covariates:
         raise ArgumentError("design= is the law of the covariates, and the model has none.")
-    if design is None or isinstance(design, Model):
-        return _derive_once(model, design)
-    return Derivation(model, MappingProxyType(covariate_columns(model, design)))
+    columns = design if design is None or isinstance(design, Model) else covariate_columns(model, design)
+    return _made(model, columns, None, None if censored_at is None else limit_of(model, censored_at))
 
 
-def derive_weighted(model: Model, columns: Mapping[str, np.ndarray], counts: Any) -> Derivation:
+def derive_weighted(
+    model: Model, columns: Mapping[str, np.ndarray], counts: Any, *, censored_at: Any = None
+) -> Derivation:
     """Return the formulas for a table whose rows occur `counts` times each, or once if that is None.
 
     Columns that are not covariates are passed over, so a model with none gives `derive(model)`.
     """
     model, columns = with_design(model, columns)
-    found = derive(model, columns if model.covariates else None)
+    found = derive(model, columns if model.covariates else None, censored_at=censored_at)
     if counts is None or not isinstance(found.design, Mapping):
         return found
     return replace(found, counts=row_counts(counts, found.design))

@@ -8,7 +8,7 @@ import sympy as sp
 
 from infogeo.arguments.columns import by_name, column, of_one_length, refuse_rows, row_labels
 from infogeo.compiler.domains import check_domains
-from infogeo.errors import ArgumentError, DataError
+from infogeo.errors import ArgumentError, DataError, UnsupportedError
 from infogeo.expectation.table import Table, tabulated
 from infogeo.model import Model
 from infogeo.model.arithmetic import substitute
@@ -18,6 +18,8 @@ _MOST_ROWS = 2**53  # beyond it, doubles skip whole numbers
 
 def joint(model: Model, design: Model) -> Model:
     """Return the model of covariates and response together. The design's parameters become constants."""
+    if model.atoms or design.atoms:
+        raise UnsupportedError("with atoms or with censoring, give the design as a table.")
     if len(design.variables) == len(model.covariates) == 1 and not set(model.covariates) & set(
         design.symbols
     ):

@@ -6,11 +6,13 @@ from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from infogeo.derivation.exact import ExactMoments
 from infogeo.derivation.numerical import NumericalMoments
 from infogeo.derivation.quantities import QUANTITIES, Quantity
-from infogeo.errors import IrregularModelError, LimitError, PrecisionError, UnsupportedError
+from infogeo.derivation.transformed import Transformed
+from infogeo.errors import InfogeoError, IrregularModelError, LimitError, PrecisionError, UnsupportedError
 from infogeo.expectation import check_density, check_mass_at
 from infogeo.expectation.checked import Checked, Formula
 from infogeo.expectation.limits import value_at
@@ -21,6 +23,7 @@ from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import Point, probes
 from infogeo.model.structure import Flaw, flaw, flaw_at
 
@@ -102,7 +105,18 @@ class Engine:
             raise found
         return found
 
+    @cached_property
+    def _transformed(self) -> Transformed | None:
+        origin = self.model.origin
+        if origin is None or self.table or len(origin.mapping) != len(self.model.parameters):
+            return None
+        return Transformed(self.model, dict(origin.mapping), engine_of(origin.base).formula)
+
     def _derive(self, quantity: Quantity) -> Formula:
+        if self._transformed:
+            with suppress(InfogeoError, ZeroDivisionError):  # the model's own derivation says what is amiss
+                return self._transformed.formula(quantity)
+
         def measure(point: Point, digits: int) -> tuple[Any, Any]:
             value, metric = (self._by_quadrature(which, point, digits) for which in (quantity, METRIC))
             return value, quantity.natural_size(doubles(metric)) * (quantity is not DETERMINANT)
@@ -117,7 +131,7 @@ class Engine:
 
     def closed_form(self, quantity: Quantity) -> Formula | None:
         """Return the formula, if numbers are best taken from it."""
-        if self.table:
+        if self.table or sp.Tuple(self.model.density, *self.model.atoms.values()).has(IntegralCall):
             return None
         try:
             return found if self.formula(METRIC).closed and (found := self.formula(quantity)).closed else None

@@ -127,7 +127,9 @@ def _statistic(model: Model, text: str) -> tuple[Model, sp.Expr]:
     value = value if isinstance(value, sp.Expr) else sp.Piecewise((1, value), (0, True))
     counts = [model.symbols[name] for name, domain in model.variables.items() if domain.integer]
     cuts = [sp.Ne(u, 0) for u in switches(value) if u.has(*model.variable_symbols) and not u.has(*counts)]
-    return (model.redeclared(support=sp.And(model.support, *cuts)) if cuts else model), value
+    return (
+        model.redeclared(density=model.density, support=sp.And(model.support, *cuts)) if cuts else model
+    ), value
 
 
 @lru_cache(maxsize=128)

@@ -14,11 +14,11 @@ import sympy as sp
 from infogeo.derivation.numerical import is_conditional, third_derivatives, unidentified
 from infogeo.derivation.quantities import Quantity
 from infogeo.errors import LimitError
-from infogeo.expectation.algebra.rational import BUDGET, Element, NoClosedFormError
-from infogeo.expectation.algebra.tidy import length
 from infogeo.expectation.checked import replaced
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.symbolic.exact import Exact, Random
+from infogeo.model.algebra.rational import BUDGET, Element, NoClosedFormError
+from infogeo.model.algebra.tidy import length
 from infogeo.model.derivatives import derivatives
 from infogeo.model.structure import flaw
 from infogeo.theory.geometry import Scalar

@@ -4,6 +4,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo.derivation.symbols import unused
+from infogeo.errors import UnsupportedError
 from infogeo.model import Model
 from infogeo.model.derivatives import derivatives
 from infogeo.theory.expansion import correction
@@ -29,6 +30,10 @@ def sample_moments(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 def expansion(model: Model, covariance: np.ndarray, bias: np.ndarray) -> sp.Expr:
     """Return p(1 + δ), the predictive through 1/N."""
+    if model.atoms:
+        raise UnsupportedError(
+            "the expansions of the predictive are for a model with no atoms and no censoring."
+        )
     score, hessian = derivatives(model)
     delta = correction(score[..., None], hessian[..., None], covariance, bias)[0]
     return model.density * (1 + delta / sample_size(model))

@@ -1,47 +1,41 @@
 """A function of the parameters that may call on the distribution, with its first two derivatives.
 
-A call with a closed form is replaced by it. Any other becomes a symbol, whose derivative is known:
+The distribution function is a formula, and so is a mean or a quantile that has a closed form. Any other mean
+or quantile becomes a symbol, whose derivative is known:
 
-    ∂_a E[f; X ≤ t] = E[f_a + f l_a; X ≤ t] + f(t) p(t) ∂_a t
-    ∂_a quantile(u) = (∂_a u - E[l_a; X ≤ q]) / p(q), by implicit differentiation of F(q) = u
+    ∂_a E[f] = E[f_a + f l_a]
+    ∂_a q = (∂_a u + ∂_a S(q)) / p(q), by implicit differentiation of 1 - S(q) = u
 """
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import flint
 import numpy as np
 import sympy as sp
 
 from infogeo.derivation.survival import SHARE, normal_quantiles, quantile_function, survival
-from infogeo.derivation.symbols import unused
 from infogeo.distribution.mixture import Mixture
 from infogeo.errors import ArgumentError, IrregularModelError, PrecisionError
 from infogeo.expectation import expect_formula
-from infogeo.expectation.checked import replaced
+from infogeo.expectation.checked import parts, replaced
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.expectation.regularity import off_poles, spelled
-from infogeo.model import Domain, Model
-from infogeo.model.atoms import at_atom, off_atoms
+from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives, smooth
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import Point
-from infogeo.model.quantities import CDF, MEAN, PDF, QUANTILE, SF, calls
+from infogeo.model.quantities import MEAN, PDF, QUANTILE, SF, calls
 from infogeo.model.structure import support_conditions
 
 _NEWTON_STEPS = 8
 
 
-@dataclass(frozen=True)
-class _Mean:
-    """E[function; X ≤ limit], or with `side` = -1 over X > limit. With no limit, it is the whole mean."""
-
+class _Mean(NamedTuple):
     function: sp.Expr
-    limit: sp.Expr | None = None
-    side: int = 1
 
 
 def _rational(value: Any) -> sp.Rational:
@@ -49,19 +43,21 @@ def _rational(value: Any) -> sp.Rational:
     return int(mantissa) * sp.Integer(2) ** int(exponent)
 
 
-@lru_cache(maxsize=128)
-def _one_side(model: Model, side: int) -> tuple[Model, sp.Symbol]:
-    """Return the continuous part on one side of a new constant, and that constant."""
-    ((name, domain),), cut = model.variables.items(), unused(model, "t")
-    bounds = Domain(domain.low if domain.low.is_number else -sp.oo, sp.oo, integer=domain.integer)
-    end = bounds.symbol(cut)
-    low, high = (domain.low, end) if side > 0 else (end + int(domain.integer), domain.high)
-    roles: Any = {
-        "parameters": model.parameters,
-        "constants": {cut: bounds, **model.constants, **model.covariates},
-    }
-    part = Model(model.density, {name: Domain(low, high, domain.integer)}, **roles, support=model.support)
-    return part, part.symbols[cut]
+def _values(expressions: np.ndarray, known: Point, digits: int, closed: bool) -> np.ndarray:
+    """Return balls. A named integral has limited precision, so a value that is lost in it is 0."""
+    expressions = replaced(expressions, normal_quantiles(expressions, digits))
+    if closed:
+        return value_at(expressions, known, digits, "the quantity")
+    for bits in (8 * digits + 64, 16 * digits + 400):
+        with flint.ctx.workprec(bits):
+            found = evaluate(expressions.flat, balls(known))
+        if (found[0].rel_accuracy_bits() > 3.3 * digits or bits > 8 * digits + 64) and all(
+            value.is_finite() for value in found
+        ):
+            return np.array(
+                [0 * value.mid() if value.contains(0) else value for value in found], dtype=object
+            )
+    raise PrecisionError(f"the quantity could not be evaluated at {spelled(known)}.")
 
 
 def _rough_quantile(model: Model, share: sp.Expr, point: Point) -> float:
@@ -113,7 +109,7 @@ class Functional:
         self.conditions += [each.xreplace({self.x: at}) for each in support_conditions(self.model)]
         if sp.And(*self.conditions) is sp.false:
             raise ArgumentError(f"{self.x} = {at} is outside the support, where the quantity does not vary.")
-        return value.xreplace({self.x: at})
+        return value.subs(self.x, at)
 
     def _resolved(self, function: sp.Function, argument: sp.Expr | None = None) -> sp.Expr:
         model, x = self.model, self.x
@@ -136,24 +132,18 @@ class Functional:
         argument = sp.floor(argument) if model.discrete and argument.is_number else argument
         if model.discrete and (argument - model.variables[x.name].low).is_extended_negative:
             return sp.Integer(function is SF)
-        if (tail := survival(model)) is not None:
-            return self._within(tail if function is SF else 1 - tail, argument)
-        if argument not in model.atoms:
-            self._within(sp.S.One, argument)
-        return self._named(_Mean(sp.S.One, argument, 1 if function is CDF else -1))
+        tail = survival(model)
+        value = tail if function is SF else 1 - tail
+        return value.xreplace({x: argument}) if argument in model.atoms else self._within(value, argument)
 
     def _slope(self, name: sp.Dummy, a: int) -> sp.Expr:
-        part, score = self.parts[name], derivatives(self.model)[0][a]
-        if not isinstance(part, _Mean):
-            side = -1 if part.is_number and part > sp.S.Half else 1  # the smaller tail keeps its digits
-            moved = self._derivative(part, a) - side * self._named(_Mean(score, name, side))
-            return moved / smooth(self.model.density).xreplace({self.x: name})
-        function = part.function.diff(self.model.parameter_symbols[a]) + part.function * score
-        inside = self._named(_Mean(function, part.limit, part.side))
-        if part.limit is None or (motion := self._derivative(part.limit, a)) == 0:
-            return inside
-        height = (off_atoms(part.function) * smooth(self.model.density)).xreplace({self.x: part.limit})
-        return inside + part.side * height * motion
+        part, symbol = self.parts[name], self.model.parameter_symbols[a]
+        if isinstance(part, _Mean):
+            return self._named(
+                _Mean(part.function.diff(symbol) + part.function * derivatives(self.model)[0][a])
+            )
+        slope, height = smooth(survival(self.model)).diff(symbol), smooth(self.model.density)
+        return (self._derivative(part, a) + slope.subs(self.x, name)) / height.subs(self.x, name)
 
     def _derivative(self, expression: sp.Expr, a: int) -> sp.Expr:
         through = [
@@ -172,87 +162,62 @@ class Functional:
             found[a, b] = found[b, a] = self._derivative(self.gradient[a], b)
         return found
 
-    def _at_atoms(self, part: _Mean, limit: sp.Expr) -> sp.Expr:
-        terms = (
-            (
-                mass * at_atom(part.function, self.x, number, place),
-                sp.Le(place, limit) if place.is_finite else sp.false,
-            )
-            for number, (place, mass) in enumerate(self.model.atoms.items(), 1)
-        )
-        return sp.Add(
-            *(sp.Piecewise((term, below if part.side > 0 else ~below), (0, True)) for term, below in terms)
-        )
-
-    def written(self, expression: sp.Expr) -> sp.Expr:
+    def written(self, expression: sp.Basic) -> sp.Expr:
         """Return the expression with an Integral, a Sum or quantile(p) for each part."""
-        domain = self.model.variables[self.x.name]
         shown: dict[sp.Expr, sp.Expr] = {}
         for name, part in self.parts.items():
-            if not isinstance(part, _Mean):
-                shown[name] = QUANTILE(part.xreplace(shown))
-            elif part.limit is None:
+            if isinstance(part, _Mean):
                 shown[name] = expect_formula(self.model, [part.function]).value[0]
             else:
-                limit, body = part.limit.xreplace(shown), off_atoms(part.function) * self.model.density
-                body = sp.Piecewise((body, self.model.support), (0, True))
-                ends = (domain.low, limit) if part.side > 0 else (limit + int(domain.integer), domain.high)
-                shown[name] = (sp.Sum if domain.integer else sp.Integral)(
-                    body, (self.x, *ends)
-                ) + self._at_atoms(part, limit)
-        return replaced(np.array(expression), shown).item()
+                shown[name] = QUANTILE(part.xreplace(shown))
+        return (
+            expression.subs(shown)
+            if expression.has(sp.Derivative)
+            else replaced(np.array(expression), shown).item()
+        )
 
     def _number(self, expression: sp.Expr, known: Point, digits: int) -> sp.Rational:
-        array = np.array([expression])
-        array = replaced(array, normal_quantiles(array, digits))
-        return _rational(value_at(array, known, digits, "the quantity")[0])
+        closed = not expression.has(IntegralCall)
+        return _rational(_values(np.array([expression]), known, digits, closed)[0])
 
     def _mean_at(self, part: _Mean, known: Point, digits: int) -> sp.Rational:
-        model, function, rest = self.model, part.function, sp.S.Zero
         point = {symbol: value for symbol, value in known.items() if symbol not in self.parts}
-        if part.limit is not None:
-            limit = part.limit if part.limit.is_Rational else self._number(part.limit, known, digits)
-            rest = self._number(self._at_atoms(part, limit), known, digits)
-            model, end = _one_side(model, part.side)
-            function = off_atoms(function).xreplace({self.x: model.variable_symbols[0]})
-            point[end] = limit
-            low, high = evaluate([(d := model.variables[self.x.name]).low, d.high], balls(point))
-            if not (low <= high if d.integer else low < high):
-                return rest
-        quadrature = Quadrature(model, point, digits)
-        return rest + _rational(
-            quadrature.mean(
-                lambda at: (at(function), at(sp.S.One)), "the quantity", normalised=part.limit is None
-            )
-        )
+        quadrature = Quadrature(self.model, point, digits)
+        return _rational(quadrature.mean(lambda at: (at(part.function), at(sp.S.One)), "the quantity"))
 
     def _quantile_at(self, share: sp.Expr, known: Point, digits: int) -> sp.Rational:
         """Start from the quantile in doubles, and polish it by Newton's method."""
         model, share = self.model, self._number(share, known, digits)
         if not 0 < share < 1:
             raise ArgumentError(f"quantile takes a probability between 0 and 1, not {float(share):g}.")
-        side, tail = (1, share) if 2 * share <= 1 else (-1, 1 - share)
-        place = sp.Rational(_rough_quantile(model, share, known))
+        place, tail = sp.Rational(_rough_quantile(model, share, known)), min(share, 1 - share)
+        beyond = survival(model) if 2 * share > 1 else 1 - survival(model)
         for _ in range(_NEWTON_STEPS):
-            gap = self._mean_at(_Mean(sp.S.One, place, side), known, digits) - tail
-            height = self._number(model.density, known | {self.x: place}, digits)
+            mass, height = (
+                self._number(each, known | {self.x: place}, digits) for each in (beyond, model.density)
+            )
             if not height > 0:
                 break
-            place = sp.Rational((place - side * gap / height).evalf(digits + 20))
-            if gap**2 < tail**2 * sp.Integer(10) ** -digits:
+            place = sp.Rational(
+                (place + (mass - tail) / height * (1 if 2 * share > 1 else -1)).evalf(digits + 20)
+            )
+            if (mass - tail) ** 2 < tail**2 * sp.Integer(10) ** -digits:
                 return place
         raise PrecisionError(f"the quantile at {float(share):g} could not be found to {digits} digits.")
 
     def at(self, point: Point, digits: int) -> tuple[flint.arb, np.ndarray, np.ndarray]:
         """Return the value, the gradient and the Hessian, as balls."""
         wanted, m = np.array([self.value, *self.gradient, *self.hessian.flat]), len(self.gradient)
-        known = off_poles(self.model, point, digits) if self.parts else dict(point)
+        closed = not (self.parts or self.value.has(IntegralCall))
+        known = dict(point) if closed else off_poles(self.model, point, digits)
         for name, part in self.parts.items():
             self._require(known, point)
             find = self._mean_at if isinstance(part, _Mean) else self._quantile_at
             known = known | {name: find(part, known, digits + 3)}
         self._require(known, point)
-        values = value_at(replaced(wanted, normal_quantiles(wanted, digits)), known, digits, "the quantity")
+        values = _values(
+            wanted, known, digits, not any(isinstance(node, IntegralCall) for node in parts(wanted))
+        )
         return values[0], values[1 : m + 1], values[m + 1 :].reshape(m, m)
 
     def _require(self, known: Point, point: Point) -> None:

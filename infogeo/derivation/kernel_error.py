@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo import expectation
-from infogeo.derivation.report import declaration
+from infogeo.derivation.declared import declaration
 from infogeo.derivation.symbols import unused
 from infogeo.errors import ArgumentError, InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.expectation.limits import value_at
@@ -125,10 +125,10 @@ class KernelError:
 
     def latex(self, standalone: bool = False) -> str:
         """Return the formulas as a LaTeX fragment, or as a whole document."""
-        return document(self._title, self._sections(), standalone)
+        return document(self._title, self.sections(), standalone)
 
     def _repr_latex_(self) -> str:
-        return notebook(self._title, self._sections())
+        return notebook(self._title, self.sections())
 
     def __repr__(self) -> str:
         rows = {
@@ -176,7 +176,8 @@ class KernelError:
     def _unused(self, name: str) -> sp.Symbol:
         return sp.Symbol(unused(self.model, name, "_h"), positive=True)
 
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
+        """Return the report, the model first."""
         d, n, c = self._dimension, self.sample_size, self.constant
         volume = "h" if d == 1 else f"h^{d}"
         sections = [
@@ -220,5 +221,7 @@ def derive_kernel_error(model: Model, kernel: str = "gaussian") -> KernelError:
         raise UnsupportedError(
             f"a kernel estimate needs continuous variables, and {counts[0]} takes whole values."
         )
+    if model.atoms:
+        raise UnsupportedError("a kernel estimate needs a density with no atoms.")
     expectation.check_density(model)
     return KernelError(model, name)

@@ -5,16 +5,25 @@ indices over the parameters is formed, so a regression may have hundreds.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from infogeo.compiler.design import link_program
 from infogeo.derivation.compiled import tensors
+from infogeo.derivation.engine import METRIC, QUADRATURE, Engine, engine_of
+from infogeo.derivation.quantities import QUANTITIES, Quantity
+from infogeo.errors import IrregularModelError
+from infogeo.expectation import check_density, check_mass_at
+from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.linked import LinkedModel, base_of
+from infogeo.model.probes import Point
 
 _TERMS = 2**21
+_WHITENED = 0.1  # how far from the identity rounding may leave a whitened metric
 
 
 def _slopes(model: Model, columns: Mapping[str, np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -102,3 +111,67 @@ def information_and_bias(
         leverages = np.einsum("arp,brp->abr", turned @ inverse, turned)
         adjustment += np.einsum("cr,crp->p", np.einsum("abr,abcr->cr", leverages, connection_of_rows), turned)
     return information, -inverse @ adjustment / 2
+
+
+class LinkedEngine(Engine):
+    """A regression's engine. The metric, its inverse and the bias in doubles come from the base model."""
+
+    model: LinkedModel
+    table: Table
+
+    def admit(self, quantity: Quantity | None) -> None:
+        engine_of(self.model.base).admit(quantity)
+
+    def _columns(self, point: Point) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        columns = {
+            symbol.name: column for symbol, column in zip(self.table.symbols, self.table.rows.T, strict=True)
+        }
+        columns |= {
+            s.name: np.full(len(self.table.rows), float(point[s])) for s in self.model.constant_symbols
+        }
+        return np.array([float(point[symbol]) for symbol in self.model.parameter_symbols]), columns
+
+    def check_mass(self, point: Point) -> None:
+        """Check the base model at the rows where a predictor is extreme."""
+        (parameters, columns), base = self._columns(point), self.model.base
+        check_density(base)
+        slopes, offsets = _slopes(self.model, columns, len(self.table.rows))
+        predictors, varying = (
+            slopes @ parameters + offsets,
+            tuple(each.parameter for each in self.model.predictors),
+        )
+        for row in {*predictors.argmin(axis=1), *predictors.argmax(axis=1)}:
+            with np.errstate(all="ignore"):
+                values = np.reshape(
+                    link_program(base, varying, 2).run(predictors[:, row]), (len(predictors), -1)
+                )[:, 0]
+            check_mass_at(
+                base,
+                {name: each[row] for name, each in columns.items()}
+                | dict(zip(base.parameters, values, strict=True)),
+            )
+
+    def numbers(self, which: str | Quantity, point: Point, digits: int | None) -> tuple[np.ndarray, str]:
+        quantity = QUANTITIES[which] if isinstance(which, str) else which
+        if digits is not None or quantity not in map(QUANTITIES.get, ("metric", "inverse_metric", "bias")):
+            return super().numbers(quantity, point, digits)
+        self.admit(quantity)
+        (parameters, columns), shares = self._columns(point), self.table.counts / self.table.counts.sum()
+        moments = partial(information_and_bias, self.model, columns, shares, parameters)
+        metric = moments(np.eye(len(parameters)), metric_only=True)[0]
+        method = (
+            "closed form"
+            if engine_of(self.model.base).closed_form(QUANTITIES["skewness" if quantity.needs else "metric"])
+            else QUADRATURE
+        )
+        if quantity is METRIC and np.isfinite(metric).all():
+            return metric, method
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            root = np.linalg.inv(np.linalg.cholesky(metric)).T  # in which the metric is nearly the identity
+            whitened, bias = moments(root, metric_only=not quantity.needs)
+            found = root @ bias if quantity.needs else root @ np.linalg.solve(whitened, root.T)
+            if np.isfinite(found).all() and np.allclose(whitened, np.eye(len(root)), atol=_WHITENED):
+                return found, method
+        raise IrregularModelError(
+            f"{quantity.title} diverges at some row of the design, or the metric is singular."
+        )

@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import read_only
+from infogeo.derivation import symbols
 from infogeo.derivation.engine import DETERMINANT, METRIC, QUADRATURE, Engine
 from infogeo.derivation.estimand import EstimandAt, expectation_at, functional, with_covariates
 from infogeo.derivation.quantities import QUANTITIES, Quantity, improvement
@@ -20,7 +21,6 @@ from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, to_mpf
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.model import Model
-from infogeo.model.arithmetic import exact
 from infogeo.model.balls import evaluate
 from infogeo.model.probes import Point
 from infogeo.results import by_fields
@@ -103,14 +103,14 @@ class Geometry:
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c."""
-        share = (1 - exact(alpha)) / 2
+        share = (1 - symbols.number(alpha)) / 2
         with mpmath.workdps((self.digits or 15) + 3):
             weight = float(share) if self.digits is None else mpmath.mpf(share.evalf(self.digits + 3))
             return self.e_connection + self.skewness * weight
 
     def curvature(self, alpha: Any = 0) -> Any:
         """Return the scalar curvature of the α-connection."""
-        if (alpha := exact(alpha)) == 0:
+        if (alpha := symbols.number(alpha)) == 0:
             return self.scalar_curvature
         flat, coefficient = self._raw("scalar_curvature"), self._raw("curvature_coefficient")
         with flint.ctx.workprec(4 * (self.digits or 17)):

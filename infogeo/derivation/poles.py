@@ -5,8 +5,9 @@ a function of the one parameter times powers of the others. The function is inte
 points, from values in ball arithmetic.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import flint
@@ -14,6 +15,8 @@ import numpy as np
 import sympy as sp
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 
+from infogeo.derivation.engine import METRIC, Engine
+from infogeo.derivation.quantities import Quantity
 from infogeo.errors import InfogeoError
 from infogeo.expectation.checked import Formula, parts
 from infogeo.expectation.limits import value_at
@@ -24,6 +27,12 @@ from infogeo.model.probes import Point, probes
 
 _RADII = [sp.Rational(n, 1000) for n in (2, 5, 10, 20, 50, 100, 150, 200, 250, 300)]
 _REACH = sp.Rational(3, 4)  # of the way to the next singularity, where 40 points still give eleven digits
+_STEPS = [
+    sp.Rational(1, n) for n in (10, 16, 25, 50, 100, 200)
+]  # between the points of a bridge across a pole
+_CLEARANCE = 8  # steps to the nearest other singularity
+_BRIDGE = 5e-8  # the error of interpolation, relative to the largest value
+_SHORT = 16  # parts of a denominator
 _POINTS = 40
 _BITS_KEPT = 30  # by ball arithmetic at a double's precision, outside a patch
 _TOLERANCE = 1e-11  # of a polynomial, relative to its largest coefficient
@@ -35,6 +44,7 @@ class Pole:
 
     symbol: sp.Symbol
     centre: sp.Expr
+    gaps: tuple[sp.Expr, ...] = ()  # to the symbol's other poles, where they are numbers
 
 
 @dataclass(frozen=True)
@@ -62,18 +72,31 @@ def _zeros(base: sp.Expr) -> Iterator[Pole]:
             yield Pole(symbol, sp.factor(-base.xreplace({symbol: sp.S.Zero}) / slope))
             return
     for symbol in symbols:
-        yield from (Pole(symbol, at) for at in (sp.S.Zero, sp.S.One) if base.xreplace({symbol: at}) == 0)
+        places = (sp.S.Zero, sp.S.One, *symbols[symbols.index(symbol) + 1 :])
+        yield from (Pole(symbol, at) for at in places if base.xreplace({symbol: at}) == 0)
 
 
-def poles(model: Model, value: np.ndarray) -> list[Pole]:
-    """Return where the short denominators vanish, whether the formula is finite there or not."""
+def poles(engine: Engine, quantity: Quantity) -> list[Pole]:
+    """Return where the short denominators vanish, whether the formula is finite there or not.
+
+    Those of the metric count too, since dividing by its determinant can hide them in a long sum.
+    """
+    model = engine.model
     known = {*model.parameter_symbols, *model.constant_symbols, *model.covariate_symbols}
-    bases = {node.base for node in parts(value) if node.is_Pow and node.exp.is_negative}
+    every = parts(engine.formula(quantity).value) | parts(engine.formula(METRIC).value)
+    bases = {node.base for node in every if node.is_Pow and node.exp.is_negative}
     short = [
-        base for base in bases if len(parts(np.array([base]))) < 16 and not base.has(sp.Integral, sp.Sum)
+        base for base in bases if len(parts(np.array([base]))) < _SHORT and not base.has(sp.Integral, sp.Sum)
     ]
     found = {pole for base in short if base.free_symbols <= known for pole in _zeros(base)}
-    return sorted(found, key=lambda pole: (pole.symbol.name, sp.default_sort_key(pole.centre)))
+
+    def with_gaps(pole: Pole) -> Pole:
+        gaps = (other.centre - pole.centre for other in found if other.symbol == pole.symbol)
+        return replace(pole, gaps=tuple(gap for gap in gaps if gap.is_number and gap != 0))
+
+    return sorted(
+        map(with_gaps, found), key=lambda pole: (pole.symbol.name, sp.default_sort_key(pole.centre))
+    )
 
 
 def holds(model: Model, condition: sp.Basic, point: Point) -> bool:
@@ -113,11 +136,10 @@ def _factors(formula: Formula, symbol: sp.Symbol, points: list[Point]) -> list[s
 
 def _edge(model: Model, formula: Formula, pole: Pole, point: Point, side: int) -> sp.Rational:
     """Return how far to one side doubles lose the formula's digits, short of the next singularity."""
-    others = [other.centre for other in poles(model, formula.value) if other.symbol == pole.symbol]
     reached = sp.S.Zero
     for radius in _RADII:
         beyond = point | {pole.symbol: pole.centre + side * radius / _REACH}
-        passed = (c.is_number and 0 < side * (c - pole.centre) <= radius / _REACH for c in others)
+        passed = (0 < side * gap <= radius / _REACH for gap in pole.gaps)
         if any(passed) or not holds(model, formula.condition, beyond):
             break
         reached = radius
@@ -161,3 +183,44 @@ def patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
         return _patch(model, formula, pole)
     except InfogeoError:
         return None
+
+
+def _is_smooth_enough(
+    engine: Engine, quantity: Quantity, point: Point, symbol: sp.Symbol, step: sp.Expr
+) -> bool:
+    """Tell whether the eight nearest points give the value at the pole."""
+    offsets = np.r_[-4:5]
+    values = [
+        doubles(engine.numbers(quantity, point | {symbol: point[symbol] + int(j) * step}, None)[0])
+        for j in offsets
+    ]
+    difference = np.diff(values, 8, axis=0)[0] / math.comb(8, 4)
+    return bool(np.all(np.abs(difference) <= _BRIDGE * np.abs(values).max(axis=0)))
+
+
+def step_across(engine: Engine, quantity: Quantity, pole: Pole) -> sp.Expr | None:
+    """Return the spacing of ten points round a pole from which to interpolate, if it is removable.
+
+    The widest that serves is best, as the formula keeps more of its digits there.
+    """
+    model, formula, symbol = engine.model, engine.formula(quantity), pole.symbol
+    averaged = engine.table.symbols if engine.table else ()
+    unit = sp.Abs(pole.centre) if pole.centre.free_symbols else min(abs(pole.centre), 1) or sp.S.One
+    tried = engine.closed_form(quantity) is not None  # by quadrature, trying the wider steps would be slow
+    for start in samples(model, formula.condition, {}):
+        point = {s: value for s, value in start.items() if s not in averaged} | {
+            symbol: pole.centre.xreplace(start)
+        }
+        for step in (unit * share for share in _STEPS[0 if tried else 2 :] if point[symbol].is_finite):
+            reach = _CLEARANCE * step.xreplace(point)
+            ends = (point | {symbol: point[symbol] + side * reach} for side in (-1, 1))
+            if all(abs(gap) > reach for gap in pole.gaps) and all(
+                holds(model, formula.condition, end) for end in ends
+            ):
+                try:
+                    engine.numbers(quantity, point, None)
+                    if not tried or _is_smooth_enough(engine, quantity, point, symbol, step.xreplace(point)):
+                        return step
+                except InfogeoError:
+                    return None
+    return None

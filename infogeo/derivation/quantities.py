@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """`title` names it in an error, and `heading`, `latex`, `plain` and `text` show it in a report.
+    """`title` names it in an error, and `heading`, `latex` and `text` show it in a report.
+
+    Those two name the report's letters, as `contractions` does, and `script` is how an entry's indices stand.
 
     It has a `formula` over moments, or else is written in another quantity, `source`, and holds where that
     does. `indices` has +1 for each lower index and -1 for each upper one. `needs` names the moments that must
@@ -43,7 +45,7 @@ class Quantity:
     third: bool = False
     heading: str = ""
     latex: str = ""
-    plain: str = ""
+    script: str = ""
     text: str = ""
 
     @property
@@ -80,8 +82,7 @@ QUANTITIES = {
         indices=(1, 1),
         symmetry="full",
         heading="Fisher metric",
-        latex="g",
-        plain="g",
+        latex="$g",
         text="The information in one observation.",
     ),
     "inverse_metric": Quantity(
@@ -90,8 +91,7 @@ QUANTITIES = {
         indices=(-1, -1),
         symmetry="full",
         heading="Inverse metric",
-        latex="g",
-        plain="g⁻¹",
+        latex="$g",
     ),
     "determinant": Quantity("the Jeffreys prior", lambda m: m.determinant),
     "skewness": Quantity(
@@ -101,8 +101,7 @@ QUANTITIES = {
         symmetry="full",
         needs=("skewness",),
         heading="Skewness tensor",
-        latex="T",
-        plain="T",
+        latex="$T",
     ),
     "e_connection": Quantity(
         "the e-connection",
@@ -112,7 +111,6 @@ QUANTITIES = {
         needs=("e_connection",),
         heading="Exponential connection",
         latex=r"\overset{e}{\Gamma}{}",
-        plain="Γe",
     ),
     "m_connection": Quantity(
         "the m-connection",
@@ -122,7 +120,6 @@ QUANTITIES = {
         needs=_BOTH,
         heading="Mixture connection",
         latex=r"\overset{m}{\Gamma}{}",
-        plain="Γm",
     ),
     "bias": Quantity(
         "the bias",
@@ -131,36 +128,35 @@ QUANTITIES = {
         symmetry="none",
         needs=_BOTH,
         heading="Bias of the maximum-likelihood estimate",
-        latex="k_{2}",
-        plain="k₂",
-        text="From N observations, the bias is k₂/N + O(N⁻²).",
+        latex="${k2}_{2}",
+        script=r"(\hat{#})",
+        text="From $N observations, the bias is ${k2}₂/$N + O($N⁻²).",
     ),
     "risk_improvement": Quantity(
         "the risk improvement",
         geometry.risk_improvement,
         needs=(*_BOTH, "mean"),
         heading="Gain from bagging",
-        latex="c",
-        plain="c",
-        text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by c/N².",
+        latex="$c",
+        text="Bootstrap prediction lowers the plug-in's Kullback–Leibler risk by $c/$N². "
+        "Stopping at $B plain resamples gives back $m/(2$N$B), with $m = $count, "
+        "so that bagging pays from $B = $m$N/(2$c).",
     ),
     "bayes_improvement": Quantity(
         "the gain of Jeffreys' prior",
         priors.jeffreys_improvement,
         needs=(*_BOTH, "mean"),
         heading="Gain from Jeffreys' prior",
-        latex=r"c_{\mathrm{J}}",
-        plain="c_J",
-        text="The Bayesian predictive of Jeffreys' prior lowers the same risk by this over N².",
+        latex=r"${c}_{\mathrm{J}}",
+        text="The Bayesian predictive of Jeffreys' prior lowers the same risk by this over $N².",
     ),
     "bartlett": Quantity(
         "Bartlett's correction",
         geometry.bartlett,
         needs=(*_BOTH, "mean"),
         heading="Bartlett correction",
-        latex=r"\varepsilon",
-        plain="ε",
-        text="The likelihood-ratio statistic has the mean m + ε/N, with m parameters.",
+        latex="$eps",
+        text="The likelihood-ratio statistic has the mean $m + $eps/$N, with $m = $count.",
     ),
     "curvature_coefficient": Quantity("the curvature", geometry.curvature_coefficient, needs=("skewness",)),
     "scalar_curvature": Quantity(
@@ -168,8 +164,7 @@ QUANTITIES = {
         geometry.scalar_curvature,
         needs=(*_BOTH, "mean"),
         heading="Scalar curvature",
-        latex="R",
-        plain="R",
+        latex="$R",
     ),
     "efron_curvature": Quantity(
         "Efron's curvature",
@@ -177,31 +172,61 @@ QUANTITIES = {
         needs=("e_connection", "mean"),
         heading="Efron's curvature",
         latex=r"\gamma^{2}_{\mathrm{Efron}}",
-        plain="γ²",
     ),
     "jeffreys_prior": Quantity(
-        source="determinant", heading="Jeffreys prior", latex=r"\sqrt{\det g}", plain="√det g"
+        source="determinant",
+        heading="Jeffreys prior",
+        latex=r"\pi_{\mathrm{J}}",
+        text="The square root of the metric's determinant, not normalised.",
     ),
     "expansion": Quantity(
         source="bias",
         heading="Parametric bootstrap predictive",
-        latex=r"p^{\dagger}",
-        plain="p†",
-        text="Through order 1/N, with the parameters at their estimates.",
+        latex=r"$p^{\dagger}",
+        text="Through order 1/$N, with the parameters at their estimates.",
     ),
     "nonparametric_expansion": Quantity(
         source="bias",
         heading="Nonparametric bootstrap predictive",
-        latex="p^{*}",
-        plain="p*",
-        text="Through order 1/N, with the sample's sandwich covariance s̄ and bias k̄₂.",
+        latex="$p^{*}",
+        text="Through order 1/$N, with the sample's sandwich covariance s̄ and bias k̄₂.",
+    ),
+}
+REPORTED = tuple(name for name, quantity in QUANTITIES.items() if quantity.heading)
+# These are in a report only if they are asked for, or needed.
+QUANTITIES |= {
+    "score": Quantity(heading="Log-density", text="A subscript on ℓ is a derivative in that parameter."),
+    "cumulants": Quantity(
+        "the bias",
+        geometry.cumulants,
+        indices=(1, 1, 1),
+        symmetry="full",
+        needs=_BOTH,
+        heading="Expected third derivatives of the log-density",
+        latex="$kappa",
+    ),
+    "cumulant_slopes": Quantity(
+        "the bias",
+        geometry.cumulant_slopes,
+        indices=(1, 1, 1),
+        symmetry="pair",
+        needs=_BOTH,
+        heading="Derivatives of the expected Hessian",
+        latex="$kappa",
+        script="_{#}^{(#)}",
+    ),
+    "cox_snell": Quantity(
+        heading="The bias in Cox and Snell's notation",
+        text="Each $kappa is for one observation. From $N of them, the bias is ${k2}₂/$N + O($N⁻²).",
+    ),
+    "third_order": Quantity(
+        heading="Third order", text="The gain from bagging is $c/$N² + ${c}₃/$N³ + O($N⁻⁴)."
     ),
 }
 FROM_MOMENTS = (
     *("metric", "inverse_metric", "determinant", "skewness", "e_connection", "m_connection", "bias"),
     *("risk_improvement", "scalar_curvature", "efron_curvature"),
 )  # these decide whether a derivation is in closed form
-REPORTED = tuple(name for name, quantity in QUANTITIES.items() if quantity.heading)
 NUMERICAL = tuple(name for name in REPORTED if not name.endswith("expansion"))
 
 

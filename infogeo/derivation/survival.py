@@ -1,4 +1,4 @@
-"""A model's survival function and its inverse, as formulas, where they have closed forms."""
+"""A model's survival function as a formula, and its inverse where it can be undone step by step."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,6 +12,9 @@ from infogeo.compiler.distribution_function import components
 from infogeo.errors import UnsupportedError
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.forms.survival import survival_function
+from infogeo.model.functions import BY_CLASS
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import probes
 from infogeo.model.substitutions import zeros
 
@@ -47,14 +50,13 @@ def _as_powers(exponent: sp.Expr) -> sp.Expr:
 
 
 @lru_cache(maxsize=128)
-def survival(model: Model) -> sp.Expr | None:
-    """Return P(X > x) for x in the support of a model with no atoms, or None if no closed form is found."""
-    if model.atoms:
-        return None
-    if (declared := getattr(model, "survival", None)) is not None:
-        return declared
-    if found := components(model):
-        return sp.Add(*(_inside(part.log_weight) * _inside(part.log_survival) for part in found))
+def survival(model: Model) -> sp.Expr:
+    """Return P(X > x) for x in the support. A form in the density's own terms is the shortest to undo."""
+    if model.atoms or model.survival is not None:
+        return survival_function(model)
+    found = sp.Add(*(_inside(part.log_weight) * _inside(part.log_survival) for part in components(model)))
+    if found != 0 and all(call.func in BY_CLASS for call in found.atoms(sp.Function)):
+        return found
     (x,), (domain,) = model.variable_symbols, model.variables.values()
     if not model.discrete and domain.high is sp.oo and model.density.is_rational_function(x):
         above, below = model.density.as_numer_denom()
@@ -65,7 +67,7 @@ def survival(model: Model) -> sp.Expr | None:
                 return sp.expand_mul(
                     sp.factor(2 * above / root) * (sp.pi / 2 - sp.atan(sp.factor((2 * a * x + b) / root)))
                 )
-    return None
+    return survival_function(model)
 
 
 def normal_quantiles(expressions: np.ndarray, digits: int) -> dict[sp.Expr, sp.Expr]:
@@ -82,9 +84,10 @@ def normal_quantiles(expressions: np.ndarray, digits: int) -> dict[sp.Expr, sp.E
 @lru_cache(maxsize=128)
 def quantile_function(model: Model) -> sp.Expr | None:
     """Return the x below which SHARE of the mass lies, or None if the survival function cannot be undone."""
-    if model.discrete or (tail := survival(model)) is None:
+    if model.discrete or model.atoms or (tail := survival(model)).has(IntegralCall):
         return None
-    (x,), equation = model.variable_symbols, tail - (1 - SHARE)
+    (x,), tail = model.variable_symbols, tail.replace(sp.erf, lambda z: 1 - sp.erfc(z))
+    equation = tail - (1 - SHARE)
     if len(calls := [call for call in tail.atoms(sp.erfc) if call.has(x)]) == 1:
         level = sp.Dummy(real=True)
         solved = zeros(equation.xreplace({calls[0]: level}), level)

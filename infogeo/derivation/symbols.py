@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import BUDGET, NoClosedFormError
 from infogeo.expectation.checked import parts, replaced
 from infogeo.model import Model
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import BUDGET, NoClosedFormError
+from infogeo.model.arithmetic import exact
+from infogeo.model.grammar import parse
 from infogeo.model.probes import probes
 
 _LONGEST_SIMPLIFIED = 600  # distinct parts of an expression
+
+
+def number(given: Any) -> sp.Expr:
+    """Return a number, or text such as "1/2", exactly."""
+    return exact(parse(given, {}) if isinstance(given, str) else given)
 
 
 def unused(model: Model, name: str, suffix: str = "_") -> str:

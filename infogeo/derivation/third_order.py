@@ -17,10 +17,10 @@ from infogeo.derivation.engine import Engine
 from infogeo.derivation.exact import written
 from infogeo.derivation.products import exactly
 from infogeo.errors import LimitError, PrecisionError, UnsupportedError
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
 from infogeo.expectation.table import Table
 from infogeo.model import Model
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import Element, NoClosedFormError
 from infogeo.model.arithmetic import substitute
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import probes
@@ -48,6 +48,8 @@ Generating = Callable[
 @lru_cache(maxsize=64)
 def third_order(model: Model, engine: Engine) -> dict[str, sp.Expr]:
     """Return c₃ for each bootstrap, where plug-in risk - bootstrap risk = c/N² + c₃/N³ + O(N⁻⁴)."""
+    if engine.model.atoms:
+        raise UnsupportedError("third-order terms are derived for a model with no atoms and no censoring.")
     field = Field([point for spread in (0.5, 1.5) for point in islice(probes(engine.model, spread), 4)])
     conditions = []
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import sympy
 
 from infogeo.latex.naming import Definitions
+from infogeo.latex.nodes import Mean
 from infogeo.latex.printer import Printer, ordered_terms
 from infogeo.latex.text import verbatim
 from infogeo.latex.width import width
@@ -66,6 +67,8 @@ def _pieces(expr: sympy.Basic, page: Page, depth: int) -> list[str]:
         return [*body, *_cling(last, f"^{{{power}}}", page)]
     if isinstance(expr, sympy.exp | sympy.log):
         return _after(f"\\{type(expr).__name__}", _bracket(expr.args[0], page, depth))
+    if isinstance(expr, Mean):
+        return _after(r"\mathbb{E}", _bracket(expr.args[0], page, 1))
     if isinstance(expr, sympy.Integral | sympy.Sum):
         return _integral(expr, page, depth)
     if isinstance(expr, sympy.And | sympy.Or):
@@ -114,7 +117,7 @@ def _fraction(factors: list[sympy.Expr], page: Page) -> str:
     below = [factor.base**-factor.exp for factor in factors if _is_divisor(factor)]
 
     def row(parts: list[sympy.Expr]) -> str:
-        return page.printer.doprint(sympy.Mul(*sympy.ordered(parts), evaluate=False))
+        return page.printer.doprint(sympy.Mul(*sorted(parts, key=sympy.default_sort_key), evaluate=False))
 
     if below:
         return rf"\frac{{{row(above)}}}{{{row(below)}}}"

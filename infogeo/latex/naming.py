@@ -1,4 +1,4 @@
-"""Short names for leftover integrals and for subexpressions that are repeated."""
+"""Short names for leftover integrals, and for special values and other parts that are repeated."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,12 +6,22 @@ from itertools import count
 
 import sympy
 
+from infogeo.latex.nodes import LEFTOVER, Name, Partial, Ratio, is_special, nodes
+
 Definitions = dict[sympy.Symbol, sympy.Expr]
 
-_LEFTOVER = (sympy.Integral, sympy.Sum)
-_SMALLEST = 6  # size of a sum that is worth a name: one for each atom, and two for each function
-_OFTEN = 8  # uses of a function of a sum, such as ψ′(a + b), in one formula that earn it a name
-_SAVING = 12  # the size that a name has to save
+_SMALLEST = 5  # size of a part that is worth a name: one for each atom, and two for each function
+_SAVING = 12  # the size that the name of a sum has to save; that of an elementary function, twice as much
+_OFTEN = 3  # uses of a special value, such as ψ′(a + b), that earn it a name
+# The letters that each kind of part may have, best first.
+_LETTERS = {
+    "sum": "ADHWYZ",
+    "elementary": "LFHWYZ",
+    "gamma": "GHWYZ",
+    "polygamma": "PFHWYZ",
+    "ratio": "QDHWYZ",
+}
+_LETTERS |= {"special": "FHWYZ", "leftover": "MJHWYZ"}
 
 
 def fresh_symbols(letters: str, taken: Iterable[sympy.Symbol]) -> Iterator[sympy.Symbol]:
@@ -20,54 +30,76 @@ def fresh_symbols(letters: str, taken: Iterable[sympy.Symbol]) -> Iterator[sympy
     letter = min(letters, key=lambda letter: any(name.startswith(letter) for name in names))
     for index in count(1):
         if not names & {f"{letter}{index}", f"{letter}_{index}"}:
-            yield sympy.Symbol(f"{letter}_{index}")
+            yield Name(f"{letter}_{index}")
 
 
-def abbreviate(expressions: Sequence[sympy.Basic]) -> tuple[list[sympy.Basic], Definitions]:
+def _parts(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
+    """Return what may be named in the node. A name in an integral may hold its variable."""
+    if isinstance(node, sympy.Derivative | sympy.Subs | sympy.Tuple):
+        return ()
+    return node.args[0].args if isinstance(node, Partial) else node.args
+
+
+def _kind(node: sympy.Basic, uses: int, whole: bool) -> str | None:
+    """Return the kind of name that the node earns, if any. It is `whole` if it is a formula by itself."""
+    if isinstance(node, LEFTOVER):
+        return None if whole and uses == 1 else "leftover"
+    if isinstance(node, Ratio):
+        return "ratio"
+    if not isinstance(node, sympy.Expr) or node.is_number or isinstance(node, sympy.Piecewise):
+        return None
+    if is_special(node):
+        name = type(node).__name__
+        plain = all(part.is_Atom for part in node.args) and name in (
+            "gamma",
+            "polygamma",
+            "factorial",
+            "beta",
+        )
+        return None if plain or uses < _OFTEN else name if name in _LETTERS else "special"
+    size = _size(node)
+    if node.is_Add:
+        smallest = 2 * _SMALLEST + 2 if node.is_polynomial() and not node.has(Name) else _SMALLEST
+        return "sum" if size >= smallest and size * (uses - 1) >= _SAVING else None
+    elementary = node.is_Function or (node.is_Pow and not node.exp.is_number)
+    return "elementary" if elementary and size >= _SMALLEST - 1 and size * (uses - 1) >= 2 * _SAVING else None
+
+
+def abbreviate(
+    expressions: Sequence[sympy.Basic], reserved: Iterable[sympy.Symbol] = ()
+) -> tuple[list[sympy.Basic], Definitions]:
     """Return the expressions in terms of new symbols, and what each of those stands for."""
-    uses: Counter[sympy.Basic] = Counter()
-    for expression in expressions:
-        _count(expression, uses)
-    taken = set().union(*(expression.atoms(sympy.Symbol) for expression in expressions))
-    sums, calls, integrals = (fresh_symbols(letters, taken) for letters in ("ABCD", "PFHL", "MQS"))
+    uses, seen = Counter(expressions), set(expressions)
+    stack = list(seen)
+    while stack:
+        uses.update(parts := _parts(stack.pop()))
+        stack += set(parts) - seen
+        seen.update(parts)
+    taken = {node for node in nodes(expressions, lambda _: False) if node.is_Symbol}.union(reserved)
+    supplies: dict[str, Iterator[sympy.Symbol]] = {}
     definitions: Definitions = {}
     done: dict[sympy.Basic, sympy.Basic] = {}
 
-    def name(value: sympy.Expr, symbols: Iterator[sympy.Symbol]) -> sympy.Symbol:
-        symbol = next(symbols)
+    def name(value: sympy.Expr, kind: str) -> sympy.Symbol:
+        supply = supplies.setdefault(kind, fresh_symbols(_LETTERS[kind], taken | set(definitions)))
+        symbol = next(symbol for symbol in supply if symbol not in definitions)
         definitions[symbol] = value
         return symbol
 
     def shorten(node: sympy.Basic) -> sympy.Basic:
-        if node.is_Atom:
-            return node
         if node not in done:
-            short = node
-            if not isinstance(node, _LEFTOVER):
-                arguments = tuple(map(shorten, node.args))
-                short = node if arguments == node.args else node.func(*arguments)
-            if isinstance(node, _LEFTOVER) and node not in expressions:
-                short = name(short, integrals)
-            elif short.is_Add and (size := _size(short)) >= _SMALLEST and size * (uses[node] - 1) >= _SAVING:
-                negative = all(term.could_extract_minus_sign() for term in short.args)
-                short = -name(-short, sums) if negative else name(short, sums)
+            short, arguments = node, tuple(map(shorten, _parts(node)))
+            if arguments != _parts(node) and isinstance(node, Partial):
+                short = Partial(node.args[0].func(*arguments, evaluate=False), *node.args[1:])
+            elif arguments != _parts(node):
+                short = node.func(*arguments)
+            if not short.is_Atom and (kind := _kind(short, uses[node], node in expressions)):
+                negative = short.is_Add and all(term.could_extract_minus_sign() for term in short.args)
+                short = -name(-short, kind) if negative else name(short, kind)
             done[node] = short
         return done[node]
 
-    named_calls: dict[sympy.Basic, sympy.Symbol] = {}
-
-    def name_calls(expression: sympy.Basic) -> sympy.Basic:
-        """A short formula keeps its functions in view, whatever a long one makes of them."""
-        if expression.has(*_LEFTOVER):
-            return expression
-        found = Counter(part for part in sympy.preorder_traversal(expression) if part.is_Function)
-        often = [call for call in found if found[call] >= _OFTEN and any(part.is_Add for part in call.args)]
-        for call in often:
-            if call not in named_calls:
-                named_calls[call] = name(call, calls)
-        return expression.xreplace({call: named_calls[call] for call in often})
-
-    return [name_calls(shorten(expression)) for expression in expressions], definitions
+    return list(map(shorten, expressions)), definitions
 
 
 def needed(expressions: Iterable[sympy.Basic], pending: Definitions) -> Definitions:
@@ -77,13 +109,6 @@ def needed(expressions: Iterable[sympy.Basic], pending: Definitions) -> Definiti
         if name in wanted:
             wanted |= pending[name].free_symbols
     return {name: pending.pop(name) for name in list(pending) if name in wanted}
-
-
-def _count(node: sympy.Basic, uses: Counter[sympy.Basic]) -> None:
-    uses[node] += 1
-    if uses[node] == 1 and not isinstance(node, _LEFTOVER):
-        for argument in node.args:
-            _count(argument, uses)
 
 
 def _size(node: sympy.Basic) -> int:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from math import ceil
+from typing import Any
 
 import sympy
 
 from infogeo.latex.breaking import Page, lines
-from infogeo.latex.formulas import Formula, Section
-from infogeo.latex.naming import abbreviate, fresh_symbols, needed
+from infogeo.latex.formulas import Section
+from infogeo.latex.layout import Arranged, arrange
+from infogeo.latex.naming import fresh_symbols
 from infogeo.latex.printer import Printer
 from infogeo.latex.text import escape
 from infogeo.latex.width import width
@@ -22,6 +25,8 @@ _PREAMBLE = r"""\documentclass[a4paper,fleqn]{article}
 # Ems on a line: of the page above, and of LaTeX's default article, into which a fragment may be pasted.
 _OWN_PAGE, _ARTICLE = 46.0, 34.5
 _ROWS = 200  # in one alignment, which TeX holds in memory whole
+# Points down the page above: all of it, a heading with the space round its display, and a line or a row.
+_PAGE, _HEADING, _TEXT_LINE, _ROW, _TALL_ROW = 700, 52, 12, 17, 28
 _RELATIONS = ("=", r"\propto", r"\in", r"\approx", ":")
 
 
@@ -64,38 +69,70 @@ def notebook(title: str, sections: Sequence[Section]) -> str:
 
 def displays(sections: Sequence[Section], room: float = _OWN_PAGE) -> Iterator[list[str]]:
     """Yield each section's rows of an alignment, with names defined in the section that first uses them."""
-    formulas = [formula for section in sections for formula in section.formulas]
-    expressions = [sympy.sympify(formula.expr, strict=True) for formula in formulas]
-    conditions = [sympy.sympify(formula.condition, strict=True) for formula in formulas]
-    shortened, pending = abbreviate(expressions)
-    symbols = set(pending).union(*(part.atoms(sympy.Symbol) for part in expressions + conditions))
-    printer, names = Printer(symbols), fresh_symbols("UVWXYZ", symbols)
-    remaining = (Formula(f.left, e, c) for f, e, c in zip(formulas, shortened, conditions, strict=True))
-    for section in sections:
-        own = [next(remaining) for _ in section.formulas]
-        definitions = needed([formula.expr for formula in own], pending)
-        margin = max([4.5, *(width(formula.left) for formula in own)])
-        page = Page(printer, max(room - margin - 3.5, 16.0), names, definitions)
-        yield list(_rows(own, page))
+    arranged, symbols = arrange(sections)
+    printer, names = Printer(symbols), fresh_symbols("UVXYZW", symbols)
+    for each in arranged:
+        margin = max([4.5, *(width(formula.left) for formula, _ in each.formulas)])
+        yield list(_rows(each, Page(printer, max(room - margin - 3.5, 16.0), names, dict(each.definitions))))
 
 
-def _rows(formulas: list[Formula], page: Page) -> Iterator[str]:
-    for condition, group in groupby(formulas, key=lambda formula: formula.condition):
-        for formula in group:
-            yield from _equation(formula.left, formula.expr, page)
+def page_counts(sections: Sequence[Section]) -> list[float]:
+    """Return an estimate of the share of a page that each section takes in a document of its own."""
+    return [
+        (_HEADING + _TEXT_LINE * ceil(len(section.text) / 105) + sum(map(_height, rows))) / _PAGE
+        for section, rows in zip(sections, displays(sections), strict=True)
+    ]
+
+
+def _height(row: str) -> float:
+    tall = any(sign in row for sign in (r"\frac", r"\dfrac", r"\int", r"\sum", r"\Big"))
+    return (_TALL_ROW if tall else _ROW) * (1 + row.count(r"\\")) + _TEXT_LINE * (r"\sum" in row)
+
+
+def _rows(arranged: Arranged, page: Page) -> Iterator[str]:
+    for condition, group in groupby(arranged.formulas, key=lambda pair: pair[0].condition):
+        shown = [
+            row for formula, decimal in group for row in _equation(formula.left, formula.expr, page, decimal)
+        ]
         if condition != sympy.true:
             first, *rest = lines(condition, page)
-            yield from [rf"&\text{{if }} {first}", *(rf"&\quad {line}" for line in rest)]
-    # Setting one definition may add others.
-    done = 0
+            beside = rf"{shown[0]} \qquad \text{{if }} {first}"
+            if (
+                len(shown) == 1
+                and not rest
+                and "matrix" not in beside
+                and width(beside.partition("&")[2]) <= page.room
+            ):
+                shown = [beside]
+            else:
+                shown += [rf"&\quad \text{{if }} {first}", *(rf"&\quad {line}" for line in rest)]
+        yield from shown
+    # Setting one definition may add others. Short ones share a row.
+    done, rows = 0, [""]
     while done < len(page.definitions):
         name, value = list(page.definitions.items())[done]
-        lead = "" if done else r"\text{where}\ "
-        yield from _equation(lead + page.printer.doprint(name), value, page)
+        own = _equation(r"\text{where}\ " * (done == 0) + page.printer.doprint(name), value, page)
+        joined = rows[-1] + r", \quad " + own[0].replace("&=", "=", 1)
+        if len(own) == 1 and "&=" in rows[-1] and width(joined.partition("&=")[2]) <= page.room:
+            rows[-1] = joined
+        else:
+            rows += own
         done += 1
+    yield from rows[1:]
 
 
-def _equation(left: str, expr: sympy.Basic, page: Page) -> list[str]:
+def _equation(left: str, expr: Any, page: Page, decimal: sympy.Basic | None = None) -> list[str]:
     relation = next((sign for sign in _RELATIONS if left.endswith(sign)), "=")
-    first, *rest = lines(expr, page)
-    return [f"{left.removesuffix(relation)} &{relation} {first}", *(rf"&\quad {line}" for line in rest)]
+    if isinstance(expr, tuple):
+        found = [" ".join(expr)] if width(" ".join(expr)) <= page.room else list(expr)
+    else:
+        found = [page.printer.doprint(expr)] if isinstance(expr, sympy.MatrixBase) else lines(expr, page)
+    rows = [
+        f"{left.removesuffix(relation)} &{relation} {found[0]}",
+        *(rf"&\quad {line}" for line in found[1:]),
+    ]
+    if decimal is None:
+        return rows
+    rounded = rf"\approx {page.printer.doprint(decimal)}"
+    fits = not isinstance(expr, sympy.MatrixBase) and width(f"{found[-1]} {rounded}") <= page.room
+    return [*rows[:-1], f"{rows[-1]} {rounded}"] if fits else [*rows, f"&{rounded}"]

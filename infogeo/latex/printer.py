@@ -1,12 +1,15 @@
 """One expression as LaTeX on one line, in a statistician's notation."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import sympy
 from sympy.printing.latex import LatexPrinter
 
-from infogeo.latex.text import symbol_names
+from infogeo.latex.text import escape, symbol_names
+
+_ROOTS = re.compile(r"\\sqrt\{(\\?[A-Za-z]+)\} \\sqrt\{(\\?[A-Za-z]+)\}")  # of two symbols, side by side
 
 
 def ordered_terms(total: sympy.Expr) -> list[sympy.Expr]:
@@ -51,6 +54,9 @@ class Printer(LatexPrinter):
             return r"\gamma_{\mathrm{E}}"
         return r"\mathrm{e}" if expr is sympy.E else super()._print(expr, **settings)
 
+    def _print_Mul(self, expr: sympy.Expr) -> str:
+        return _ROOTS.sub(r"\\sqrt{\1 \2}", super()._print_Mul(expr))
+
     def _print_Float(self, number: sympy.Float) -> str:
         return super()._print_Float(sympy.Float(number, 10))
 
@@ -62,6 +68,39 @@ class Printer(LatexPrinter):
             else rf"{name}\!\left({inner}\right)"
         )
         return call if exp is None else f"{call}^{{{exp}}}"
+
+    def _print_Function(self, call: sympy.Expr, exp: str | None = None) -> str:
+        if isinstance(call, sympy.core.function.AppliedUndef):
+            return self._call(rf"\operatorname{{{escape(call.name)}}}", call.args[0], exp)
+        return super()._print_Function(call, exp)
+
+    def _print_log(self, call: sympy.Expr, exp: str | None = None) -> str:
+        if exp is None:
+            return self._call(r"\log", call.args[0], None)
+        inner = self._print(call.args[0])
+        bare = call.args[0].is_Symbol or call.args[0].is_Integer
+        return rf"(\log {inner})^{{{exp}}}" if bare else rf"\left[{self._print_log(call)}\right]^{{{exp}}}"
+
+    def _print_Mean(self, mean: sympy.Expr, exp: str | None = None) -> str:
+        return rf"\mathbb{{E}}\!\left[{self._print(mean.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")
+
+    def _print_Ratio(self, ratio: sympy.Expr) -> str:
+        return r"\frac{{{}}}{{{}}}".format(*map(self._print, ratio.args))
+
+    def _print_Partial(self, partial: sympy.Expr, exp: str | None = None) -> str:
+        call, *orders = partial.args
+        signs = (
+            rf"\partial_{{{place}}}" + f"^{{{n}}}" * (n > 1)
+            for place, n in enumerate(map(int, orders), 1)
+            if n
+        )
+        latex = f"{' '.join(signs)} {self._print(call)}"
+        return latex if exp is None else rf"\left[{latex}\right]^{{{exp}}}"
+
+    def _print_MatrixBase(self, matrix: sympy.MatrixBase) -> str:
+        rows = [" & ".join(map(self._print, row)) for row in matrix.tolist()]
+        body = (r" \\[2.4ex] " if any(r"\frac" in row for row in rows) else r" \\ ").join(rows)
+        return rf"\begin{{pmatrix}} {body} \end{{pmatrix}}".replace(r"\frac", r"\dfrac")
 
     def _print_polygamma(self, expr: sympy.Expr, exp: str | None = None) -> str:
         order, argument = expr.args

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from string import ascii_lowercase, ascii_uppercase
 
 import sympy
 
@@ -16,8 +17,8 @@ _LOWER = (
 )
 _UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 GREEK = dict(zip(f"{_LOWER} {_UPPER}".split(), "αβγδϵζηθικλμνξπρςστυϕχψωεϑφΓΔΘΛΞΠΣΥΦΨΩ", strict=True))
-# The sample's covariance and bias in the nonparametric expansion, whose indices are raised.
-_SAMPLE = {"sbar": r"\bar{s}", "kbar": r"\bar{k}_{2}"}
+# The sample's covariance and bias in the nonparametric expansion.
+_SAMPLE = {"sbar": r"{\bar{s}^{#}}", "kbar": r"\bar{k}_{2}(\hat{#})"}
 _SHORT = {"lam": "lambda", "lamda": "lambda"}
 
 _MATH = {letter: f"\\{name}" for name, letter in GREEK.items()}
@@ -25,8 +26,11 @@ _MATH |= dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο−′", "ABEZHIKMNOPTXo-'", stri
 _MATH |= {
     "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "≈": r"\approx", "×": r"\times", "·": r"\cdot", "±": r"\pm",
     "→": r"\to", "∞": r"\infty", "∝": r"\propto", "∂": r"\partial", "√": r"\surd", "°": r"{}^\circ",
-    "†": r"\dagger", "∈": r"\in", "∫": r"\int", "⁄": "/",
+    "ℓ": r"\ell", "…": r"\ldots", "†": r"\dagger", "∈": r"\in", "∫": r"\int", "⁄": "/",
 }  # fmt: skip
+_ITALIC = {letter: chr(0x1D434 + place) for place, letter in enumerate(ascii_uppercase + ascii_lowercase)}
+_ITALIC["h"] = "ℎ"
+_MATH |= {slanted: letter for letter, slanted in _ITALIC.items()}
 _TEXT = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}",
     "<": r"\textless{}", ">": r"\textgreater{}", '"': "''", "`": "{`}", "[": "{[}", "]": "{]}",
@@ -47,15 +51,15 @@ _LONGEST_WORD = 16
 def escape(text: str) -> str:
     """Return LaTeX that prints `text`, and that may break inside a word too long for a line."""
     words = []
-    for word in text.split():
-        letters = [_letter(cluster) for cluster in _clusters(word)]
+    for each in text.split():
+        letters = [_letter(cluster) for cluster in _clusters(each)]
         joined = (r"\allowbreak{}" if len("".join(letters)) > _LONGEST_WORD * 2 else "").join(letters)
         words.append(joined.replace("$$", ""))
     return " ".join(words)
 
 
-def _clusters(word: str) -> list[str]:
-    return re.findall(r".[\u0300-\u036f]{0,2}", unicodedata.normalize("NFD", word))
+def _clusters(text: str) -> list[str]:
+    return re.findall(r".[\u0300-\u036f]{0,2}", unicodedata.normalize("NFD", text))
 
 
 def _letter(cluster: str) -> str:
@@ -84,6 +88,15 @@ def greek(name: str) -> str:
     return GREEK.get(_SHORT.get(name, name), name)
 
 
+def italic(name: str) -> str:
+    """Return a name for a sentence: a single letter becomes Greek, or Unicode's mathematical italic."""
+    return _ITALIC.get(name) or greek(name)
+
+
+def upright(text: str) -> str:
+    return text.translate({ord(slanted): letter for letter, slanted in _ITALIC.items()})
+
+
 def verbatim(name: str) -> str:
     """Return an identifier as one italic word in a formula."""
     if re.fullmatch(r"[A-Za-z0-9_]+", name):
@@ -91,9 +104,9 @@ def verbatim(name: str) -> str:
     return r"\textit{" + "".join(map(_letter, _clusters(name))) + "}"
 
 
-def _word(name: str) -> str:
+def word(name: str) -> str:
     letter = greek(name)
-    if letter in _MATH:
+    if letter in _MATH and letter not in _ITALIC.values():
         return _MATH[letter]
     return name if re.fullmatch(r"[A-Za-z]|[0-9]+", name) else verbatim(name)
 
@@ -105,17 +118,11 @@ def _identifier(name: str) -> str:
         return verbatim(name)
     stem, index = match[1], match[2] or match[3]
     if stem in _SAMPLE and index:
-        return (
-            "{"
-            + _SAMPLE[stem]
-            + "^{"
-            + r"\,".join(_identifier(part) for part in index.split("_") if part)
-            + "}}"
-        )
+        return _SAMPLE[stem].replace("#", r"\,".join(_identifier(part) for part in index.split("_") if part))
     if index is None:
-        return _word(stem)
-    parts = [_word(part) for part in index.split("_") if part]
-    return _word(stem) + "_{" + r"\,".join(parts) + "}" if parts else verbatim(name)
+        return word(stem)
+    parts = [word(part) for part in index.split("_") if part]
+    return word(stem) + "_{" + r"\,".join(parts) + "}" if parts else verbatim(name)
 
 
 def symbol_names(symbols: Iterable[sympy.Symbol]) -> dict[sympy.Symbol, str]:

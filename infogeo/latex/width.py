@@ -13,9 +13,12 @@ _WIDTHS = {
     **dict.fromkeys("[]'.|", 0.3),
     **dict.fromkeys(["(", ")"], 0.39),
     **dict.fromkeys(["+", "-", r"\cdot", r"\times"], 1.23),
-    **dict.fromkeys(["=", "<", ">", r"\leq", r"\geq", r"\neq", r"\in", r"\propto"], 1.35),
+    **dict.fromkeys(["=", "<", ">", r"\leq", r"\geq", r"\neq", r"\in", r"\propto", r"\approx"], 1.35),
     **dict.fromkeys([r"\Bigl", r"\Bigr", r"\,", r"\;", r"\:", "\\ "], 0.3),
-    **dict.fromkeys([r"\mathrm", r"\mathit", r"\textit", r"\bar", r"\hat", r"\limits"], 0.0),
+    **dict.fromkeys(
+        [r"\mathrm", r"\mathbb", r"\bigl", r"\bigr", r"\mathit", r"\textit", r"\bar", r"\hat", r"\limits"],
+        0.0,
+    ),
     **dict.fromkeys([r"\int", r"\sum", r"\infty", r"\sqrt", r"\quad", "&"], 1.2),
     **dict.fromkeys([r"\iint", r"\iiint", r"\iiiint", r"\qquad", r"\begin{cases}"], 2.8),
     **dict.fromkeys([r"\text", r"\operatorname", r"\mathinner", ","], 0.5),
@@ -52,7 +55,7 @@ def _item(token: str, tokens: Iterator[str]) -> tuple[float, bool]:
         size, tall = _group(tokens)
         next(tokens)
         return size + (2.0 if tall else 1.15), tall
-    if token in (r"\frac", r"\binom", r"\overset"):
+    if token in (r"\frac", r"\tfrac", r"\dfrac", r"\binom", r"\overset"):
         size = max(_item(next(tokens), tokens)[0] for _ in range(2))
         return size + (1.6 if token == r"\binom" else 0.4), True
     if token in ("^", "_"):

@@ -10,8 +10,8 @@ from itertools import product
 
 import sympy as sp
 
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import Element, NoClosedFormError
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import Element, NoClosedFormError
 from infogeo.model.probes import Point
 
 _NEAR = 1e-7

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.report import declaration
+from infogeo.derivation.declared import declaration
 from infogeo.latex import Formula, Section, components
 from infogeo.latex.formulas import index_labels
 from infogeo.model import Model
@@ -101,16 +101,15 @@ def sections(
 ) -> list[Section]:
     """Return the report."""
     names = model.parameter_symbols
-    declared = [declaration(each) for each in (model, truth)]
-    density = Formula("p_{0}", truth.density, truth.support)
+    declared = [declaration(model), declaration(truth, "p_{0}")]
     closest = [
-        Formula(rf"\omega_{{0}}^{{{label}}}", value)
-        for label, value in zip(_labels(model), found.closest.values(), strict=True)
+        Formula(rf"\omega_{{0}}^{{{label}}}", value, stem=r"\omega_{0}^{#}", index=(name,))
+        for name, label, value in zip(names, _labels(model), found.closest.values(), strict=True)
     ]
     gains = {"nonparametric": found.risk_improvement, "parametric": found.parametric_risk_improvement}
     return [
         Section("Model", declared[0].formulas, declared[0].text),
-        Section("Truth", [density], declared[1].text),
+        Section("Truth", declared[1].formulas, declared[1].text),
         Section(
             "Closest member",
             [*closest, *(Formula("0", equation) for equation in equations)],
@@ -123,7 +122,7 @@ def sections(
         Section(
             "Moments of the maximum-likelihood estimate",
             components("s", found.covariance, names, upper=True)
-            + components("k_{2}", found.bias, names, "none", upper=True),
+            + components("k_{2}", found.bias, names, "none", script=r"(\hat{#})"),
             "From N observations, it has the covariance s/N and the mean ω₀ + k₂/N.",
         ),
         Section(

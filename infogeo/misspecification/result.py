@@ -16,18 +16,25 @@ import sympy as sp
 from infogeo.derivation.derivation import derive
 from infogeo.derivation.products import by_quadrature, exactly
 from infogeo.derivation.symbols import published
-from infogeo.errors import ArgumentError, FitError, IrregularModelError, LimitError, PrecisionError
+from infogeo.errors import (
+    ArgumentError,
+    FitError,
+    IrregularModelError,
+    LimitError,
+    PrecisionError,
+    UnsupportedError,
+)
 from infogeo.expectation import check_density, expect_formula
-from infogeo.expectation.algebra.field import Field
-from infogeo.expectation.algebra.rational import NoClosedFormError
 from infogeo.expectation.checked import replaced
 from infogeo.expectation.regularity import outside_variables, varied_probes
-from infogeo.latex import document, notebook
+from infogeo.latex import Section, document, notebook
 from infogeo.misspecification.closest import Problem, closest_at, pose
 from infogeo.misspecification.exact_roots import solve
 from infogeo.misspecification.moments import Moments, moments, sections, tensors
 from infogeo.misspecification.truth import checked_design, checked_truth
-from infogeo.model import Model
+from infogeo.model import Model, require_model
+from infogeo.model.algebra.field import Field
+from infogeo.model.algebra.rational import NoClosedFormError
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point, probes
@@ -145,12 +152,16 @@ class Misspecified:
             raise failures[0]
         return found
 
+    def sections(self) -> list[Section]:
+        """Return the report, the model and the truth first."""
+        return sections(self.model, self.truth, *self._formulas)
+
     def latex(self, standalone: bool = False) -> str:
         """Return the report, as a fragment or as a document of its own."""
-        return document(self._title, sections(self.model, self.truth, *self._formulas), standalone)
+        return document(self._title, self.sections(), standalone)
 
     def _repr_latex_(self) -> str:
-        return notebook(self._title, sections(self.model, self.truth, *self._formulas))
+        return notebook(self._title, self.sections())
 
     @property
     def _title(self) -> str:
@@ -240,6 +251,8 @@ def derive_misspecified(model: Model, truth: Model, design: Any = None) -> Missp
     `design` is the covariates' law, as for `derive`.
     """
     design = checked_design(model, design)
+    if model.atoms or require_model(truth).atoms:
+        raise UnsupportedError("the formulas for a wrong model are for a model and a truth with no atoms.")
     check_density(model)
     if found := flaw(model):
         raise IrregularModelError(found.message)

@@ -49,8 +49,7 @@ def checked_truth(model: Model, truth: Any) -> Model:
             f"the truth has covariates that the model lacks: {', '.join(extra)}. Set them with fix()."
         )
     if truth.covariates != model.covariates:
-        roles: Any = {"constants": truth.constants, "covariates": model.covariates, "support": truth.support}
-        truth = Model(truth.density, truth.variables, truth.parameters, **roles, name=truth.name)
+        truth = truth.redeclared(covariates=model.covariates)
     check_density(truth)
     for name, domain in model.variables.items():
         theirs = truth.variables[name]

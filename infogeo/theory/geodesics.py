@@ -49,7 +49,10 @@ class Path:
 
     def at(self, t: np.ndarray, derivative: int = 0) -> np.ndarray:
         series = chebyshev.chebder(_grid(self.degree)[1] @ self.offsets.T, derivative, scl=2)
-        return chebyshev.chebval(2 * t - 1, series) + (0 if derivative else self.start[:, None])
+        found = chebyshev.chebval(2 * t - 1, series)
+        if derivative:
+            return found
+        return self.start[:, None] + np.select([t == 0, t == 1], [0, self.offsets[:, -1:]], found)
 
     def refined(self) -> "Path":
         return Path(self.start, Path(0 * self.start, self.offsets).at(_times(2 * self.degree)))

@@ -43,6 +43,16 @@ def bias(moments: Moments) -> Tensor:
     return -contract("ad,bc,bcd->a", inverse, inverse, m_connection(moments)) / 2
 
 
+def cumulant_slopes(moments: Moments) -> Tensor:
+    """Return Cox and Snell's κ_ab^(c) = ∂_c E[l_ab], at [a, b, c]."""
+    return -(contract("acb->abc", moments.e_connection) + contract("bca->abc", m_connection(moments)))
+
+
+def cumulants(moments: Moments) -> Tensor:
+    """Return their κ_abc = E[l_abc]."""
+    return cumulant_slopes(moments) - moments.e_connection
+
+
 def delta_bias(gradient: Tensor, hessian: Tensor, inverse: Tensor, bias: Tensor) -> Any:
     """Return N times the bias of ψ(ω̂), from ψ's derivatives and k₂."""
     return contract("a,a->", gradient, bias) + contract("ab,ab->", hessian, inverse) / 2

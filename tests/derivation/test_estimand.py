@@ -92,6 +92,9 @@ def test_a_quantity_that_has_no_value_or_does_not_vary_is_refused(model, values,
 def test_expectations_of_statistics_and_of_conditions():
     a, s = ig.load("gamma").parameter_symbols
     assert derive("gamma").expectation("log(x)") == sp.polygamma(0, a) + sp.log(s)
+    assert derive("normal").at({"mu": 0, "sigma": 2}).expectation("abs(x)") == pytest.approx(
+        np.sqrt(8 / np.pi)
+    )
     assert derive("gamma").expectation_condition("1/x") == (a > 1)
     assert derive("gamma").at({"a": 2.5, "s": 2}).expectation("x > 3") == pytest.approx(
         stats.gamma(2.5).sf(1.5)

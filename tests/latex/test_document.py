@@ -48,7 +48,9 @@ def test_breaking_and_naming_keep_the_value(seed):
     expr = tangle(rng, 3) * shared + LONG / shared**2
     (rows,) = displays([Section("", [Formula("F", expr)])], room=30)
     assert len(rows) > 3
-    equations = re.split(r"(\w(?:_\{\d+\})?) &=", " ".join(rows).replace(r"\text{where}\ ", ""))[1:]
+    equations = re.split(
+        r"(\w(?:_\{\d+\})?) &?=", " ".join(rows).replace(r"\text{where}\ ", "").replace(",", "")
+    )[1:]
     values = {a: sp.Rational(3, 11), b: sp.Rational(-5, 13), m: sp.Integer(2)}
     for name, latex in zip(equations[2::2], equations[3::2], strict=True):
         values[read_back(name)] = read_back(latex).xreplace(values)
@@ -116,3 +118,9 @@ def test_a_repeated_sum_and_a_leftover_integral_are_each_written_once():
     formulas = [Formula("c", integral / repeated**power) for power in (1, 2, 3)]
     source = document("", [Section("", formulas)])
     assert (source.count(r"\psi'(a)"), source.count(r"\int"), source.count("M_{1}")) == (1, 1, 4)
+
+
+def test_a_power_of_a_logarithm_is_not_the_logarithm_of_a_power():
+    source = document("", [Section("", [Formula("F", sp.log(x) ** 2 + sp.log(a + 1) ** 3)])])
+    assert r"(\log x)^{2}" in source
+    assert r"\left[\log\!\left(a + 1\right)\right]^{3}" in source

@@ -1,0 +1,181 @@
+"""lambdify, and the exported R and Python, against .at()."""
+
+import os
+import shutil
+import subprocess
+from itertools import islice
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import infogeo as ig
+from infogeo.derivation.export.languages import LANGUAGES
+from infogeo.derivation.quantities import numerical
+from infogeo.derivation.report import gather
+from infogeo.model.probes import probes
+from tests.derivation.recent import RECENT, recent
+
+POLES = {
+    "generalized_extreme_value": [{"xi": xi} for xi in (0, 1e-6, 0.01, -0.01, 0.12, -0.2)],
+    "generalized_pareto": [{"xi": 0}],
+    "kumaraswamy": [{"b": b} for b in (1, 2, 2.03, 3.0001)],
+    "exponentiated_weibull": [{"a": 2}],
+    "marshall_olkin": [{"a": 1}, {"a": 1.01}],
+}
+QUICK = ["weibull", "generalized_extreme_value", "kumaraswamy", "negative_binomial"]
+
+
+def in_python(source, name, points):
+    namespace = {}
+    exec(source, namespace)
+    return [np.ravel(namespace[name](*point)) for point in points]
+
+
+def in_r(source, name, points):
+    if shutil.which("Rscript") is None and not os.environ.get("CI"):
+        pytest.skip("R is not installed, so the exported code was not run")
+    calls = (
+        f"cat(format(aperm(as.array({name}({', '.join(map(repr, p))}))), digits = 17), '\\n')" for p in points
+    )
+    script = "\n".join(["options(warn = 2)", source, *calls, ""])
+    done = subprocess.run(
+        ["Rscript", "--vanilla", "-"], input=script, capture_output=True, encoding="utf-8", check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return [np.array(line.split(), dtype=float) for line in done.stdout.splitlines()]
+
+
+def check(derivation, name, points):
+    expected = [np.ravel(gather(derivation.at(point), [name])[0][name]) for point in points]
+    rows = [list(point.values()) for point in points]
+    by_lambdify = derivation.lambdify(name)(*np.transpose(rows)).reshape(len(rows), -1)
+    for found in (
+        by_lambdify,
+        *(run(derivation.code(name, key), name, rows) for key, run in (("python", in_python), ("r", in_r))),
+    ):
+        for point, value, truth in zip(points, found, expected, strict=True):
+            # An entry that passes through 0 has no digits of its own there.
+            size = numerical(name).natural_size(derivation.at(point).metric).ravel()
+            assert np.all(np.abs(value - truth) <= 1e-6 * np.abs(truth) + 1e-8 * size), (
+                name,
+                point,
+                value,
+                truth,
+            )
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pytest.param(key, marks=[pytest.mark.slow] * (key not in QUICK))
+        for key in (*ig.catalogue_names(), *RECENT)
+    ],
+)
+def test_the_bias_agrees_to_six_digits(key):
+    model = recent(key) if key in RECENT else ig.load(key)
+    derivation = ig.derive(model, dict.fromkeys(model.covariates, (0, 1)) or None)
+    name, symbols = (
+        "bias" if derivation.has("bias") else "metric",
+        (*model.parameter_symbols, *model.constant_symbols),
+    )
+    inside = (p for p in islice(probes(model, 0.3), 40) if derivation.conditions[name].xreplace(p) is sp.true)
+    first = {
+        symbol.name: float(value)
+        for point in islice(inside, 1)
+        for symbol, value in zip(symbols, map(point.get, symbols), strict=True)
+    }
+    if (
+        key == "three_parameter_weibull"
+    ):  # its moments need a shape above 3, which no formula of integrals states
+        first["k"] = 6.5
+    check(derivation, name, [first, *(first | change for change in POLES.get(key, []))])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "inverse_metric",
+        "e_connection",
+        "jeffreys_prior",
+        pytest.param("risk_improvement", marks=pytest.mark.slow),
+    ],
+)
+def test_other_quantities_agree_at_a_removable_pole(name):
+    points = [{"mu": 1, "sigma": 2} | change for change in POLES["generalized_extreme_value"]]
+    check(ig.derive(ig.load("gev")), name, points)
+
+
+def test_a_pole_that_moves_with_another_parameter_is_bridged():
+    model = ig.Model(
+        "(b - a)*exp(-(a + x*(b - a)))/(exp(-a) - exp(-b))",
+        {"x": "(0, 1)"},
+        {"a": "positive"},
+        constants={"b": "positive"},
+    )
+    check(ig.derive(model), "bias", [{"a": 2, "b": 2.0001}, {"a": 2, "b": 2.3}])
+
+
+def test_an_integral_is_found_at_any_location_and_scale():
+    check(
+        ig.derive(ig.load("skew_normal")),
+        "metric",
+        [{"mu": 5000, "s": 1e-3, "a": 2}, {"mu": 0, "s": 1e6, "a": -1}],
+    )
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_point_outside_the_condition_is_refused(language):
+    run, error = {"r": (in_r, AssertionError), "python": (in_python, ValueError)}[language]
+    with pytest.raises(error, match=r"outside the range|xi"):
+        run(ig.derive(ig.load("generalized_pareto")).code("bias", language), "bias", [[-0.4, 1]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "scale"),
+    [
+        ("lambda", "lambda_"),
+        ("gamma", "c"),
+        ("np", "special"),
+        ("pi", "bias"),
+        ("e1", "function"),
+        ("α", "T"),
+    ],
+)
+def test_a_users_names_stay_names(shape, scale):
+    a, s, x = (sp.Symbol(name, positive=True) for name in (shape, scale, "x"))
+    model = ig.Model(
+        a / s * (x / s) ** (a - 1) * sp.exp(-((x / s) ** a)),
+        {"x": "positive"},
+        {shape: "positive", scale: "positive"},
+        name='coding: rot13 @np """\nraise SystemExit; quit(status = 1)',
+    )
+    check(ig.derive(model), "bias", [{shape: 2, scale: 3}])
+
+
+def test_lambdify_broadcasts_with_the_quantitys_axes_last():
+    derivation = ig.derive(ig.load("gev"))
+    found = derivation.lambdify("bias")(mu=0, sigma=[[1], [2]], xi=np.array([0.01, 0.2, -0.4]))
+    assert found.shape == (2, 3, 3)
+    assert found[0, 0, :2] == pytest.approx([0.647, -1.048], abs=5e-4)
+    assert np.isnan(found[:, 2]).all()
+    with pytest.raises(ig.ArgumentError, match="Did you mean 'bias'"):
+        derivation.lambdify("bais")
+
+
+def test_at_takes_arrays_and_refuses_what_one_point_would():
+    derivation = ig.derive(ig.load("generalized_pareto"))
+    many = derivation.at({"xi": [0.1, 0.3], "s": 2})
+    assert many.metric[1] == pytest.approx(derivation.at({"xi": 0.3, "s": 2}).metric)
+    assert many.quantity("xi").bias == pytest.approx(many.bias[:, 0])
+    with pytest.raises(ig.IrregularModelError, match="diverges"):
+        _ = derivation.at({"xi": [0.1, -0.4], "s": 2}).bias
+    with pytest.raises(ig.ArgumentError, match="outside its domain"):
+        derivation.at({"xi": 0.1, "s": [2, -1]})
+
+
+def test_lambdify_averages_over_a_table():
+    derivation = ig.derive(ig.load("logistic_regression"), {"z": np.linspace(-1, 2, 30)})
+    assert derivation.lambdify("bias")([0.2, 1], 0.5)[1] == pytest.approx(
+        derivation.at({"b0": 1, "b1": 0.5}).bias
+    )
