@@ -21,6 +21,7 @@ from infogeo.errors import (
 
 if TYPE_CHECKING:
     from infogeo.derivation import derive, derive_kernel_error
+    from infogeo.estimation.comparison import compare
     from infogeo.estimation.fitting import fit
     from infogeo.misspecification.result import derive_misspecified
     from infogeo.model import Model, catalogue_names, load
@@ -36,6 +37,7 @@ _HOMES = {
     "derive": "derivation",
     "derive_kernel_error": "derivation",
     "derive_misspecified": "misspecification.result",
+    "compare": "estimation.comparison",
     "fit": "estimation.fitting",
     "predictive": "prediction.result",
     "simulate_risk": "risk",
@@ -57,6 +59,7 @@ __all__ = [
     "PrecisionError",
     "UnsupportedError",
     "catalogue_names",
+    "compare",
     "density",
     "derive",
     "derive_kernel_error",

@@ -70,3 +70,10 @@ def by_fields(result: Any) -> tuple[Any, ...]:
     """Pickle a dataclass as a call of its class, so that a copy is frozen too. It serves as `__reduce__`."""
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     return partial(result.__class__, **fields), ()
+
+
+def progress(total: int, unit: str) -> Any:
+    """Return a bar for a terminal, which shows only once the work has taken a while."""
+    from tqdm import tqdm
+
+    return tqdm(total=total, unit=f" {unit}", leave=False, disable=None, delay=2)

@@ -9,7 +9,7 @@ from infogeo.compiler.design import base_parameters
 from infogeo.compiler.log_density import Columns
 from infogeo.distribution.univariate import Univariate
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.given import conditions
+from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.model import Model
 from infogeo.model.linked import base_of
 from infogeo.quadrature.integrand import member_densities, rough_log_density
@@ -78,14 +78,12 @@ def far_tails(likelihood: Likelihood, parameters: np.ndarray) -> FarTails | None
         {key: row[key] for key in conditions(base)},
         np.hstack(base_parameters(model, row, parameters[None])),
     )
-    widest = member_densities(base, np.nan * own, given)
+    start, stop = fixed_ends(model, row)
     fitted = Univariate(replace(member_densities(base, own, given), atoms=None), strict=False)
     low, centre, high = fitted.quantile(np.zeros(3, dtype=int), np.array([0.18, 0.5, 0.82]), False)[:, None]
-    centre = np.clip(centre, widest.low + base.discrete / 2, widest.high - base.discrete / 4)
-    width = np.minimum(
-        (high - low) * 0.7 + base.discrete, np.minimum(centre - widest.low, widest.high - centre)
-    )
-    sinh_map = SinhMap(centre, width, widest.low, widest.high, False)
+    centre = np.clip(centre, start + base.discrete / 2, stop - base.discrete / 4)
+    width = np.minimum((high - low) * 0.7 + base.discrete, np.minimum(centre - start, stop - centre))
+    sinh_map = SinhMap(centre, width, start, stop, False)
     levels, stretch = sinh_map.position(np.zeros(1, dtype=int), np.r_[-_STEPS, _STEPS])
-    unbounded = bool(np.isinf(widest.low[0])), bool(np.isinf(widest.high[0]))
+    unbounded = bool(np.isinf(start[0])), bool(np.isinf(stop[0]))
     return FarTails(model, row, np.round(levels) if base.discrete else levels, stretch, unbounded)

@@ -1,15 +1,18 @@
 """`fit`: from a user's model and data to a verified maximum of the likelihood."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from infogeo.arguments.columns import refuse_rows
+from infogeo.arguments.scalars import one_of
 from infogeo.compiler.log_density import atom_places, log_density
 from infogeo.errors import ArgumentError, DataError, FitError
 from infogeo.estimation.continuation import whitened
+from infogeo.estimation.firth import firth
 from infogeo.estimation.fit import Fit, Inference, NoMaximum
+from infogeo.estimation.result import FirthFit, FitResult
 from infogeo.estimation.search import Maximum, NoStartError, maximise
 from infogeo.expectation import check_density
 from infogeo.likelihood.build import Likelihood
@@ -20,6 +23,8 @@ from infogeo.model import Model, require_model
 from infogeo.model.formulas import Regression
 from infogeo.model.linked import base_of
 from infogeo.model.structure import moving_conditions
+
+ESTIMATORS = ("ml", "firth")
 
 
 def _start(model: Model, start: Any) -> np.ndarray | None:
@@ -56,12 +61,16 @@ def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
         )
         return NoMaximum(likelihood, error)
     try:
-        found = Fit(likelihood, maximise(likelihood, point))
+        found = FitResult(likelihood, maximise(likelihood, point))
     except NoStartError:
         if not moving_conditions(base_of(model)):
             _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)
         raise
     except FitError as refusal:
+        if "levels off" in str(refusal) and model.discrete and likelihood.observations.complete:
+            refusal = FitError(
+                f"{refusal} Where classes are separated or counts are all 0, estimator='firth' is finite."
+            )
         return NoMaximum(likelihood, refusal)
     if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
         _check_rows(likelihood, found.maximum.point[:, None], labels)
@@ -79,8 +88,9 @@ def fit(
     upper: Any = None,
     truncated: tuple[Any, Any] | None = None,
     counts: Any = None,
-) -> Fit:
-    """Return the maximum-likelihood fit of a model to data.
+    estimator: str = "ml",
+) -> FitResult:
+    """Return the maximum-likelihood fit of a model to data, or with `estimator="firth"` Firth's.
 
     `data` is a table or a mapping by name, an array for a single variable, or a scipy.stats.CensoredData.
     No `start` is needed; one that is given, for some parameters or all, selects the local maximum to which it
@@ -99,7 +109,12 @@ def fit(
         "truncated": truncated,
         "counts": counts,
     }
-    return infer(*read(model, data, response=response, **recording), start).fit
+    one_of(estimator, "estimator", ESTIMATORS)
+    inference = infer(*read(model, data, response=response, **recording), start)
+    if estimator == "ml":
+        return cast(FitResult, inference.fit)
+    maximum = inference.maximum if isinstance(inference, Fit) else None
+    return FirthFit(inference.likelihood, firth(inference.likelihood, maximum), inference)
 
 
 def _check_rows(likelihood: Likelihood, points: np.ndarray, labels: Any) -> None:

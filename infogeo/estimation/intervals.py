@@ -31,6 +31,10 @@ class Estimate(Protocol):
     @property
     def posterior(self) -> Posterior | None: ...
 
+    @property
+    def fit(self) -> "Estimate":
+        """The maximum-likelihood estimate."""
+
     def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
         """Return the maximum and the covariance in its basis, or raise if there is no meaning to `what`."""
 
@@ -49,7 +53,9 @@ def _weighted_quantiles(values: np.ndarray, draws: Draws, shares: list[float]) -
 
 
 def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.ndarray) -> list[float]:
-    maximum, covariance = estimate.regular(f"{'Wald' if method == 'wald' else 'a profile'} limit")
+    maximum, covariance = (
+        estimate.regular("Wald's limits") if method == "wald" else estimate.fit.regular("a profile's limits")
+    )
     if estimate.likelihood.model.discrete and quantity.expression.has(QUANTILE):
         raise UnsupportedError("a count's quantile moves in steps, and has only method='calibrated'.")
     value = quantity.at_points(maximum.point[:, None])[0]

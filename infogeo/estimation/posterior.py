@@ -50,7 +50,7 @@ class Posterior:
         )
 
 
-def _candidates(likelihood: Likelihood) -> np.ndarray:
+def candidates(likelihood: Likelihood) -> np.ndarray:
     """Return points on the way to where the likelihood levels off or grows without bound."""
     coordinates, points = unconstrained(likelihood.model), starting_points(likelihood, 8, 0)[:, :3]
     found = [np.zeros((len(coordinates.kinds), 1)), points]
@@ -157,12 +157,12 @@ def _sampler(
 
 
 def _best_standardisation(
-    likelihood: Likelihood, prior: priors.Prior | None, candidates: np.ndarray
+    likelihood: Likelihood, prior: priors.Prior | None, trials: np.ndarray
 ) -> Standardisation:
     """Return the standardisation at the candidate of highest posterior density."""
-    objective = likelihood.objective(candidates[:, -1])
-    heights = objective.evaluate(candidates, derivatives=False).value + (prior(candidates) if prior else 0)
-    centre = candidates[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
+    objective = likelihood.objective(trials[:, -1])
+    heights = objective.evaluate(trials, derivatives=False).value + (prior(trials) if prior else 0)
+    centre = trials[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
     objective = whitened(objective, centre)
     return standardisation(objective, unconstrained(likelihood.model), centre, objective.whitening.basis)
 
@@ -178,10 +178,10 @@ def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | No
             objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
             first = standardisation(objective, unconstrained(likelihood.model), maximum.point, maximum.basis)
         else:
-            candidates = _candidates(likelihood)
-            first = _best_standardisation(likelihood, None, candidates[:, :8])
+            trials = candidates(likelihood)
+            first = _best_standardisation(likelihood, None, trials[:, :8])
         for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
-            own = first if maximum else _best_standardisation(likelihood, prior, candidates)
+            own = first if maximum else _best_standardisation(likelihood, prior, trials)
             if sampler := _sampler(likelihood, prior, own, bool(maximum), name != _FIDUCIAL):
                 return Posterior(name, own, sampler, int(_WORK // cost))
     except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made

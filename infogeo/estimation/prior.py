@@ -18,18 +18,17 @@ from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.distribution.rejection import envelope, proposals_at
 from infogeo.estimation.proposal import sobol
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.given import conditions
+from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import has_breaks
-from infogeo.quadrature.integrand import ends_and_breakpoints, member_densities
+from infogeo.quadrature.integrand import member_densities
 from infogeo.quadrature.mode import locate
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
 
 _ROWS, _ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
 _TERMS = 2**18
-_GRID = np.sinh(np.arange(-4.5, 4.6, 0.3))  # edges of the runs of counts that one count stands for, in widths
 _NODES = 512  # in several variables
 _EDGES = 6  # of the cells into which censored rows' observable ranges are cut
 
@@ -124,7 +123,10 @@ def _information(
     return _volume(rows, outcomes.rows)
 
 
-def _likely_counts(likelihood: Likelihood, seen: Observations, parameters: np.ndarray) -> Observations:
+def likely_counts(
+    likelihood: Likelihood, seen: Observations, parameters: np.ndarray, fine: bool = False
+) -> Observations:
+    """Return for each row the counts that stand for runs of them, weighted by the lengths of those."""
     base, name = likelihood.base, next(iter(likelihood.base.variables))
     own = np.column_stack(
         [
@@ -136,7 +138,8 @@ def _likely_counts(likelihood: Likelihood, seen: Observations, parameters: np.nd
     located, (low, high) = locate(densities), seen.window
     low, high = np.maximum(low + 1, densities.low)[:, None], np.minimum(high, densities.high)[:, None]
     edges = np.floor(
-        np.clip(located.centre[:, None], low, high) + np.maximum(located.scale, 2)[:, None] * _GRID
+        np.clip(located.centre[:, None], low, high)
+        + np.maximum(located.scale, 2)[:, None] * np.sinh(np.arange(-4.5, 4.6, 0.03 if fine else 0.3))
     )
     edges = np.clip(edges, low - 1, high)
     lengths = np.diff(edges, axis=1)
@@ -170,7 +173,7 @@ def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Pri
     seen = _representative(likelihood, 0 if several else _ROWS_IF_UNEVEN)
     blank = {name: np.zeros(seen.rows) for name in model.variables}
     designs = Observations({**seen.columns, **blank}, None, seen.truncation, seen.weights).distinct
-    outcomes = (_likely_points if several else _likely_counts)(
+    outcomes = (_likely_points if several else likely_counts)(
         likelihood, designs, unconstrained(model).to_parameters(near)
     )
     return _information(likelihood, outcomes, near, basis)
@@ -196,9 +199,7 @@ def observable_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndar
         ]
     )
     edges = np.sort(np.column_stack([low, np.clip(edges, low[:, None], high[:, None]), high]), axis=1)
-    start, stop, *_ = ends_and_breakpoints(
-        likelihood.base, name, seen.columns, [np.nan] * len(likelihood.base.parameters)
-    )
+    start, stop = fixed_ends(likelihood.model, seen.columns)
     edges = np.where(
         edges >= stop[:, None],
         np.inf,

@@ -18,7 +18,14 @@ from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError
 from infogeo.estimation.moments import moment_formula
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.given import conditions, given_columns, missing_names, read_given, with_constants
+from infogeo.likelihood.given import (
+    conditions,
+    fixed_ends,
+    given_columns,
+    missing_names,
+    read_given,
+    with_constants,
+)
 from infogeo.likelihood.predictors import predictors
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
@@ -94,9 +101,8 @@ class Quantity:
         ]
         for place, call in enumerate(wanted):
             if call.func in (QUANTILE, MEAN):
-                given = {name: self.row[name] for name in conditions(base)}
-                widest = member_densities(base, np.full((1, len(base.parameters)), np.nan), given)
-                ranges[place] = widest.low[0], widest.high[0]
+                (low,), (high,) = fixed_ends(model, self.row)
+                ranges[place] = low, high
         free = [symbol.name for symbol in symbols if symbol.name in domains]
         for name in list(free):
             free += [s.name for s in domains[name].free_symbols if s.name not in free]

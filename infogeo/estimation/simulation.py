@@ -5,10 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from infogeo.arguments.columns import distinct_rows
+from infogeo.compiler.design import base_parameters
 from infogeo.distribution.inversion import sampler, uniforms
 from infogeo.distribution.univariate import Univariate
+from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.quadrature.integrand import member_densities
 
 Simulator = Callable[[int, np.random.Generator, bool], Observations]
@@ -16,11 +19,15 @@ Simulator = Callable[[int, np.random.Generator, bool], Observations]
 
 def simulator(model: Model, parameters: np.ndarray, seen: Observations) -> Simulator:
     """Return draw(count, rng, balanced): exact rows, one for each observation, as (count, rows)."""
-    if seen.counts is not None:
-        seen = seen.take(np.repeat(np.arange(seen.rows), seen.counts.astype(int)))
+    seen, base = seen.written_out(), base_of(model)
     given = {name: column for name, column in seen.columns.items() if name not in model.variables}
+    own = [
+        each[:, 0] if len(each) > 1 else each[0, 0]
+        for each in base_parameters(model, given, parameters[None])
+    ]
+    covariates = {name: given[name] for name in conditions(base)}
     if seen.truncation is None:
-        whole = sampler(model, list(parameters), given)
+        whole = sampler(base, own, covariates)
 
         def draw(count: int, rng: np.random.Generator, balanced: bool) -> Observations:
             drawn = whole((count, seen.rows), rng, balanced)
@@ -30,11 +37,9 @@ def simulator(model: Model, parameters: np.ndarray, seen: Observations) -> Simul
 
         return draw
     (name,), (low, high) = model.variables, seen.truncation
-    table, rows = distinct_rows(list(given.values()))
-    rows = np.broadcast_to(rows, seen.rows)
-    members = Univariate(
-        member_densities(model, np.tile(parameters, (len(table), 1)), dict(zip(given, table.T, strict=True)))
-    )
+    table, rows = distinct_rows([*own, *covariates.values()])
+    rows, columns = np.broadcast_to(rows, seen.rows), dict(zip(covariates, table.T[len(own) :], strict=True))
+    members = Univariate(member_densities(base, table[:, : len(own)], columns))
     # Probabilities are measured from the nearer end, so that a far tail keeps its digits.
     upper = members.tail(rows, low, True) < 0.5
     start, stop = (

@@ -183,7 +183,8 @@ class Likelihood:
     ) -> RowEvaluator:
         """Return the function from points to these rows' log-likelihoods, to about three digits at least.
 
-        They have the shape (points, rows). With a `basis`, their gradients in it follow, along a last axis.
+        They have the shape (points, rows), and samples with rows of their own have a point each. With a
+        `basis`, their gradients in it follow, along a last axis.
         """
         kinds = [
             (
@@ -200,8 +201,14 @@ class Likelihood:
             values = np.zeros((points.shape[1], seen.rows))
             gradients = np.zeros((*values.shape, 0 if basis is None else basis.shape[1]))
             for some, (rows, function, linear) in product(blocks(len(values), stride), kinds):
-                found = function(linear.coordinates(points[:, some]), int(basis is not None))
-                values[some, rows.places] += rows.sign * found.value
+                found = function(
+                    linear.coordinates(points[:, some]),
+                    int(basis is not None),
+                    0.0,
+                    samples := np.arange(len(values))[some],
+                )
+                own = found.value if rows.mask is None else np.where(rows.mask[samples], found.value, 0)
+                values[some, rows.places] += rows.sign * own
                 if basis is not None:
                     gradients[some, rows.places] += linear.by_row(found.gradient, rows.sign * basis)
             return values, gradients

@@ -20,11 +20,11 @@ from infogeo.compiler.domains import check_domains
 from infogeo.compiler.log_density import atom_places
 from infogeo.errors import ArgumentError, DataError, LimitError, UnsupportedError
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.given import fixed_ends
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 from infogeo.model.formulas import Regression
 from infogeo.model.linked import LinkedModel
-from infogeo.quadrature.integrand import ends_and_breakpoints
 
 MAX_OBSERVATIONS = 10**12
 _LIMITS, _TRUNCATION = ("lower", "upper"), ("the lower truncation", "the upper truncation")
@@ -138,9 +138,7 @@ def _incomplete(
     """Return rows of one variable that may be censored or truncated."""
     ((name, domain),), integer = model.variables.items(), model.discrete
     limits, values = _limits(name, columns[name], read, labels)
-    unknown = [np.nan] * len(model.parameters)
-    with np.errstate(all="ignore"):
-        low, high, *_ = ends_and_breakpoints(model, name, columns | {name: np.zeros(len(values))}, unknown)
+    low, high = fixed_ends(model, columns)
     exact, places = limits[0] == limits[1], atom_places(model)
     if len(places) and not integer:
         limits, low, high = _beside_atoms(limits, low, high, places)

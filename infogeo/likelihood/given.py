@@ -13,6 +13,7 @@ from infogeo.errors import ArgumentError
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 from infogeo.model.linked import LinkedModel, base_of
+from infogeo.quadrature.integrand import ends_and_breakpoints
 
 
 def conditions(model: Model) -> list[str]:
@@ -37,6 +38,8 @@ def named_values(values: Any, names: list[str]) -> dict[str, Any] | None:
 
 def read_given(model: Model, values: Any) -> dict[str, np.ndarray]:
     """Return the covariates among the values. A name that seems misspelt is refused."""
+    if isinstance(values, Observations):  # rows of the data themselves
+        return {name: values.columns[name] for name in conditions(model)}
     if not (names := given_names(model)):
         raise ArgumentError("the model has no covariates, so there is nothing to give.")
     if (named := named_values(values, names)) is None:
@@ -60,6 +63,17 @@ def read_given(model: Model, values: Any) -> dict[str, np.ndarray]:
     if not found:
         raise ArgumentError(f"a value is needed for {', '.join(names)}.")
     return found
+
+
+def fixed_ends(model: Model, columns: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of the one variable's support that no parameter moves, in each row."""
+    base = base_of(model)
+    given = {name: columns[name] for name in conditions(base)}
+    with np.errstate(all="ignore"):
+        low, high, *_ = ends_and_breakpoints(
+            base, next(iter(base.variables)), given, [np.nan] * len(base.parameters)
+        )
+    return low, high
 
 
 def with_constants(

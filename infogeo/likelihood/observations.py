@@ -96,6 +96,12 @@ class Observations:
         """The limits of every row, equal where it is exact."""
         return np.array([self.values] * 2) if self.limits is None else self.limits
 
+    def written_out(self) -> "Observations":
+        """Return a row for each observation."""
+        if self.counts is None:
+            return self
+        return replace(self.take(np.repeat(np.arange(self.rows), self.counts.astype(int))), counts=None)
+
     def joined(self, *others: "Observations") -> "Observations":
         every = (self, *others)
         columns = {name: np.concatenate([each.columns[name] for each in every]) for name in self.columns}

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 
-from infogeo.errors import ArgumentError
+from infogeo.plots.axes import axes_for, finish
 
 _STYLES = ({"color": "0.25", "linestyle": "--"}, {"color": "C0", "linestyle": "-"})
 _DATA = "0.6"
@@ -54,21 +53,6 @@ class Band:
     far: np.ndarray | None = None
 
 
-def _axes(ax: Any, rows: int) -> tuple[Any, np.ndarray]:
-    """Return what the caller gets back, and the rows of one or two Axes."""
-    if ax is None:
-        return plt.subplots(rows, 2, figsize=(10, 1 + 3 * rows), layout="constrained", squeeze=False)
-    if not all(isinstance(one, plt.Axes) for one in np.ravel(ax)) or np.size(ax) not in (1, rows, 2 * rows):
-        raise ArgumentError(f"ax must be one matplotlib Axes, or {2 * rows} of them for all the panels.")
-    return ax, np.reshape(ax, (min(rows, np.size(ax)), -1))
-
-
-def _finish(ax: Any, across: str, up: str) -> None:
-    ax.set_xlabel(across, parse_math=False)
-    ax.set_ylabel(up, parse_math=False)
-    ax.legend(frameon=False)
-
-
 def _body(ax: Any, panel: Panel) -> None:
     x, data = next(iter(panel.curves.values())).body, panel.data
     if data and data.censored is not None:  # a histogram would count the censored rows as failures
@@ -99,7 +83,7 @@ def _body(ax: Any, panel: Panel) -> None:
     top = np.interp(np.linspace(x[0], x[-1], 50)[1:-1], curves.body, curves.density).max()
     ax.set_ylim(0, ax.get_ylim()[1] if panel.integer else min(ax.get_ylim()[1], 3 * top))
     ax.locator_params(axis="x", integer=panel.integer)
-    _finish(ax, panel.name, "probability" if panel.integer else "density")
+    finish(ax, panel.name, "probability" if panel.integer else "density")
 
 
 def _tail(ax: Any, panel: Panel) -> None:
@@ -120,12 +104,12 @@ def _tail(ax: Any, panel: Panel) -> None:
         ax.set_xscale("log")
     elif panel.linear_width:
         ax.set_xscale("symlog", linthresh=10 ** np.round(np.log10(panel.linear_width)))
-    _finish(ax, panel.name, "probability of exceeding")
+    finish(ax, panel.name, "probability of exceeding")
 
 
 def draw_distributions(panels: list[Panel], ax: Any) -> Any:
     """Draw a row for each variable."""
-    result, grid = _axes(ax, len(panels))
+    result, grid = axes_for(ax, len(panels))
     for axes, panel in zip(grid, panels, strict=False):
         for one, draw in zip(axes, (_body, _tail), strict=False):
             draw(one, panel)
@@ -136,7 +120,7 @@ def draw_bands(
     bands: Mapping[str, Band], data: tuple[np.ndarray, np.ndarray], labels: tuple[str, str], ax: Any
 ) -> Any:
     """Draw each prediction with its 95% interval, beside a far quantile or the probability as odds."""
-    result, ((main, *beside),) = _axes(ax, 1)
+    result, ((main, *beside),) = axes_for(ax, 1)
     main.plot(*data, "o", color=_DATA, markersize=4, label="data")
     for (label, band), style in zip(bands.items(), _STYLES, strict=False):
         main.plot(band.at, band.centre, label=label, **style)
@@ -146,8 +130,8 @@ def draw_bands(
             far = np.clip(band.centre, 1e-12, 1 - 1e-12) if band.far is None else band.far
             one.plot(band.at, far, label=label, **style)
     binary = band.far is None
-    _finish(main, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]}, with its 95% interval")
+    finish(main, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]}, with its 95% interval")
     for one in beside:
         one.set_yscale("logit" if binary else "linear")
-        _finish(one, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]} exceeded once in 1000")
+        finish(one, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]} exceeded once in 1000")
     return result

@@ -62,8 +62,10 @@ def _one_variable(p: PredictiveDistribution) -> Panel:
     low, first, middle, third, high = np.ravel(p.ppf([0.002, 0.25, 0.5, 0.75, 0.998]))
     reach = 6 * (third - first) + 3 * integer  # a heavy tail must not squeeze the body out of sight
     low, high = min([low, *data[data.argsort()[:1]]]), max([high, *data[data.argsort()[-1:]]])
-    body = _grid(max(low, first - reach), min(high, third + reach), integer)
     farthest = float(np.ravel(_reference(p).isf(min(_FARTHEST, 0.1 / sample.size)))[0])
+    if sample.limits is not None and len(data) and np.ptp(data) > 0:  # the bulk may lie far past the data
+        high, farthest = (min(end, data.max() + 0.7 * np.ptp(data)) for end in (high, farthest))
+    body = _grid(max(low, min(first, high) - reach), min(high, third + reach), integer)
     start = low if sample.limits is not None else middle - integer  # few failures may come before the median
     tail = _grid(start, max(farthest, high), integer)
     spread = third - first if farthest - middle > 40 * (third - first + integer) > abs(middle) / 10 else None
