@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from infogeo.cli.commands import derive, fit, predict, risk, smooth
+from infogeo.cli.commands import compare, derive, fit, predict, risk, smooth
 from infogeo.errors import InfogeoError
 
 
@@ -50,6 +50,7 @@ class Commands(click.Group):
     commands=[
         derive.models,
         derive.derive,
+        compare.compare,
         fit.fit,
         predict.predict,
         risk.risk,

@@ -3,31 +3,19 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from infogeo.cli import inputs, output
+from infogeo.cli import inputs
 from infogeo.cli.cells import MISSING, tidy
 from infogeo.cli.column_roles import bare, is_factor
-from infogeo.cli.declaration import read_model
 from infogeo.cli.inputs import Options
 from infogeo.cli.table import Table
 from infogeo.errors import ArgumentError, DataError
-from infogeo.model import Model
 
 # Roles that no symbol can be called.
 _FLAG, _COUNTS = "--censored", "--counts"
 _LIMITS, _TRUNCATION = ("--lower", "--upper"), ("truncated below", "truncated above")
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A model and its data, as keywords for `fit` and `predictive`, and the heading of each column read."""
-
-    model: Model
-    arguments: Options
-    headings: dict[str, str]
 
 
 def _truncation(text: str | None) -> list[float | str | None]:
@@ -43,17 +31,6 @@ def _truncation(text: str | None) -> list[float | str | None]:
             return None if part.lower() in ("", "none") else part
 
     return [read(part) for part in [*parts, ""][:2]]
-
-
-def problem(given: Options, further: Sequence[str] = (), factors: Sequence[str] = ()) -> Problem:
-    """Read the model, and a column for each of its variables, covariates and unfixed constants."""
-    output.check_outputs(given)
-    model = read_model(given)
-    roles = [symbol.name for symbol in model.column_symbols]
-    arguments, headings = observations(
-        given, roles, further, factors, tuple(model.constants), len(model.variables)
-    )
-    return Problem(model, {"model": model, "start": given["start"] or None} | arguments, headings)
 
 
 def observations(

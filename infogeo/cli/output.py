@@ -41,7 +41,7 @@ def aligned(
     """Return a table's lines. `finer` gives other digits for some of the columns."""
     padded = []
     for heading, values in columns.items():
-        cells = [heading, *(figure(value, (finer or {}).get(heading, digits)) for value in values)]
+        cells = [heading.strip(), *(figure(value, (finer or {}).get(heading, digits)) for value in values)]
         words = all(isinstance(value, str) and value[:1].isalpha() for value in values)
         padded.append([(cell.ljust if words else cell.rjust)(max(map(len, cells))) for cell in cells])
     return ["  " + "   ".join(row).rstrip() for row in zip(*padded, strict=True)]
@@ -113,15 +113,18 @@ def write_files(
     if given["plot"]:
         _write_plot(given["plot"], draw)
     if given["csv"]:
-        _write_csv(given["csv"], table)
+        write_csv(given["csv"], table)
 
 
-def _write_csv(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
-    """Write a table. A heading that a spreadsheet would run as a formula gets an apostrophe."""
+def write_csv(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name for name in columns)
-    writer.writerows(zip(*map(_plain, columns.values()), strict=True))
+    writer.writerows(map(inert, row) for row in (columns, *zip(*map(_plain, columns.values()), strict=True)))
     write(path, text.getvalue().encode())
 
 

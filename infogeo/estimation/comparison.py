@@ -12,12 +12,14 @@ from infogeo.compiler.log_density import atom_places
 from infogeo.errors import ArgumentError, DataError, FitError, InfogeoError, LimitError
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.fitting import infer, read
-from infogeo.estimation.significance import goodness_of_fit
+from infogeo.estimation.significance import quick_test
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.data import observe
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model, catalogue_names, load
 from infogeo.model.formulas import Regression
+from infogeo.model.linked import LinkedModel
 from infogeo.model.structure import has_breaks, kinks
 from infogeo.quadrature.integrand import rough_log_density
 from infogeo.results import progress
@@ -26,10 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_MODELS = 1000
-_ANY_VALUES = Model("exp(-abs(x))/2", {"x": "real"})  # reads the data before a model is chosen
+_ANY_VALUES = Model("exp(-abs(x - m))/2", {"x": "real"}, {"m": "real"})  # reads data for no model yet
 _LARGEST_TYPICAL_COUNT = 50  # whole numbers that are larger, and never 0, are more likely measurements
-_ENOUGH = 25  # simulated statistics above the data's, after which a p-value is known to a fifth of itself
-_MOST_TESTED_ROWS = 20_000
 _SPIKE_VALUES = 4
 
 
@@ -54,7 +54,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         shown = self.table.assign(reason=lambda table: table.reason.fillna("").str.slice(0, 60))
-        return shown.to_string(index=False, float_format="{:.6g}".format, na_rep="")
+        formats = {"log_likelihood": "{:.2f}".format, "aic": "{:.2f}".format, "pvalue": "{:.2g}".format}
+        return shown.to_string(index=False, formatters=formats, na_rep="")
 
 
 def _named(models: Any) -> dict[str, Model | Regression]:
@@ -103,24 +104,60 @@ def _rests_on_spike(fit: Fit) -> bool:
     return bool(narrow and len(np.unique(x[np.abs(x - x[peak]) < 3 * widths[peak]])) <= _SPIKE_VALUES)
 
 
+def _varying(fit: Fit) -> str:
+    assert isinstance(fit.model, LinkedModel)
+    return ", ".join(name for name, _ in fit.model.regression.formulas)
+
+
 def _measure(fit: Fit) -> tuple[bool, frozenset[float]]:
     """Return what sets a likelihood's unit: whether it is of counts, and the atoms in the data."""
     places = atom_places(fit.model)
     return fit.model.discrete, frozenset(places[np.isin(places, fit.observations.values)].tolist())
 
 
-def compare(data: Any = None, models: Any = None, rng: Any = None, **recording: Any) -> Comparison:
+def _variants(model: Model | Regression, regress: Any) -> list[Model | Regression]:
+    if regress is None:
+        return [model]
+    if isinstance(regress, str):
+        return [
+            model.regress({name: regress})
+            for name in (model.base if isinstance(model, Regression) else model).parameters
+        ]
+    return [model.regress(regress)]
+
+
+def _best_fit(problems: list[tuple[Likelihood, Any]]) -> Fit:
+    """Return the fit with the highest likelihood, or raise the first one's reason for having none."""
+    fits, errors = [], []
+    for problem in problems:
+        try:
+            if _rests_on_spike(fit := infer(*problem, None).fit):
+                raise FitError("its maximum is a spike on a few values, where the likelihood has no bound.")
+            fits.append(fit)
+        except InfogeoError as error:
+            errors.append(error)
+    if not fits:
+        raise errors[0]
+    return max(fits, key=lambda fit: round(fit.log_likelihood, 6))
+
+
+def compare(
+    data: Any = None, models: Any = None, rng: Any = None, *, regress: Any = None, **recording: Any
+) -> Comparison:
     """Fit several models, and rank them by AIC. By default they are the catalogue's that suit the data.
 
     `models` lists Models, catalogue names or files, or maps a name to each. `data` and the keywords
-    `response`, `censored`, `lower`, `upper`, `truncated` and `counts` are as for `fit`.
+    `response`, `censored`, `lower`, `upper`, `truncated` and `counts` are as for `fit`. `regress` maps
+    parameters to formulas, or is one formula, which each model takes on the parameter that fits it best.
     """
     if unknown := recording.keys() - {"response", "censored", "lower", "upper", "truncated", "counts"}:
         raise ArgumentError(f"compare has no argument {min(unknown)!r}.")
     rng, catalogue = generator(rng), models is None
     chosen = _named(catalogue_names() if catalogue else models)
     if catalogue:
-        counts = _are_counts(observe(_ANY_VALUES, data, **recording)[0].observations)
+        # What is wrong with the data or a formula is said once, here.
+        formula = " + ".join(regress.values()) if isinstance(regress, Mapping) else regress
+        counts = _are_counts(observe(_variants(_ANY_VALUES, formula)[0], data, **recording)[0].observations)
         chosen = {
             n: m
             for n, m in chosen.items()
@@ -133,20 +170,17 @@ def compare(data: Any = None, models: Any = None, rng: Any = None, **recording: 
         for (name, model), stream in zip(chosen.items(), rng.spawn(len(chosen)), strict=True):
             bar.update()
             try:
-                problem = read(model, data, **recording)
-            except DataError as error:
+                problems = [read(each, data, **recording) for each in _variants(model, regress)]
+            except (DataError, ArgumentError) as error:
                 reasons |= {} if catalogue else {name: str(error)}
                 continue
             try:
-                if _rests_on_spike(fit := infer(*problem, None).fit):
-                    raise FitError(
-                        "its maximum is a spike on a few values, where the likelihood has no bound."
-                    )
-                fits[name] = fit
-                if fit.size <= _MOST_TESTED_ROWS:
-                    pvalues[name] = goodness_of_fit(fit, None, stream, _ENOUGH).pvalue
+                fits[name] = _best_fit(problems)
+                pvalues[name] = quick_test(fits[name], stream).pvalue
             except InfogeoError as error:
                 reasons[name] = f"{'not tested: ' * (name in fits)}{error}"
+    if not fits and not reasons:
+        raise DataError("no model in the catalogue has a support that holds these values.")
     if fits:
         first, counts = next(iter(fits.values())), _are_counts(next(iter(fits.values())).observations)
         measure = _measure(next((fit for fit in fits.values() if fit.model.discrete == counts), first))
@@ -162,6 +196,7 @@ def compare(data: Any = None, models: Any = None, rng: Any = None, **recording: 
             "pvalue": pvalues.get(name, np.nan) if name in fits else np.nan,
             "reason": reasons.get(name),
         }
+        | ({} if regress is None else {"regress": _varying(fits[name]) if name in fits else None})
         for name in order
     ]
     return Comparison(tuple(rows), {name: fits[name] for name in order if name in fits})

@@ -10,7 +10,6 @@ from scipy.special import ndtri
 from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import IrregularModelError, UnsupportedError
-from infogeo.estimation.importance import Draws
 from infogeo.estimation.posterior import Posterior
 from infogeo.estimation.profile import differenced, profile_limit
 from infogeo.estimation.quantity import Quantity, evaluate, quantities
@@ -39,14 +38,14 @@ class Estimate(Protocol):
         """Return the maximum and the covariance in its basis, or raise if there is no meaning to `what`."""
 
 
-def _weighted_quantiles(values: np.ndarray, draws: Draws, shares: list[float]) -> list[float]:
-    if (lost := draws.weights @ np.isnan(values)) > _UNDEFINED * min(*shares, 1 - max(shares)):
+def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> list[float]:
+    if (lost := weights @ np.isnan(values)) > _UNDEFINED * min(*shares, 1 - max(shares)):
         raise IrregularModelError(
             f"the quantity has no value for {lost:.1%} of the parameters that the data allow, so it has no "
             "interval at this level. A quantile always has one."
         )
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    totals = np.cumsum(draws.weights[order])
+    totals = np.cumsum(weights[order])
     return values[
         order[np.minimum(np.searchsorted(totals, np.multiply(shares, totals[-1])), len(order) - 1)]
     ].tolist()
@@ -73,14 +72,26 @@ def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.n
 
 @one_thread()
 def confidence_intervals(
-    estimate: Estimate, texts: Sequence[Any], level: Any, side: str, given: Any, method: str, rng: Any
+    estimate: Estimate,
+    texts: Sequence[Any],
+    level: Any,
+    side: str,
+    given: Any,
+    method: str,
+    rng: Any,
+    pooled: int = 1,
 ) -> np.ndarray:
-    """Return the limits of several quantities, as (quantities, 2, the shape of the given rows)."""
+    """Return the limits of several quantities, as (quantities, 2, the shape of the given rows).
+
+    A quantity that rests on an uncertain number as well comes as `pooled` texts in a row, at equally likely
+    values of it.
+    """
     level, rng = confidence_level(level), generator(rng)
     one_of(side, "side", SIDES)
     one_of(method, "method", INTERVAL_METHODS)
     read = [quantities(estimate.likelihood, text, given) for text in texts]
     by_row, shape = list(zip(*[every for every, _ in read], strict=True)), read[0][1]
+    central = [*chain(*by_row)][pooled // 2 :: pooled]
     shares = {"both": [(1 - level) / 2, (1 + level) / 2], "lower": [1 - level], "upper": [level]}[side]
     if method == "calibrated" and by_row and (posterior := estimate.posterior):
         count = _DRAWS_BY_QUADRATURE if any(each.by_quadrature for each in by_row[0]) else _DRAWS
@@ -88,16 +99,16 @@ def confidence_intervals(
         points = np.column_stack([posterior.standardisation.centre, draws.points])
         members = unconstrained(estimate.likelihood.model).to_parameters(points, wrap=False).T
         found = [
-            _weighted_quantiles(values[1:], draws, shares)
+            _weighted_quantiles(values[:, 1:].ravel(), np.tile(draws.weights, pooled) / pooled, shares)
             for row in by_row
-            for values in evaluate(row, members, False)
+            for values in np.reshape(list(evaluate(row, members, False)), (-1, pooled, len(members)))
         ]
     else:  # with no posterior of finite mass, the profile is the next best
         found = [
             _asymptotic(estimate, each, "wald" if method == "wald" else "profile", ndtri(shares))
-            for each in chain(*by_row)
+            for each in central
         ]
     if side != "both":
-        for ends, each in zip(found, chain(*by_row), strict=True):
+        for ends, each in zip(found, central, strict=True):
             ends.insert(int(side == "lower"), each.limits[side == "lower"])
-    return np.moveaxis(np.reshape(found, (*shape, len(texts), 2)), (-2, -1), (0, 1))
+    return np.moveaxis(np.reshape(found, (*shape, len(texts) // pooled, 2)), (-2, -1), (0, 1))

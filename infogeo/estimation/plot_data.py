@@ -1,5 +1,7 @@
 """The arrays behind a fit's plots: its quantiles with bands, the data's positions, and the residuals."""
 
+import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,16 @@ from infogeo.estimation.residuals import survival_ranges
 from infogeo.estimation.turnbull import turnbull
 from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
+from infogeo.model import Model
 from infogeo.plots.fit import Quantiles, Residuals, draw_probability, draw_residuals, draw_return_levels
 from infogeo.quadrature.integrand import member_densities
 
 KINDS = ("probability", "return-level", "residuals")
 _BAND_POINTS, _MOST_ROWS = 17, 3000
+
+
+def is_binary(model: Model) -> bool:
+    return all(domain.integer and domain.high - domain.low == 1 for domain in model.variables.values())
 
 
 def _members(fit: Fit, columns: Any, rows: int) -> Univariate:
@@ -60,6 +67,15 @@ def _positions(fit: Fit, member: Univariate) -> tuple[np.ndarray, np.ndarray]:
     return steps.upper[kept], beyond[kept]
 
 
+def _title(row: Mapping[str, Any]) -> str:
+    values = {name.removeprefix("[").removesuffix("]"): np.ravel(value)[0] for name, value in row.items()}
+    said = ", ".join(
+        f"{name} = {value if isinstance(value, str) else format(value, '.4g')}"
+        for name, value in values.items()
+    )
+    return textwrap.shorten(f"All rows moved to {said}", 80, placeholder=" …") if row else ""
+
+
 def quantile_curves(fit: Fit, given: Any, level: float, rng: Any, far: bool, name: str) -> Quantiles:
     """Return the fitted quantiles at one row, over the data's range or `far` beyond it."""
     seen = fit.likelihood.distinct
@@ -94,6 +110,7 @@ def quantile_curves(fit: Fit, given: Any, level: float, rng: Any, far: bool, nam
         beyond,
         positive and not fit.model.discrete,
         stepped,
+        _title(given if isinstance(given, Mapping) else every[0].row),
     )
 
 
@@ -124,6 +141,8 @@ def picture(
         raise UnsupportedError(
             "these plots are for a model of one variable. A predictive draws each of several."
         )
+    if kind != "residuals" and is_binary(fit.model):
+        raise UnsupportedError("a variable of two values has no quantiles to draw. Use kind='residuals'.")
     if kind == "residuals":
         return draw_residuals(_residuals(fit, level, rng, name), ax)
     curves = quantile_curves(fit, given, level, rng, kind == "return-level", name)

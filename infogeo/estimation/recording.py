@@ -117,7 +117,7 @@ def recorder(model: Model, seen: Observations) -> Recorder:
             like = np.where(above | below, rng.choice(inner, x.shape), np.arange(seen.rows))
         else:  # each unit was looked at once
             start = stop = np.where(above, lower, upper)
-            like = np.zeros(x.shape, dtype=int)
+            like = np.zeros(np.shape(x), dtype=int)
         limits = np.array([x, x])
         if rounded:
             value, step = rounded(x)

@@ -8,8 +8,9 @@ import numpy as np
 
 from infogeo.errors import UnsupportedError
 from infogeo.estimation.fit import Fit, Inference
+from infogeo.estimation.likelihood_ratio import likelihood_ratio
 from infogeo.estimation.posterior import Posterior
-from infogeo.estimation.significance import Significance, goodness_of_fit, likelihood_ratio
+from infogeo.estimation.significance import Significance, goodness_of_fit
 
 
 class FitResult(Fit):

@@ -1,47 +1,37 @@
-"""Tests of a fitted model: of its fit to the data, and against a smaller model that is nested in it.
+"""Simulated p-values, and the test of a model's fit to the data.
 
 A simulated p-value refits samples from the fitted null model that were recorded as the data were. Like the
 data, a sample counts only if it has a fit.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
 
 from infogeo.arguments.scalars import generator, whole_number
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.design import base_parameters
-from infogeo.distribution.univariate import Univariate
-from infogeo.errors import ArgumentError, FitError, InfogeoError, LimitError, UnsupportedError
+from infogeo.errors import FitError, LimitError, UnsupportedError
 from infogeo.estimation.batch import fit_batch
-from infogeo.estimation.continuation import WIDEST_SMOOTHING, local_maxima, whitened
+from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
-from infogeo.estimation.newton import Options, Status
-from infogeo.estimation.prior import likely_counts
 from infogeo.estimation.recording import recorder
 from infogeo.estimation.residuals import anderson_darling, survival_ranges
-from infogeo.estimation.search import starting_points
+from infogeo.estimation.search import maximise
 from infogeo.estimation.simulation import simulator
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model.structure import has_breaks, is_smooth
-from infogeo.quadrature.integrand import member_densities
 from infogeo.results import progress
 
 MAX_SIMULATED_VALUES = 10**9
 _RESAMPLES, _FEWEST, _WORK = 999, 199, 2e7  # by default; fewer, where they would take more values than this
 _BLOCK_VALUES = 200_000
+_QUICK_WORK = 10_000  # values in each sample of a quick test
+_ENOUGH = 25  # simulated statistics above the data's, after which a p-value is known to a fifth of itself
 _TABLE_COST = 300  # a table for one row of one sample takes as long as so many values
-_STARTS = 6  # for each simulated sample, where the larger model may have several maxima
-_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
-_MOST_DESIGN_ROWS = 2000
-_NEAR_BOUNDARY = 3.0  # a standard error of a logarithm beyond which no chi-squared law holds
-_SMALL_MODEL, _SMALL_DESIGN = 6, 60  # beyond these, Bartlett's correction is too slow to work out
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +58,7 @@ def cost(fit: Fit) -> float:
     )
 
 
-def _simulated_pvalue(
+def simulated_pvalue(
     null: Fit,
     observed: float,
     statistics: Callable[[Observations], np.ndarray],
@@ -113,7 +103,7 @@ def _simulated_pvalue(
     return (larger + 1) / (kept + 1), kept
 
 
-def _refits(fit: Fit, samples: Observations) -> tuple[Likelihood, np.ndarray]:
+def refits(fit: Fit, samples: Observations) -> tuple[Likelihood, np.ndarray]:
     """Return the samples' likelihood, and their maxima as columns: NaN where there is none."""
     likelihood, count = Likelihood(fit.model, samples), len(samples.values)
     objective = likelihood.objective(fit.maximum.point).with_whitening(
@@ -125,7 +115,7 @@ def _refits(fit: Fit, samples: Observations) -> tuple[Likelihood, np.ndarray]:
     )
 
 
-def _where_fitted(
+def where_fitted(
     function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, otherwise: np.ndarray
 ) -> np.ndarray:
     fitted = np.isfinite(points).all(axis=0)
@@ -143,194 +133,26 @@ def goodness_of_fit(fit: Fit, resamples: Any, rng: Any, enough: float = np.inf) 
     )
 
     def statistics(samples: Observations) -> np.ndarray:
-        likelihood, points = _refits(fit, samples)
-        return _where_fitted(
+        likelihood, points = refits(fit, samples)
+        return where_fitted(
             lambda at: anderson_darling(survival_ranges(likelihood, samples, at), samples.weights),
             points,
             fit.maximum.point,
         )
 
-    pvalue, count = _simulated_pvalue(fit, observed, statistics, resamples, rng, enough)
+    pvalue, count = simulated_pvalue(fit, observed, statistics, resamples, rng, enough)
     return Significance(
         "Anderson-Darling statistic", observed, pvalue, f"from {count:,} simulated samples", count
     )
 
 
-def _with_columns(samples: Observations, fit: Fit, other: Observations) -> Observations:
-    """Return the samples with the covariates that another fit to the same rows has."""
-    values = dict(zip(fit.model.variables, samples.columns.values(), strict=False))
-    return Observations({**other.columns, **values}, samples.limits, samples.truncation, samples.counts)
-
-
-def _expected_rows(larger: Fit, smaller: Fit) -> tuple[Observations, Observations]:
-    """Return a quadrature rule for the smaller fit's distribution, with each model's covariates."""
-    both = {
-        f"{side} {name}": fit.observations.columns[name]
-        for side, fit in enumerate((larger, smaller))
-        for name in conditions(fit.model)
-    }
-    rows = Observations(
-        {"x": np.zeros(larger.observations.rows), **both}, counts=larger.observations.weights
-    ).distinct.thinned(_MOST_DESIGN_ROWS)
-    base, (name,) = smaller.likelihood.base, smaller.model.variables
-    given = {key: rows.columns[f"1 {key}"] for key in conditions(smaller.model)}
-    if base.discrete:
-        nodes = likely_counts(
-            smaller.likelihood,
-            Observations(
-                {name: rows.values, **given, **{k: rows.columns[k] for k in both}}, counts=rows.weights
-            ),
-            smaller.estimate,
-            True,
-        )
-        own = Observations({key: nodes.columns[key] for key in (name, *given)})
-        columns, weights = (
-            nodes.columns,
-            nodes.weights * np.exp(smaller.likelihood.by_row(own, smaller.maximum.point)),
-        )
-        x = nodes.values
-    else:
-        members = np.column_stack(
-            [
-                np.broadcast_to(p[:, 0], rows.rows)
-                for p in base_parameters(smaller.model, given, smaller.estimate[None])
-            ]
-        )
-        each, places = (
-            Univariate(member_densities(base, members, {key: given[key] for key in conditions(base)})),
-            np.repeat(np.arange(rows.rows), len(_SCORES)),
-        )
-        x = each.quantile(places, np.tile(ndtr(_SCORES), rows.rows), False)
-        columns, weights = rows.take(places).columns, np.outer(rows.weights, _WEIGHTS).ravel()
-    weights = weights * larger.size / weights.sum()
-    first, second = (
-        Observations(
-            {
-                next(iter(fit.model.variables)): x,
-                **{key: columns[f"{side} {key}"] for key in conditions(fit.model)},
-            },
-            counts=weights,
-        ).take(weights > 0)
-        for side, fit in enumerate((larger, smaller))
-    )
-    return first, second
-
-
-def _embedded(larger: Fit, smaller: Fit) -> np.ndarray | None:
-    """Return the smaller fit as a point of the larger model, or None unless it is regular and inner."""
-    if len(larger.model.variables) > 1:
-        return None
-    own, theirs = _expected_rows(larger, smaller)
-    likelihood, coordinates, first = (
-        Likelihood(larger.model, own),
-        unconstrained(larger.model),
-        np.zeros(1, dtype=int),
-    )
-    starts = np.column_stack([larger.maximum.origin, starting_points(likelihood, 8, 0)[:, :4]])
-    objective = likelihood.objective(starts[:, 0]).with_whitening(basis=larger.maximum.basis)
-    options = Options(coordinates.longest_steps, tolerance=1e-10, level=1e-8, iterations=150)
-    found = local_maxima(larger.model, objective, starts, first.repeat(starts.shape[1]), options)
-    point, status = found.points[:, found.values.argmax()], found.statuses[found.values.argmax()]
-    shortfall = Likelihood(smaller.model, theirs).log_likelihood(
-        smaller.maximum.point
-    ) - likelihood.log_likelihood(point)
-    if status <= Status.LEVELS_OFF and shortfall > max(0.02, 3e-4 * larger.size):
-        raise ArgumentError(
-            "the smaller model is not nested in this one. Compare them by AIC, with infogeo.compare."
-        )
-    if status != Status.MAXIMUM or abs(shortfall) > 0.02 or not is_smooth(larger.likelihood.base):
-        return None
-    basis = whitened(objective, point).whitening.basis
-    errors = np.linalg.norm(basis, axis=1)[np.isfinite(coordinates.longest_steps)]
-    singular = np.linalg.cond(np.linalg.solve(larger.maximum.basis, basis)) > 100
-    return None if singular or np.any(errors > _NEAR_BOUNDARY) else point
-
-
-def _bartlett(larger: Fit, smaller: Fit, point: np.ndarray) -> float | None:
-    """Return ε, where the statistic's mean is its degrees of freedom plus ε/N, if that is known."""
-    design = Observations(
-        {
-            "x": np.zeros(larger.observations.rows),
-            **{key: larger.observations.columns[key] for key in conditions(larger.model)},
-        }
-    )
-    if not larger.observations.complete or len(point) > _SMALL_MODEL or design.distinct.rows > _SMALL_DESIGN:
-        return None
-    try:
-        values = dict(
-            zip(
-                larger.model.parameters,
-                unconstrained(larger.model).to_parameters(point).tolist(),
-                strict=True,
-            )
-        )
-        return float(larger.geometry.derivation.at(values).bartlett) - float(smaller.geometry.bartlett)
-    except InfogeoError:
-        return None
-
-
-def _ratios(larger: Fit, smaller: Fit) -> Callable[[Observations], np.ndarray]:
-    seen, (name, *_), coordinates = (
-        larger.observations.written_out(),
-        larger.model.variables,
-        unconstrained(larger.model),
-    )
-
-    def totals(likelihood: Likelihood, points: np.ndarray, near: np.ndarray) -> np.ndarray:
-        evaluate = likelihood.row_evaluator(likelihood.observations, near)
-        return _where_fitted(lambda at: evaluate(at)[0].sum(axis=1), points, near)
-
-    def maxima(samples: Observations) -> Iterator[np.ndarray]:
-        likelihood, points = _refits(larger, samples)
-        yield totals(likelihood, points, larger.maximum.point)
-        if has_breaks(larger.likelihood.base, name):
-            objective, every = likelihood.objective(larger.maximum.point), np.arange(len(samples.values))
-            for start in starting_points(larger.likelihood, 4 * _STARTS, 0).T[::4]:
-                found = local_maxima(
-                    larger.model, objective, start[:, None], every, Options(coordinates.longest_steps)
-                )
-                yield totals(
-                    likelihood,
-                    np.where(found.statuses <= Status.LEVELS_OFF, found.points, np.nan),
-                    larger.maximum.point,
-                )
-
-    def statistics(samples: Observations) -> np.ndarray:
-        null = totals(*_refits(smaller, samples), smaller.maximum.point)
-        return 2 * np.maximum(np.fmax.reduce([*maxima(_with_columns(samples, larger, seen))]) - null, 0)
-
-    return statistics
-
-
-@one_thread()
-@np.errstate(all="ignore")
-def likelihood_ratio(larger: Fit, smaller: Any, resamples: Any, rng: Any) -> Significance:
-    if not isinstance(smaller, Fit):
-        raise ArgumentError(
-            f"test takes the fit of a smaller model to the same data, not {type(smaller).__name__}."
-        )
-    mine, theirs, name = larger.observations, smaller.observations, "Likelihood-ratio statistic"
-    alike = [
-        np.array_equal(getattr(mine, each), getattr(theirs, each)) for each in ("bounds", "window", "weights")
-    ]
-    if not all(alike) or larger.model.discrete != smaller.model.discrete:
-        raise ArgumentError("the two fits must be to the same rows, and both of densities or both of counts.")
-    if (freedom := len(larger.estimate) - len(smaller.estimate)) < 1:
-        raise ArgumentError("the fit that is tested must have fewer parameters: call larger.test(smaller).")
-    point, statistic = _embedded(larger, smaller), 2 * (larger.log_likelihood - smaller.log_likelihood)
-    if statistic < -1e-4:
-        raise ArgumentError(
-            "the smaller model has the higher likelihood, so either it is not nested in this one, "
-            "or this fit is a lower local maximum. Choose another with start=."
-        )
-    statistic = max(statistic, 0.0)
-    if point is None or resamples is not None:
-        pvalue, count = _simulated_pvalue(
-            smaller, statistic, _ratios(larger, smaller), resamples, rng, np.inf
-        )
-        return Significance(name, statistic, pvalue, f"from {count:,} simulated samples", count, freedom)
-    factor = 1 + (_bartlett(larger, smaller, point) or 0) / (freedom * larger.size)
-    factor = factor if 0.5 < factor < 2 else 1
-    method = f"chi-squared on {freedom} degree{'s' * (freedom > 1)} of freedom"
-    method += f", after dividing by Bartlett's factor {factor:.4g}" * (factor != 1)
-    return Significance(name, statistic, float(chdtrc(freedom, statistic / factor)), method, 0, freedom)
+def quick_test(fit: Fit, rng: Any) -> Significance:
+    """Return a test of fit in about a second: it stops once p is plainly large, and samples many rows."""
+    rng, most = generator(rng), max(int(fit.size * _QUICK_WORK / cost(fit)), 30 * len(fit.estimate), 200)
+    if fit.size <= 2 * most:
+        return goodness_of_fit(fit, None, rng, _ENOUGH)
+    seen = fit.observations
+    chosen = np.searchsorted(np.cumsum(seen.weights), rng.choice(fit.size, most, replace=False), "right")
+    likelihood = Likelihood(fit.model, replace(seen.take(chosen), counts=None))
+    found = goodness_of_fit(Fit(likelihood, maximise(likelihood, fit.maximum.point)), None, rng, _ENOUGH)
+    return replace(found, method=f"{found.method}, for {most:,} of the rows")

@@ -233,8 +233,8 @@ def observe(
         )
     if response is not None:
         table[variable] = _lookup(table, response) if isinstance(response, str) else response
-    elif bounded:
-        table.setdefault(variable, np.nan)
+    elif bounded and (variable in raw or variable not in table):
+        table[variable] = np.nan
     ways = dict.fromkeys(model.constants, " Give it a column, or set it with Model.fix.")
     ways |= (
         {variable: " If it has another name, give that as response=."} if len(model.variables) == 1 else {}

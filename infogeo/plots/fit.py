@@ -9,30 +9,7 @@ from scipy.special import ndtri
 
 from infogeo.plots.axes import axes_for, finish
 
-_PERCENTS = (
-    50,
-    10,
-    90,
-    1,
-    99,
-    0.1,
-    99.9,
-    0.01,
-    99.99,
-    0.001,
-    99.999,
-    5,
-    20,
-    30,
-    70,
-    2,
-    95,
-    80,
-    0.5,
-    0.2,
-    3,
-    40,
-)
+_PERCENTS = (50, 10, 90, 1, 99, 0.1, 99.9, 0.01, 99.99, 0.001, 99.999, 5, 20, 30, 70, 2, 95, 80, 0.5, 0.2, 3)
 _BAND = {"color": "C0", "alpha": 0.18, "linewidth": 0}
 _DATA = {"marker": "o", "linestyle": "", "color": "0.25", "markersize": 4}
 
@@ -51,6 +28,7 @@ class Quantiles:
     positions: np.ndarray
     logarithmic: bool
     stepped: bool
+    title: str
 
 
 @dataclass(frozen=True)
@@ -124,6 +102,7 @@ def draw_probability(found: Quantiles, ax: Any) -> Any:
     paper.margins(y=0)
     paper.grid(which="both", color="0.92")
     paper.set_axisbelow(True)
+    paper.set_title(found.title, fontsize="medium", parse_math=False)
     finish(paper, found.name, "percent at or below")
     return result
 
@@ -139,6 +118,7 @@ def draw_return_levels(found: Quantiles, ax: Any, rate: float | None = None, thr
     _plain_log(plot.xaxis, 1, periods[-1] * each)
     plot.grid(which="both", color="0.92")
     plot.set_axisbelow(True)
+    plot.set_title(found.title, fontsize="medium", parse_math=False)
     finish(plot, f"return period, in {'years' if rate else 'observations'}", found.name)
     return result
 
@@ -167,7 +147,7 @@ def draw_residuals(found: Residuals, ax: Any) -> Any:
     if found.across.min() > 0 and found.across.max() > 20 * found.across.min() and found.name != "row":
         spread.set_xscale("log")
         _plain_log(spread.xaxis, found.across.min(), found.across.max())
-    spread.margins(y=0.2)
+    spread.set_ylim(np.add(spread.get_ylim(), [0, np.ptp(spread.get_ylim()) / 3]))  # room for the legend
     finish(spread, found.name, "quantile residual")
     for normal in beside:
         finish(normal, "normal score", "ordered residual")

@@ -98,7 +98,7 @@ def _tail(ax: Any, panel: Panel) -> None:
         ax.plot(
             curves.tail, shown, drawstyle="steps-post" if panel.integer else "default", label=label, **style
         )
-    ax.set_yscale("log")
+    ax.set_yscale("log" if curves.survival.min() < 0.05 else "linear")
     ax.locator_params(axis="x", integer=panel.integer)
     if panel.linear_width and x[0] > 0:
         ax.set_xscale("log")
@@ -130,8 +130,14 @@ def draw_bands(
             far = np.clip(band.centre, 1e-12, 1 - 1e-12) if band.far is None else band.far
             one.plot(band.at, far, label=label, **style)
     binary = band.far is None
+    wide = (
+        not binary
+        and min(band.centre.min(), data[1].min()) > 0
+        and band.centre.max() > 20 * band.centre.min()
+    )
+    main.set_yscale("log" if wide else "linear")
     finish(main, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]}, with its 95% interval")
     for one in beside:
-        one.set_yscale("logit" if binary else "linear")
+        one.set_yscale("logit" if binary else main.get_yscale())
         finish(one, labels[0], f"mean of {labels[1]}" if binary else f"{labels[1]} exceeded once in 1000")
     return result

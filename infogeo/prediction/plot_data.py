@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from infogeo.estimation.fit import Fit
+from infogeo.estimation.plot_data import is_binary
 from infogeo.estimation.turnbull import turnbull
 from infogeo.likelihood.given import conditions, given_columns
 from infogeo.likelihood.observations import Observations
@@ -116,7 +117,7 @@ def _band(p: PredictiveDistribution, ax: Any) -> Any:
     if len(varying) == 1 and not p.model.domains[label].integer:
         at = {key: column[0] for key, column in at.items()} | {label: (x := np.linspace(x[0], x[-1], _ROWS))}
     bands = {
-        key: Band(x, centre(q)) if _binary(p) else Band(x, centre(q), q.interval(0.95), q.isf(1e-3))
+        key: Band(x, centre(q)) if is_binary(p.model) else Band(x, centre(q), q.interval(0.95), q.isf(1e-3))
         for key, q in _compared(replace(p, _given=at)).items()
     }
     return draw_bands(
@@ -132,6 +133,6 @@ def picture(p: PredictiveDistribution, ax: Any) -> Any:
         return draw_distributions(_marginals(p), ax)
     names, given = conditions(p.model), given_columns(p.model, p.covariates)
     one_row = all(name in given and given[name].size == 1 for name in names)
-    if one_row and not (names and _binary(p)):  # one probability says less than its curve
+    if one_row and not (names and is_binary(p.model)):  # one probability says less than its curve
         return draw_distributions([_one_variable(p)], ax)
     return _band(p, ax)

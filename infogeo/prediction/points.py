@@ -9,6 +9,7 @@ from infogeo.arguments import columns
 from infogeo.arguments.scalars import suggestion, whole_number
 from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, LimitError
+from infogeo.likelihood.given import named_values
 from infogeo.model import Model
 
 MAX_DRAWS = 1_000_000_000
@@ -42,7 +43,7 @@ def by_name(values: Any, names: list[str]) -> dict[str, Any] | None:
 def variables(model: Model, x: Any) -> list[np.ndarray]:
     """Return an array for each variable. Several come by name, or along the last axis."""
     names = list(model.variables)
-    if (named := by_name(x, names)) is not None:
+    if (named := named_values(x, names)) is not None:
         if missing := [name for name in names if name not in named]:
             raise ArgumentError(f"a value is needed for {', '.join(missing)}.{suggestion(missing[0], named)}")
         return [floats(named[name], name) for name in names]

@@ -33,32 +33,29 @@ from infogeo.cli.commands.fit import fitting
     help="Give the probabilities of these values. For several variables, as x=1,y=2.",
 )
 @click.option(
-    "--given", multiple=True, metavar="NAME=VALUE", help="Covariates of the new observation. Repeat for more."
-)
-@click.option(
     "--method",
     type=options.METHODS,
-    default="nonparametric",
+    default="calibrated",
     show_default=True,
     metavar="METHOD",
     help=f"One of: {', '.join(options.METHODS.choices)}.",
 )
 @options.resamples
 @options.sampling
-@options.seed
 @options.plot
 @options.csv
 @options.as_json
 def predict(**given: Any) -> None:
-    """Predict the next observation: plug-in and bagged.
+    """Predict the next observation: plug-in, bagged and calibrated.
 
     MODEL is a name from `infogeo models`, a TOML file, or a density with its names declared.
-    DATA is a CSV, TSV or xlsx file, or - for standard input.
+    DATA is a table or a workbook, or - for standard input.
 
     \b
     Examples:
       infogeo predict weibull lifetimes.csv --plot lifetimes.png
       infogeo predict gev floods.xlsx --column level --return-period 10,100
+      infogeo predict generalized_pareto peaks.csv --threshold 30 --years 48 --return-period 100
       infogeo predict logistic_regression launches.csv --column y=distress --given z=31
     """
     from infogeo.cli.run import predict as run

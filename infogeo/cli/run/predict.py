@@ -1,180 +1,146 @@
-"""The plug-in and a bagged predictive side by side: quantiles, return levels and probabilities."""
+"""The plug-in, bagged and calibrated predictives side by side, with confidence bounds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import click
 import numpy as np
 
 import infogeo as ig
 from infogeo import results
-from infogeo.cli import inputs, options, output
+from infogeo.cli import inputs, output
 from infogeo.cli.inputs import Options
-from infogeo.cli.observations import Problem, problem
+from infogeo.cli.problem import Case, Problem, cases, problem, where
+from infogeo.cli.questions import Question, questions
 from infogeo.cli.run import fit
-from infogeo.errors import ArgumentError
-from infogeo.model import Model
+from infogeo.errors import InfogeoError
+from infogeo.prediction.result import Predictive, predict_from
 from infogeo.prediction.summary import notes
 
-_QUANTILES = [0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999]
 _FACTS = ("method", "sampling", "resamples", "redrawn", "at_boundary", "monte_carlo_error")
-_FEW_VALUES = 12  # a variable with no more is shown by the probability of each
+_SLOW_TO_BAG = 100_000  # rows times parameters, at which bagging is slow and no longer moves the plug-in
 
 
-@dataclass(frozen=True)
-class Question:
-    """One table of the answer: its key in JSON, its title, what heads its rows, and how to fill a column."""
+def _sides(given: Options, chosen: Predictive, remarks: list[str]) -> dict[str, Predictive | None]:
+    """Return each column's predictive, or None where it cannot be had."""
+    if chosen.method != "calibrated":
+        return {"plugin": chosen.plugin, **({} if chosen.method == "plugin" else {"bagged": chosen})}
+    if not chosen.calibrated:
+        return {"plugin": chosen.plugin, "bagged": chosen, "calibrated": None}
+    sides: dict[str, Predictive | None] = {"plugin": None, "bagged": None, "calibrated": chosen}
+    try:
+        sides["plugin"], found = chosen.plugin, chosen.fit
+        if (
+            given["as_json"]
+            or given["csv"]
+            or found.likelihood.distinct.rows * len(found.estimate) < _SLOW_TO_BAG
+        ):
+            rng = np.random.default_rng(given["seed"])
+            sides["bagged"] = predict_from(found, "nonparametric", given["resamples"], given["sampling"], rng)
+        else:
+            remarks.append("With so many rows, bagging is slow. --method nonparametric asks for it.")
+    except InfogeoError as error:
+        remarks += [f"There is no bagged predictive: {error}"] * bool(sides["plugin"])
+    return sides
 
-    key: str
-    title: str
-    argument: str
-    points: Sequence[Any]
-    answer: Callable[[Any], Any]
+
+def _answers(question: Question, sides: dict[str, Predictive | None], case: Case) -> dict[str, list[Any]]:
+    """Return each side's column, and then those of the levels' Monte Carlo errors."""
+    values, errors = {}, {}
+    for name, side in sides.items():
+        side = side.given(case) if side and case else side
+        values[name] = np.ravel(question.answer(side)).tolist() if side else [None] * len(question.points)
+        if side and side.resamples and question.levels and not side.model.discrete:
+            errors[f"{name}_error"] = np.ravel(side.level_error(values[name])).tolist()
+    return values | errors
+
+
+def _table(
+    given: Options, task: Problem, question: Question, case: Case, answers: dict[str, list[Any]]
+) -> list[str]:
+    points = [point if isinstance(point, str) else f"{point:.15g}" for point in question.points]
+    answers = {name: values for name, values in answers.items() if None not in values}
+    every = [value for name in ("plugin", "bagged", "calibrated") for value in answers.get(name, ())]
+    # A probability short of 1 is never rounded up to it.
+    digits = max(4, results.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
+    if question.levels or question.key == "means":
+        digits = results.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
+    columns = {question.argument: points}
+    for name, values in answers.items():
+        if not name.endswith("_error"):
+            whole = task.model.discrete and question.levels
+            columns[name.replace("plugin", "plug-in")] = [
+                f"{v:.0f}" if whole else results.figure(v, digits) for v in values
+            ]
+        if errors := answers.get(f"{name}_error"):
+            columns[" " * len(columns) + "±"] = [
+                results.figure(error, 2).removesuffix(".") for error in errors
+            ]
+    return [question.title + where(case), *output.aligned(fit.bound_headings(given, columns))]
+
+
+def _how_drawn(given: Options, sides: dict[str, Predictive | None], result: Options) -> list[str]:
+    lines = []
+    for name in ("bagged", "calibrated"):
+        if side := sides.get(name):
+            method = "nonparametric" if side.method == "calibrated" else side.method.replace("-", " ")
+            how = (
+                f"Bagged by the {method}" + " bootstrap" * bool(side.resamples)
+                if name == "bagged"
+                else "Calibrated"
+            )
+            result["notes"] += (own := notes(side))
+            lines += [
+                how + f", with seed {given['seed']}" * bool(side.resamples),
+                *output.paragraphs(own, "  "),
+            ]
+    return lines
 
 
 def predict(given: Options) -> None:
     """Do what `infogeo predict` asks."""
     task = problem(given)
-    cases, questions = _cases(given["given"], task), list(_questions(given, task))
+    places, asked = cases(given["given"], task), list(questions(given, task))
+    remarks: list[str] = []
     with inputs.reading(given):
         settings = {name: given[name] for name in ("method", "resamples", "sampling")}
-        bagged = ig.predictive(**task.arguments, **settings, rng=given["seed"])
-    sides = {"plugin": bagged.plugin} | ({} if bagged.method == "plugin" else {"bagged": bagged})
-    result, heading = fit.describe(given, task, bagged.fit, ["standard_errors"])
-    blocks, rows = [heading + output.paragraphs(result["notes"], "  ")], []
-    for case in cases:
-        local = {name: side.given(case) if case else side for name, side in sides.items()}
-        for question in questions:
-            answers = {name: np.ravel(question.answer(side)).tolist() for name, side in local.items()}
-            found = output.records({question.argument: question.points} | answers)
+        chosen = ig.predictive(**task.arguments, **settings, rng=given["seed"])
+        sides, found = _sides(given, chosen, remarks), chosen.inference
+    result, heading = fit.describe(given, task, found, ["standard_errors"])
+    estimates = fit.shown(given, fit.parameter_table(result)) if result["parameters"] else []
+    blocks, rows = [heading, estimates + output.paragraphs(result["notes"], "  ")], []
+    for case in places:
+        for question in asked:
+            answers = _answers(question, sides, case)
+            if chosen.method == "calibrated" and (texts := question.quantities):
+                try:
+                    answers |= fit.bounds(given, found, texts, case, len(texts) // len(question.points))
+                    remarks.append(fit.bounds_note(given, found))
+                except InfogeoError as error:
+                    remarks.append(f"Confidence bounds are left out: {error}")
+            for name, values in answers.items():
+                if name.endswith("_error"):
+                    remarks.insert(0, "± is a level's Monte Carlo standard error.")
+                elif question.levels and task.threshold and None not in values:
+                    answers[name] = [value + task.threshold for value in values]
+            records = output.records({question.argument: question.points} | answers)
             result.setdefault(question.key, []).extend(
-                ({"given": case} if case else {}) | row for row in found
+                ({"given": case} if case else {}) | row for row in records
             )
-            blocks.append(_table(question, case, answers, task.model.discrete))
-            for row in found:
-                start = {f"given {name}": value for name, value in case.items()}
-                rows.append(start | {"quantity": question.key, "at": row.pop(question.argument)} | row)
-    result |= {"seed": given["seed"]} | {name: getattr(bagged, name) for name in _FACTS}
-    closing = notes(bagged)
-    result["notes"] += closing
-    if "bagged" in sides:
-        how = f"Bagged by the {bagged.method.replace('-', ' ')}" + " bootstrap" * bool(bagged.resamples)
-        blocks.append(
-            [how + f", with seed {given['seed']}" * bool(bagged.resamples), *output.paragraphs(closing, "  ")]
-        )
-    drawn = bagged.given(cases[0]) if cases[0] else bagged
+            blocks.append(_table(given, task, question, case, answers))
+            start = {f"given {name}": value for name, value in case.items()} | {"quantity": question.key}
+            rows += [start | {"at": row.pop(question.argument)} | row for row in records]
+    described = sides.get("bagged") or chosen
+    result |= {key: given[key] for key in ("seed", "level", "side")} | {
+        name: getattr(described, name) for name in _FACTS
+    }
+    blocks += [
+        _how_drawn(given, sides, result) + output.paragraphs(dict.fromkeys(remarks)),
+        fit.test_of_fit(given, found, result),
+    ]
+    result["notes"] += dict.fromkeys(remarks)
+    table = {
+        name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
+    }
     output.write_files(
-        given, {name: [row[name] for row in rows] for name in rows[0]}, lambda: fit.picture(drawn, task)
+        given, table, lambda: fit.picture(chosen.given(places[0]) if places[0] else chosen, task)
     )
     output.finish(given, result, blocks)
-
-
-def _cases(texts: Sequence[str], task: Problem) -> list[dict[str, float]]:
-    """Return the covariates of each new observation. A name that comes again starts the next."""
-    names = [*task.model.covariates, *task.model.constants]
-    needed = {*task.model.covariates, *(name for name in names if task.arguments["data"][name].nunique() > 1)}
-    cases: list[dict[str, float]] = [{}]
-    try:
-        pairs = options.pairs(texts)
-    except click.BadParameter as error:
-        raise ArgumentError(f"--given: {error.message}") from None
-    roles = {heading.casefold(): role for role, heading in task.headings.items()}
-    for word, text in pairs:
-        name = word if word in names else roles.get(word.casefold(), word)
-        if name in cases[-1]:
-            cases.append({})
-        cases[-1][name] = inputs.number(name, text)
-    if any(not needed <= set(case) <= set(names) or set(case) != set(cases[0]) for case in cases):
-        wanted = ",".join(f"{name}=VALUE" for name in names)
-        raise ArgumentError(
-            f"say where to predict, with --given {wanted}."
-            if names
-            else "this model has no covariates for --given."
-        )
-    return cases
-
-
-def _questions(given: Options, task: Problem) -> Iterator[Question]:
-    model = task.model
-    if len(model.variables) > 1:
-        yield from _joint_questions(given, model)
-        return
-    ((name, domain),) = model.variables.items()
-    label = task.headings[name]
-    quantiles, periods = given["quantiles"], given["periods"]
-    values = [
-        inputs.number("--at", part)
-        for text in given["at"]
-        for part in text.removeprefix(f"{name}=").split(",")
-    ]
-    if not (quantiles or periods or values):
-        span = domain.high - domain.low
-        if domain.integer and span.is_Integer and span < _FEW_VALUES:
-            every = list(range(domain.low, domain.high + 1))
-            yield Question(
-                "probabilities",
-                f"Probability of each value of {label}",
-                "value",
-                every,
-                lambda p: p.pmf(every),
-            )
-            return
-        quantiles = _QUANTILES
-    if quantiles:
-        yield Question(
-            "quantiles",
-            f"Quantiles of the next {label}",
-            "probability",
-            quantiles,
-            lambda p: p.ppf(quantiles),
-        )
-    if periods:
-        chances = 1 / np.array(periods)
-        yield Question(
-            "return_levels", f"Return levels of {label}", "period", periods, lambda p: p.isf(chances)
-        )
-    if values:
-        if model.discrete:
-            yield Question(
-                "probabilities", f"Probability that {label} equals", "value", values, lambda p: p.pmf(values)
-            )
-        yield Question(
-            "at_most", f"Probability that {label} is at most", "value", values, lambda p: p.cdf(values)
-        )
-        yield Question("above", f"Probability that {label} is above", "value", values, lambda p: p.sf(values))
-
-
-def _joint_questions(given: Options, model: Model) -> Iterator[Question]:
-    names = list(model.variables)
-    points = [dict(options.pairs([text])) for text in given["at"]]
-    if given["quantiles"] or given["periods"] or any(set(point) != set(names) for point in points):
-        wanted = ",".join(f"{name}=VALUE" for name in names)
-        raise ArgumentError(
-            f"a model of several variables has no quantiles: ask for its density with --at {wanted}."
-        )
-    if not points:
-        yield Question("means", "Means of the next observation", "variable", names, lambda p: p.mean())
-        return
-    columns = {name: [inputs.number(name, point[name]) for point in points] for name in names}
-    key, title = ("probabilities", "Probability") if model.discrete else ("densities", "Density")
-    yield Question(key, title, "value", given["at"], lambda p: (p.pmf if model.discrete else p.pdf)(columns))
-
-
-def _table(
-    question: Question, case: dict[str, float], answers: dict[str, list[float]], discrete: bool
-) -> list[str]:
-    where = ", ".join(f"{name} = {value:.12g}" for name, value in case.items())
-    points = [point if isinstance(point, str) else f"{point:.15g}" for point in question.points]
-    columns: dict[str, Any] = {name.replace("plugin", "plug-in"): values for name, values in answers.items()}
-    every = [value for values in answers.values() for value in values]
-    # A probability short of 1 is never rounded up to it.
-    digits = max(4, results.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
-    if question.key in ("quantiles", "return_levels", "means"):
-        digits = results.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
-    if discrete and question.key in ("quantiles", "return_levels"):
-        columns = {name: [f"{value:.0f}" for value in values] for name, values in columns.items()}
-    return [
-        question.title + f", given {where}" * bool(case),
-        *output.aligned({question.argument: points} | columns, digits),
-    ]
