@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from infogeo.cli import inputs, options
 from infogeo.cli.inputs import Options
 from infogeo.cli.problem import Problem
 from infogeo.errors import ArgumentError
+from infogeo.estimation.intervals import level_texts
 from infogeo.model import Model
 
 _QUANTILES = [0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999]
 _FEW_VALUES = 12  # a variable with no more is shown by the probability of each
-_RATES = 15  # equally likely values of a yearly rate that was counted
 
 
 @dataclass(frozen=True)
@@ -37,21 +36,15 @@ class Question:
 def _return_levels(periods: list[float], task: Problem, label: str) -> Question:
     data, counts = task.arguments["data"], task.arguments.get("counts")
     size = data[counts].sum() if counts else len(data)
-    chances, errors = 1 / np.array(periods) * (task.years / size if task.years else 1), np.ones(1)
-    if chances.max() >= 1:
+    spacing = task.years / size if task.years else 1
+    if task.threshold is not None and not task.years:
         raise ArgumentError(
-            f"the rows are {(task.years or 1) / size:.3g} years apart, so a return period must be longer."
+            "return periods over a threshold need the record's length: give --years or --per-year."
         )
-    if task.threshold is not None:
-        if not task.years:
-            raise ArgumentError(
-                "return periods over a threshold need the record's length: give --years or --per-year."
-            )
-        errors = gammaincinv(size + 0.5, (np.arange(_RATES) + 0.5) / _RATES) / size
-    texts = [
-        f"quantile(1 - {min(chance, 1 - 1e-9)!r})"
-        for chance in np.divide.outer(chances, errors).ravel().tolist()
-    ]
+    if min(periods) <= spacing:
+        raise ArgumentError(f"a return period must be above {spacing:.3g}, which is the time between rows.")
+    chances = spacing / np.array(periods)
+    texts = level_texts(chances, None if task.threshold is None else size)
     title = f"Return levels of {label}" + ", for periods in years" * bool(task.years)
     return Question("return_levels", title, "period", periods, lambda p: p.isf(chances), texts)
 

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import gammaincinv, ndtri
 
 from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
@@ -20,6 +20,7 @@ from infogeo.model.quantities import QUANTILE
 
 SIDES, INTERVAL_METHODS = ("both", "lower", "upper"), ("calibrated", "profile", "wald")
 _DRAWS, _DRAWS_BY_QUADRATURE = 2**15, 2**12
+_RATES = 15  # equally likely values of a counted rate
 _UNDEFINED = 0.1  # the share of a tail's probability that may lie where the quantity has no value
 
 
@@ -36,6 +37,18 @@ class Estimate(Protocol):
 
     def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
         """Return the maximum and the covariance in its basis, or raise if there is no meaning to `what`."""
+
+
+def level_texts(chances: np.ndarray, peaks: int | None) -> list[str]:
+    """Return the quantities for the levels that are exceeded with these chances.
+
+    A yearly rate that was counted from so many `peaks` is uncertain too, so each level is then several texts
+    to pool.
+    """
+    rates = gammaincinv(peaks + 0.5, (np.arange(_RATES) + 0.5) / _RATES) / peaks if peaks else np.ones(1)
+    return [
+        f"quantile(1 - {min(each, 1 - 1e-9)!r})" for each in np.divide.outer(chances, rates).ravel().tolist()
+    ]
 
 
 def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> list[float]:

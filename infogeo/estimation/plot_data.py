@@ -12,7 +12,7 @@ from infogeo.compiler.design import base_parameters
 from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.estimation.fit import Fit
-from infogeo.estimation.intervals import confidence_intervals
+from infogeo.estimation.intervals import confidence_intervals, level_texts
 from infogeo.estimation.quantity import quantities
 from infogeo.estimation.residuals import survival_ranges
 from infogeo.estimation.turnbull import turnbull
@@ -76,7 +76,9 @@ def _title(row: Mapping[str, Any]) -> str:
     return textwrap.shorten(f"All rows moved to {said}", 80, placeholder=" …") if row else ""
 
 
-def quantile_curves(fit: Fit, given: Any, level: float, rng: Any, far: bool, name: str) -> Quantiles:
+def quantile_curves(
+    fit: Fit, given: Any, level: float, rng: Any, far: bool, name: str, peaks: int | None
+) -> Quantiles:
     """Return the fitted quantiles at one row, over the data's range or `far` beyond it."""
     seen = fit.likelihood.distinct
     if given is None and conditions(fit.model):
@@ -92,8 +94,9 @@ def quantile_curves(fit: Fit, given: Any, level: float, rng: Any, far: bool, nam
     most = 0.9 if far else max(1 - (1 - most) / 3, 0.99)
     scores = np.linspace(logit(most), logit(max(least, 1.01 * never)), 8 * _BAND_POINTS - 7)
     shares = expit(scores)
-    texts = [f"quantile({1 - share!r})" for share in shares[::8].tolist()]
-    band = confidence_intervals(fit, texts, level, "both", given, "calibrated", rng).reshape(-1, 2).T
+    texts = level_texts(shares[::8], peaks)
+    pooled = len(texts) // _BAND_POINTS
+    band = confidence_intervals(fit, texts, level, "both", given, "calibrated", rng, pooled).reshape(-1, 2).T
     curve = member.quantile(np.zeros(len(shares), dtype=int), shares, True)
     positive = bool(
         fixed_ends(fit.model, every[0].row)[0][0] >= 0 and min(curve.min(), values.min(initial=1)) > 0
@@ -132,9 +135,17 @@ def _residuals(fit: Fit, level: float, rng: np.random.Generator, name: str) -> R
 
 
 def picture(
-    fit: Fit, kind: str, ax: Any, given: Any, level: float, rng: Any, name: str | None = None, **scale: Any
+    fit: Fit,
+    kind: str,
+    ax: Any,
+    given: Any,
+    level: float,
+    rng: Any,
+    name: str | None = None,
+    rate: float | None = None,
+    threshold: float | None = None,
 ) -> Any:
-    """`scale` holds the yearly rate and the threshold of return levels, if the rows are excesses."""
+    """With a yearly `rate` of rows, return periods are in years. Rows may be excesses over a `threshold`."""
     one_of(kind, "kind", KINDS)
     level, rng, name = confidence_level(level), generator(rng), name or next(iter(fit.model.variables))
     if len(fit.model.variables) > 1:
@@ -145,5 +156,17 @@ def picture(
         raise UnsupportedError("a variable of two values has no quantiles to draw. Use kind='residuals'.")
     if kind == "residuals":
         return draw_residuals(_residuals(fit, level, rng, name), ax)
-    curves = quantile_curves(fit, given, level, rng, kind == "return-level", name)
-    return draw_probability(curves, ax) if kind == "probability" else draw_return_levels(curves, ax, **scale)
+    curves = quantile_curves(
+        fit,
+        given,
+        level,
+        rng,
+        kind == "return-level",
+        name,
+        fit.size if rate and threshold is not None else None,
+    )
+    return (
+        draw_probability(curves, ax)
+        if kind == "probability"
+        else draw_return_levels(curves, ax, rate, threshold or 0)
+    )

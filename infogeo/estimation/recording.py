@@ -114,10 +114,12 @@ def recorder(model: Model, seen: Observations) -> Recorder:
         x = samples.values
         if len(inner):
             start, stop = -first(len(x), rng), last(len(x), rng)
-            like = np.where(above | below, rng.choice(inner, x.shape), np.arange(seen.rows))
+            like = np.where(
+                above | below, inner[rng.integers(len(inner), size=x.shape)], np.arange(seen.rows)
+            )
         else:  # each unit was looked at once
             start = stop = np.where(above, lower, upper)
-            like = np.zeros(np.shape(x), dtype=int)
+            like = np.zeros(x.shape, dtype=int)
         limits = np.array([x, x])
         if rounded:
             value, step = rounded(x)

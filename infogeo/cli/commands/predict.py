@@ -22,7 +22,7 @@ from infogeo.cli.commands.fit import fitting
 @options.listed(
     "--return-period",
     "periods",
-    type=click.FloatRange(1, 1e300, min_open=True),
+    type=click.FloatRange(1e-300, 1e300),
     metavar="T,...",
     help="Give the level that one observation in T exceeds: for annual maxima, the T-year level.",
 )

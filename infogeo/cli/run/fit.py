@@ -100,7 +100,8 @@ def bounds_note(given: Options, found: Inference) -> str:
     how = {"calibrated": "the calibrated draws", "profile": "the profile likelihood", "wald": "Wald's rule"}[
         method
     ]
-    return f"The bounds are {'one-sided ' * (given['side'] != 'both')}confidence limits for the true value, by {how}."
+    sides = "one-sided " * (given["side"] != "both")
+    return f"The bounds are {sides}confidence limits for the true value, by {how}."
 
 
 def parameter_table(result: Options) -> dict[str, list[Any]]:
@@ -136,14 +137,15 @@ def _plot(given: Options, task: Problem, fitted: Fit, case: Case) -> Any:
     from infogeo.estimation import plot_data
     from infogeo.prediction.result import predict_from
 
-    usual = "residuals" if task.covariates and not case else "probability"
-    usual = "density" if len(task.model.variables) > 1 or plot_data.is_binary(task.model) else usual
+    binary = plot_data.is_binary(task.model)
+    usual = "residuals" if task.covariates and (binary or not case) else "probability"
+    usual = "density" if len(task.model.variables) > 1 or (binary and len(task.covariates) < 2) else usual
     if (kind := given["kind"] or usual) == "density":
         plugin = predict_from(fitted, "plugin", None, "balanced", np.random.default_rng(0))
         return picture(plugin.given(case) if case else plugin, task)
     name, scale = next(iter(task.headings.values())), {}
     if kind == "return-level":
-        scale = {"rate": task.years and fitted.size / task.years, "threshold": task.threshold or 0}
+        scale = {"rate": task.years and fitted.size / task.years, "threshold": task.threshold}
     elif task.threshold is not None:
         name += f" - {task.threshold:.12g}"
     return plot_data.picture(fitted, kind, None, case or None, given["level"], given["seed"], name, **scale)

@@ -59,17 +59,19 @@ def _table(
     points = [point if isinstance(point, str) else f"{point:.15g}" for point in question.points]
     answers = {name: values for name, values in answers.items() if None not in values}
     every = [value for name in ("plugin", "bagged", "calibrated") for value in answers.get(name, ())]
-    # A probability short of 1 is never rounded up to it.
-    digits = max(4, results.digits_for([1.0], 1 - max((p for p in every if p < 1), default=0)) - 1)
-    if question.levels or question.key == "means":
-        digits = results.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
+    digits = results.digits_for(every, max(every) - min(every) if len(points) > 1 else np.inf)
+
+    def cell(value: float) -> str:
+        if question.levels and task.model.discrete:
+            return f"{value:.0f}"
+        if question.levels or question.key == "means":
+            return results.figure(value, digits)
+        return results.figure(value, results.digits_for([1.0], 1 - value) - 1)  # never rounded up to 1
+
     columns = {question.argument: points}
     for name, values in answers.items():
         if not name.endswith("_error"):
-            whole = task.model.discrete and question.levels
-            columns[name.replace("plugin", "plug-in")] = [
-                f"{v:.0f}" if whole else results.figure(v, digits) for v in values
-            ]
+            columns[name.replace("plugin", "plug-in")] = list(map(cell, values))
         if errors := answers.get(f"{name}_error"):
             columns[" " * len(columns) + "±"] = [
                 results.figure(error, 2).removesuffix(".") for error in errors

@@ -1,0 +1,109 @@
+"""Bounds, regression, thresholds and model choice through the command."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+from infogeo.cli import main
+
+MOTORS = f"{shlex.quote(str(Path(__file__).parents[2] / 'examples/motors.xlsx'))} --response hours --censored state=running"
+ARRHENIUS = "I(11604.5/(temperature + 273.15))"
+X = np.random.default_rng(0).exponential(10, 200)
+
+
+def table(**columns):
+    return "\n".join(",".join(map(str, row)) for row in [columns, *zip(*columns.values(), strict=True)])
+
+
+def run(arguments, data=None, status=0):
+    result = CliRunner().invoke(main, shlex.split(arguments), input=data, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stderr if status else json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+
+def test_predict_gives_three_predictives_and_bounds():
+    x, command = X[:8], "predict exponential - -q 0.99 --json"
+    (row,) = run(command, table(x=x))["quantiles"]
+    assert row["calibrated"] == pytest.approx(stats.lomax(8, scale=x.sum()).ppf(0.99), rel=0.005)
+    assert row["plugin"] == pytest.approx(x.mean() * np.log(100))
+    assert row["bagged"] == run(f"{command} --method nonparametric", table(x=x))["quantiles"][0]["bagged"]
+    exact = stats.invgamma(8, scale=x.sum() * np.log(100)).interval(0.95)
+    assert (row["lower"], row["upper"]) == pytest.approx(exact, rel=0.005)
+    assert 0 < row["calibrated_error"] < 0.005 * row["calibrated"]
+
+
+def test_predict_answers_where_there_is_no_maximum():
+    (row,) = run("predict poisson - --at 0 --json", table(x=[0] * 4))["probabilities"]
+    assert (row["plugin"], row["bagged"]) == (None, None)
+    assert row["calibrated"] == pytest.approx(np.sqrt(0.8), rel=0.005)
+
+
+@pytest.mark.parametrize("command", ["fit", "predict"])
+def test_a_rejected_model_is_pointed_out(command):
+    assert "reject this model" in run(f"{command} normal -", table(x=X))
+    assert "reject" not in run(f"{command} exponential -", table(x=X))
+
+
+def test_a_life_test_gives_a_lower_bound_at_use_conditions(tmp_path):
+    wanted = (
+        f"--given temperature=130 --quantity quantile(0.1) --side lower --plot {tmp_path}/paper.png --json"
+    )
+    (row,) = run(f"fit weibull {MOTORS} --regress 's ~ {ARRHENIUS}' {wanted}")["quantities"]
+    assert row["estimate"] == pytest.approx(22796.95, rel=1e-6)  # R's survival 3.5-3
+    assert 0.5 < row["lower"] / row["estimate"] < 0.7
+    assert "upper" not in row
+    assert (tmp_path / "paper.png").stat().st_size > 5000
+
+
+def test_compare_ranks_regressions():
+    first, second = run(f"compare {MOTORS} --regress '~ {ARRHENIUS}' --models lognormal,weibull --json")[
+        "models"
+    ]
+    assert (first["model"], first["regress"], second["regress"]) == ("weibull", "s", "mu")
+    assert first["aic"] == pytest.approx(6 + 2 * 146.254296)
+
+
+def test_labels_are_given_as_text_and_a_covariate_may_be_called_x():
+    data = table(y=X[:20], x=X[20:40], lot=["old lot", "new lot"] * 10)
+    found = run(
+        "fit normal - --response y --regress 'mu ~ x + lot' --given x=0 --given 'lot=old lot' --quantity mean() --json",
+        data,
+    )
+    beta = np.linalg.lstsq(np.c_[np.ones(20), X[20:40], [0, 1] * 10], X[:20])[0]
+    assert found["quantities"][0]["estimate"] == pytest.approx(beta[0])
+
+
+@pytest.mark.parametrize("length", ["--years 50", "--per-year 4"])
+def test_return_periods_over_a_threshold_are_in_years(length):
+    excesses = X[X > 15] - 15
+    (row,) = run(f"predict exponential - --threshold 15 {length} --return-period 5 --json", table(x=X))[
+        "return_levels"
+    ]
+    assert row["plugin"] == pytest.approx(15 + excesses.mean() * np.log(5 * len(excesses) / 50))
+    rng, count = np.random.default_rng(0), len(excesses)
+    levels = (
+        excesses.sum() / rng.gamma(count, size=10**6) * np.log(5 * rng.gamma(count + 0.5, size=10**6) / 50)
+    )
+    assert (row["lower"] - 15, row["upper"] - 15) == pytest.approx(
+        np.quantile(levels, [0.025, 0.975]), rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("predict exponential - --threshold 15 --return-period 10", "--years"),
+        ("predict exponential - --threshold 1500", "largest is"),
+        ("predict normal - --threshold 15", "positive variable"),
+        ("predict exponential - --threshold 15 --years 50 --return-period 0.5", "time between rows"),
+        ("fit normal - --regress '~ x'", "one of mu, sigma"),
+        ("fit normal - --regress 'mu ~ z'", "'z'"),
+    ],
+)
+def test_what_cannot_be_done_is_named(arguments, message):
+    assert message in run(arguments, table(x=X), 2)

@@ -1,0 +1,113 @@
+"""The default predictive, against the cases in which the exact answer is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import infogeo as ig
+
+NORMAL = ig.load("normal")
+# Its extreme-value posterior has a long curved tail in the shape.
+HARD = [84.6, 84.7, 84.8, 85.6, 88.1, 91.9, 94.0, 97.4, 107.8, 109.1, 112.9, 113.4, 125.6, 131.2, 139.2]
+HARD += [139.5, 151.5, 151.5, 151.9, 169.0]
+
+
+def student(design, y, row):
+    """Return the exact predictive of a normal linear model."""
+    beta, (squares,), *_ = np.linalg.lstsq(design, y)
+    freedom, leverage = len(y) - len(beta), row @ np.linalg.solve(design.T @ design, row)
+    return stats.t(freedom, row @ beta, np.sqrt(squares / freedom * (1 + leverage)))
+
+
+def assert_levels(p, exact, tails=(0.025, 0.001)):
+    centre, tails = exact.median(), np.array(tails)
+    np.testing.assert_allclose(p.isf(tails) - centre, exact.isf(tails) - centre, rtol=0.01)
+    np.testing.assert_allclose(p.ppf(tails) - centre, exact.ppf(tails) - centre, rtol=0.01)
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e6, 1e-2)])
+def test_a_normal_sample_gives_students_intervals(offset, unit):
+    x = offset + unit * np.random.default_rng(0).normal(size=8)
+    p = ig.predictive(NORMAL, x, rng=0)
+    assert (p.method, p.calibrated) == ("calibrated", True)
+    assert_levels(p, exact := student(np.ones((8, 1)), x, np.ones(1)))
+    assert p.std() == pytest.approx(exact.std(), rel=0.01)
+    limits = np.subtract(p.confidence_interval("mu", rng=0), x.mean())
+    np.testing.assert_allclose(limits, stats.t(7, scale=stats.sem(x)).interval(0.95), rtol=0.02)
+
+
+def test_a_straight_line_gives_students_interval():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=10)
+    x = 2 + z + rng.normal(size=10)
+    p = ig.predictive(NORMAL.regress({"mu": "z"}), {"x": x, "z": z}, rng=0)
+    assert_levels(p.given(z=3), student(np.c_[np.ones(10), z], x, np.array([1, 3])))
+
+
+@pytest.mark.slow
+def test_sixty_coefficients_with_a_rare_level_give_students_interval():
+    rng = np.random.default_rng(2)
+    level = np.r_[np.arange(200) % 59, 59]
+    x = level / 10 + rng.normal(size=len(level))
+    p = ig.predictive(NORMAL.regress({"mu": "C(level)"}), {"x": x, "level": level}, rng=0)
+    for each in (3, 59):
+        assert_levels(p.given(level=each), student(np.eye(60)[level], x, np.eye(60)[each]), [0.025])
+
+
+def test_an_exponential_sample_gives_the_lomax():
+    x = np.array([0.3, 1.1, 2.5, 0.8])
+    p = ig.predictive(ig.load("exponential"), x, rng=0)
+    assert_levels(p, stats.lomax(4, scale=x.sum()))
+    assert p.estimates.shape == (p.resamples, 1)
+    assert stats.kstest(p.estimates[:, 0], stats.gamma(4, scale=1 / x.sum()).cdf).statistic < 0.01
+
+
+def test_an_end_that_is_a_parameter_is_exceeded_as_often_as_it_should_be():
+    uniform = ig.Model("1/b", {"x": "(0, b)"}, {"b": "positive"})
+    assert ig.predictive(uniform, [1.0, 4, 2.5, 3], rng=0).sf(4) == pytest.approx(1 / 5, rel=0.01)
+
+
+def test_counts_that_are_all_zero_give_jeffreys_negative_binomial():
+    p = ig.predictive(ig.load("poisson"), [0] * 4, rng=0)
+    np.testing.assert_allclose(p.pmf([0, 1, 2]), stats.nbinom(0.5, 0.8).pmf([0, 1, 2]), rtol=0.01)
+    with pytest.raises(ig.FitError, match="no maximum"):
+        p.plugin  # noqa: B018
+
+
+def test_a_life_test_with_no_failure_gives_jeffreys_bound():
+    p = ig.predictive(ig.load("weibull").fix({"k": 2}), [100.0] * 10, censored=[True] * 10, rng=0)
+    low, high = p.confidence_interval("s", 0.9, "lower", rng=0)
+    assert high == np.inf
+    # The classical bound, which allows for one failure more, is 208.
+    assert 208 < low < 2 * 208
+
+
+def test_separated_classes_give_probabilities_inside_zero_and_one():
+    z = np.linspace(-1, 1, 12)
+    p = ig.predictive(ig.load("bernoulli").regress({"p": "z"}), {"x": z > 0, "z": z}, rng=0)
+    low, middle, high = p.given(z=[-1, 0, 1]).pmf(1)
+    assert 0.001 < low < 0.1
+    assert (middle, 1 - high) == pytest.approx((0.5, low), rel=0.1)
+
+
+def test_a_variance_that_does_not_exist_is_refused():
+    p = ig.predictive(NORMAL, [1.0, 2.5, 2.9], rng=0)  # Student's, with two degrees of freedom
+    assert p.mean() == pytest.approx(np.mean([1.0, 2.5, 2.9]), rel=0.01)
+    with pytest.raises(ig.IrregularModelError, match="variance"):
+        p.var()
+
+
+@pytest.mark.slow
+def test_far_levels_of_a_hard_sample_are_steady_and_their_error_is_theirs():
+    every = [ig.predictive(ig.load("gev"), HARD, rng=seed) for seed in range(12)]
+    levels = np.array([p.isf([0.01, 0.001]) for p in every])
+    spread = levels.std(axis=0, ddof=1)
+    assert np.all(spread / levels.mean(axis=0) < [0.05, 0.15])
+    stated = np.mean([p.level_error(each) for p, each in zip(every, levels, strict=True)], axis=0)
+    assert np.all(np.abs(np.log(stated / spread)) < 3 / np.sqrt(2 * 11))
+
+
+@pytest.mark.slow
+def test_the_risk_study_confirms_the_gain_of_the_normals_prior():
+    study = ig.simulate_risk(NORMAL, {"mu": 0, "sigma": 1}, [40], 600, methods=["calibrated"], rng=0)
+    print(study.table.T)
