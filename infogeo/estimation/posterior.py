@@ -72,7 +72,7 @@ def _priors(
     if len(model.variables) > 1 or model.discrete:
         yield "Jeffreys' prior", priors.jeffreys(likelihood, near, basis)
     else:
-        yield _FIDUCIAL, priors.fiducial(likelihood, near, basis, fitted)
+        yield _FIDUCIAL, priors.continuous(likelihood, near, basis, fitted)
     if not likelihood.observations.complete:
         yield (
             "Jeffreys' prior for what could be observed",

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import sympy as sp
 from scipy.linalg import qr
 
 from infogeo.compiler.design import base_parameters
@@ -108,6 +109,47 @@ def fiducial(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted
         return log_weights + 2 * (log_tails - density(points)[0]), gradients
 
     return _volume(rows, len(x) * len(sides))
+
+
+def _sets_masses_alone(likelihood: Likelihood) -> np.ndarray:
+    """Tell which parameters change the atoms' masses, and the density only by a factor."""
+    base = likelihood.base
+    shape = sp.factor_terms(base.density).as_independent(*base.variable_symbols, as_Add=False)[1]
+    elsewhere = sp.Tuple(shape, base.support).free_symbols.union(
+        *[d.free_symbols for d in base.variables.values()]
+    )
+    own = {symbol.name for symbol in sp.Tuple(*base.atoms.values()).free_symbols - elsewhere}
+    return np.array([name.partition(":")[0] in own for name in likelihood.model.parameters])
+
+
+def _atoms_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
+    """Return Jeffreys' prior for which atom a row is at, if any."""
+    seen, places = _representative(likelihood, _ROWS_IF_UNEVEN), atom_places(likelihood.base)
+    columns = dict(seen.take(np.repeat(np.arange(seen.rows), len(places))).columns)
+    columns |= {name: np.tile(places, seen.rows) for name in likelihood.base.variables}
+    evaluate = likelihood.row_evaluator(Observations(columns), near, basis)
+
+    def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs, scores = (each.reshape(len(each), seen.rows, len(places), -1) for each in evaluate(points))
+        rest = np.maximum(1 - np.exp(logs).sum(axis=2, keepdims=True), 1e-16)
+        scores = np.concatenate([scores, -(np.exp(logs) * scores).sum(axis=2, keepdims=True) / rest], axis=2)
+        logs = np.concatenate([logs, np.log(rest)], axis=2) + np.log(seen.weights)[:, None, None]
+        return logs.reshape(len(logs), -1), scores.reshape(len(logs), -1, basis.shape[1])
+
+    return _volume(rows, seen.rows * (len(places) + 1))
+
+
+def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True) -> Prior:
+    """Return the fiducial prior, but Jeffreys' for what sets only the masses of atoms, as for any count."""
+    if not likelihood.base.atoms or not (masses := _sets_masses_alone(likelihood)).any():
+        return fiducial(likelihood, near, basis, fitted)
+
+    def within(chosen: np.ndarray) -> np.ndarray:
+        return np.eye(len(near))[:, chosen] @ qr(basis[chosen].T, mode="economic")[1].T
+
+    parts = [_atoms_jeffreys(likelihood, near, within(masses))]
+    parts += [] if masses.all() else [fiducial(likelihood, near, within(~masses), fitted)]
+    return lambda points: np.sum([part(points) for part in parts], axis=0)
 
 
 def _information(

@@ -118,7 +118,7 @@ def recorder(model: Model, seen: Observations) -> Recorder:
                 above | below, inner[rng.integers(len(inner), size=x.shape)], np.arange(seen.rows)
             )
         else:  # each unit was looked at once
-            start = stop = np.where(above, lower, upper)
+            start = stop = np.asarray(np.where(above, lower, upper))
             like = np.zeros(x.shape, dtype=int)
         limits = np.array([x, x])
         if rounded:

@@ -237,7 +237,7 @@ class PredictiveDistribution:
     def rvs(self, size: Any = None, rng: Any = None) -> Any:
         """Return `size` draws. Many rows of covariates add an axis, and several variables a last one."""
         (columns, rows), rng, dimension = self._rows, scalars.generator(rng), len(self.model.variables)
-        rows = np.broadcast_to(rows, points.draws_shape(size, rows))
+        rows = np.broadcast_to(rows, points.draws_shape(size, rows, self.model))
         if dimension > 1:
             drawn = np.moveaxis(draw_rows(lambda row: self._joint(row).envelope, rows, dimension, rng), 0, -1)
         elif not rows.size:

@@ -68,7 +68,7 @@ def _of_right_model(study: Study) -> Series:
     terms = {
         method: (-m * _plain_share(study, method) / 2, c, third.get(method, 0.0))
         for method in study.methods
-        if method != "plugin"
+        if METHODS[method].theory
     }
     formula = f"c/N² with c = {c:.6g}"
     if shown := [f"{third[method]:.6g} ({method})" for method in terms if method in third]:

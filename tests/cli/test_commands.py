@@ -106,6 +106,7 @@ def test_a_return_level_is_the_librarys_upper_quantile():
     bagged = ig.predictive(
         ig.load("gev"), pd.read_csv(PIRIE).iloc[:, 1], method="nonparametric", resamples=200, rng=3
     )
+    assert row.pop("bagged_error") == pytest.approx(bagged.level_error(row["bagged"]))
     assert row == pytest.approx({"period": 100, "plugin": 4.6884, "bagged": bagged.isf(0.01)}, rel=1e-5)
 
 

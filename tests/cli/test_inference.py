@@ -11,7 +11,8 @@ from scipy import stats
 
 from infogeo.cli import main
 
-MOTORS = f"{shlex.quote(str(Path(__file__).parents[2] / 'examples/motors.xlsx'))} --response hours --censored state=running"
+WORKBOOK = Path(__file__).parents[2] / "examples/motors.xlsx"
+MOTORS = f"{shlex.quote(str(WORKBOOK))} --response hours --censored state=running"
 ARRHENIUS = "I(11604.5/(temperature + 273.15))"
 X = np.random.default_rng(0).exponential(10, 200)
 
@@ -71,7 +72,8 @@ def test_compare_ranks_regressions():
 def test_labels_are_given_as_text_and_a_covariate_may_be_called_x():
     data = table(y=X[:20], x=X[20:40], lot=["old lot", "new lot"] * 10)
     found = run(
-        "fit normal - --response y --regress 'mu ~ x + lot' --given x=0 --given 'lot=old lot' --quantity mean() --json",
+        "fit normal - --response y --regress 'mu ~ x + lot' --given x=0 "
+        "--given 'lot=old lot' --quantity mean() --json",
         data,
     )
     beta = np.linalg.lstsq(np.c_[np.ones(20), X[20:40], [0, 1] * 10], X[:20])[0]

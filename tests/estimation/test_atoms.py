@@ -27,7 +27,7 @@ def test_the_plug_in_has_the_atom_in_every_function():
 
 def test_the_calibrated_predictive_keeps_the_atom_and_has_the_exact_tail():
     p = ig.predictive(DRY, RAIN, rng=0)
-    assert p.cdf(0) == pytest.approx(0.6, abs=0.03)
+    assert p.cdf(0) == pytest.approx(6.5 / 11, rel=0.002)  # the mean under Jeffreys' prior
     assert p.sf(10) / p.sf(0) == pytest.approx(stats.lomax(4, scale=8).sf(10), rel=0.02)
 
 

@@ -44,7 +44,7 @@ def test_every_monotone_quantity_has_the_exact_limits(exponential, quantity, exa
 
 def test_walds_limits_are_the_estimate_and_its_error(exponential):
     exact = stats.norm(1 / X.mean(), 1 / X.mean() / np.sqrt(6)).interval(0.95)
-    np.testing.assert_allclose(exponential.confidence_interval("rate", method="wald"), exact, rtol=1e-6)
+    np.testing.assert_allclose(exponential.confidence_interval("rate", method="wald"), exact, atol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["calibrated", "profile", "wald"])

@@ -41,12 +41,8 @@ def test_rounding_alone_is_no_cause_to_reject():
 def test_wrong_models_are_rejected_for_counts_censored_rows_and_long_tables():
     rng = np.random.default_rng(0)
     assert ig.fit(ig.load("poisson"), rng.geometric(0.2, 60)).goodness_of_fit(rng=0).pvalue <= 0.01
-    assert (
-        ig.fit(ig.load("exponential"), np.minimum(LIVES, 120), censored=LIVES > 120)
-        .goodness_of_fit(rng=0)
-        .pvalue
-        <= 0.01
-    )
+    x = np.minimum(rng.weibull(2, 100), 1)
+    assert ig.fit(ig.load("exponential"), x, censored=x == 1).goodness_of_fit(rng=0).pvalue <= 0.01
     found = quick_test(ig.fit(WEIBULL, rng.lognormal(size=50_000)), 0)
     assert found.pvalue <= 0.01
     assert "of the rows" in found.method

@@ -117,7 +117,9 @@ def test_any_parameter_reaches_the_maximum_that_scipy_finds(table, case):
 
 def test_an_accelerated_life_test_agrees_with_survreg():
     motors = pd.read_excel(
-        Path(__file__).parents[2] / "examples/motors.xlsx", names=["unit", "t", "hours", "state"]
+        Path(__file__).parents[2] / "examples/motors.xlsx",
+        names=["unit", "t", "hours", "state"],
+        engine="openpyxl",
     )
     model = ig.load("weibull").regress({"s": "I(11604.5/(t + 273.15))"})
     fitted = ig.fit(model, motors, response="hours", censored=motors.state == "running")

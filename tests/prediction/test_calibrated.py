@@ -109,5 +109,16 @@ def test_far_levels_of_a_hard_sample_are_steady_and_their_error_is_theirs():
 
 @pytest.mark.slow
 def test_the_risk_study_confirms_the_gain_of_the_normals_prior():
-    study = ig.simulate_risk(NORMAL, {"mu": 0, "sigma": 1}, [40], 600, methods=["calibrated"], rng=0)
-    print(study.table.T)
+    study = ig.simulate_risk(
+        NORMAL, {"mu": 0, "sigma": 1}, sizes=20, repetitions=600, methods=["calibrated"], rng=0
+    )
+
+    def exact(n):
+        """Return the plug-in's risk less that of Student's predictive."""
+        entropy = stats.t(n - 1).entropy() + np.log((n + 1) / (n - 1)) / 2
+        return (np.log(2 * np.pi) + (n + 1) / (n - 3)) / 2 - entropy
+
+    ((gain, error, theory),) = study.table[["improvement", "standard_error", "theory"]].to_numpy()
+    assert gain == pytest.approx(exact(20), abs=3 * error)
+    assert 4000**2 * exact(4000) == pytest.approx(19 / 4, rel=0.005)
+    assert np.isnan(theory)
