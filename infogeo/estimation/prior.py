@@ -76,11 +76,13 @@ def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: 
 
 
 @np.errstate(all="ignore")
-def fiducial(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True) -> Prior:
+def fiducial(
+    likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True, most: int | None = None
+) -> Prior:
     """Return the prior for one continuous variable. The points are weighted only if `near` is `fitted`."""
     base, name = likelihood.base, next(iter(likelihood.base.variables))
     uneven = conditions(likelihood.model) or has_breaks(base, name)
-    seen = _representative(likelihood, _ROWS_IF_UNEVEN if uneven else _ROWS)
+    seen = _representative(likelihood, most or (_ROWS_IF_UNEVEN if uneven else _ROWS))
     low, high = seen.window
     ends = np.where([np.ones_like(seen.censored), seen.censored], seen.bounds, np.nan)
     recorded = (

@@ -1,6 +1,6 @@
 """Ours and the peers, side by side in one run, as the tables of docs/benchmarks.md.
 
-    python -m tests.benchmarks [derive] [peers] [scaling] [jobs] [cores]
+    python -m tests.benchmarks [derive] [peers] [inferences] [scaling] [jobs] [cores]
 
 Each comparison first checks that the two answers agree. It needs the `benchmark` extra and a quiet machine.
 """
@@ -9,7 +9,7 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks import bagging, band, commands, derivation, mixture, parallel, r_peers
+from tests.benchmarks import bagging, band, commands, derivation, inference, mixture, parallel, r_peers
 
 HEADER = "| Job | Peer | Ours | Peer's | Ratio | Goal |\n|---|---|--:|--:|--:|--:|"
 
@@ -54,6 +54,12 @@ def peers():
         ratio(f"a 512-point band, n = {size:,}", "KDEpy.FFTKDE", band.TARGET, *band.compare(size))
 
 
+def inferences():
+    print(HEADER)
+    for result in inference.compare():
+        ratio(*result)
+
+
 def scaling():
     print("| Job | Time | Peak memory |\n|---|--:|--:|")
     for name, seconds, memory in bagging.scaling():
@@ -75,7 +81,7 @@ def cores():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (derive, peers, scaling, jobs, cores)}
+    parts = {part.__name__: part for part in (derive, peers, inferences, scaling, jobs, cores)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()
