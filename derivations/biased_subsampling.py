@@ -67,7 +67,9 @@ def absolute_mean(repetitions, rng, n=10_000):
     methods = {"bootstrap": {"size": n, "replace": True}, "subsampling, m = 30": {"size": 30}}
     samples = rng.normal(size=(max(repetitions // 10, 5), n))
     for name, options in methods.items():
-        roots = [ig.subsample(x, statistic, resamples=200, rng=rng, **options).distribution for x in samples]
+        roots = [
+            ig.subsample(x, statistic, 0.5, resamples=200, rng=rng, **options).distribution for x in samples
+        ]
         rows[name] = np.quantile(roots, levels, axis=1).mean(axis=1)
     return pd.DataFrame(rows, index=levels).T
 

@@ -12,6 +12,7 @@ def curve(
     low: np.ndarray,
     high: np.ndarray,
     labels: tuple[str, str, str],
+    log: bool,
     ax: Any,
 ) -> Any:
     """Draw a line in a shaded band, or error bars for a few points. The labels are x, y and the band's."""
@@ -19,6 +20,11 @@ def curve(
     order = np.argsort(at)
     at, estimate, low, high = at[order], estimate[order], low[order], high[order]
     few = len(at) < 20
+    # On a linear axis, a long tail would leave no room for the bulk.
+    if log and at[-1] > 10 * at[len(at) // 2] > 0:
+        ax.set_xscale(
+            **{"value": "log"} if at[0] > 0 else {"value": "asinh", "linear_width": at[len(at) // 2] / 10}
+        )
     (line,) = ax.plot(at, estimate, "o" if few else "-", label="estimate")
     if few:
         ax.vlines(at, low, high, color=line.get_color(), label=labels[2])

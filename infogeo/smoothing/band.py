@@ -1,7 +1,7 @@
 """The result of smoothing: a curve with its intervals."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,18 @@ from infogeo.subsampling.arguments import checked_level
 if TYPE_CHECKING:
     import pandas as pd
 
+_LISTED = 8
+
+
+class PointMass(NamedTuple):
+    """A value of the coordinate `name` with a probability of its own, or with so many events a period."""
+
+    name: str
+    at: float
+    estimate: float
+    low: float
+    high: float
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Band:
@@ -22,6 +34,10 @@ class Band:
     for each axis. `shape` folds the arrays into their grid, if the points were left to the default.
     `sparse` marks the points whose limits come from counts and not from resamples. `period` is None for
     a density. `unit` is "hour" for timestamps: `at` is then in hours, and the curve in events per hour.
+
+    The curve leaves out the point `masses`. For each axis, `edges` has the places where a jump was found,
+    and `log_scale` tells if its bandwidth is on a log scale. An intensity has the (start, end) stretches
+    of its `window`, and the `outages` that were found between them.
     """
 
     at: np.ndarray
@@ -40,6 +56,11 @@ class Band:
     names: tuple[str, ...]
     shape: tuple[int, ...]
     notes: tuple[str, ...]
+    masses: tuple[PointMass, ...]
+    edges: tuple[tuple[float, ...], ...]
+    log_scale: tuple[bool, ...]
+    window: tuple[tuple[Any, Any], ...] = ()
+    outages: tuple[tuple[Any, Any], ...] = ()
     period: float | None = None
     unit: str | None = None
     _search: PeakSearch | None = None
@@ -72,9 +93,8 @@ class Band:
         if self.at.ndim > 1:
             return smoothing.surface(self.at, self.estimate, self.low, self.shape, self.names, ax)
         height = "density" if self.period is None else f"events per {self.unit or 'unit of time'}"
-        return smoothing.curve(
-            self.at, self.estimate, self.low, self.high, (self.names[0], height, self._coverage), ax
-        )
+        labels = (self.names[0], height, self._coverage)
+        return smoothing.curve(self.at, self.estimate, self.low, self.high, labels, self.log_scale[0], ax)
 
     @property
     def _coverage(self) -> str:
@@ -89,12 +109,31 @@ class Band:
             f"{subject}: {self._coverage} at {len(self.at):,} point{'s' * (len(self.at) > 1)}",
             f"method {self.method}, {self.kernel} kernel, bandwidth {figures(self.bandwidth, np.inf)}{units}",
         ]
+        lines += _stretches("window", self.window, self.period)
+        lines += _stretches("left out as an outage:", self.outages, self.period)
+        for mass in self.masses[:_LISTED]:
+            size = "probability" if self.period is None else "events per period"
+            lines.append(
+                f"point mass at {mass.name} = {mass.at:.10g}, not in the curve: "
+                f"{size} {mass.estimate:.4g} ({mass.low:.4g} to {mass.high:.4g})"
+            )
+        lines += [f"and {len(self.masses) - _LISTED:,} more point masses"] * (len(self.masses) > _LISTED)
         few = len(self.at) <= 5
         for index in range(len(self.at)) if few else [self.estimate.argmax()]:
-            place = figures(self.at[index], self.bandwidth)
+            place = figures(self.at[index], np.where(self.log_scale, np.inf, self.bandwidth).squeeze())
             value, low, high = (f"{array[index]:.4g}" for array in (self.estimate, self.low, self.high))
             lines.append(f"{'at' if few else 'highest at'} {place}: {value} ({low} to {high})")
         notes = self.notes
         if self.period is not None and self._search is not None:
             notes += self.peak().notes
         return summary(lines, notes)
+
+
+def _stretches(label: str, stretches: tuple[tuple[Any, Any], ...], period: float | None) -> list[str]:
+    def written(time: Any) -> str:
+        return figures(time, (period or 1) / 100) if isinstance(time, float) else f"{time:%Y-%m-%d %H:%M:%S}"
+
+    lines = [f"{label} {written(start)} to {written(end)}" for start, end in stretches]
+    if len(lines) > _LISTED:
+        lines[_LISTED - 2 : -1] = [f"and {len(lines) - _LISTED + 1:,} more stretches, up to the last:"]
+    return lines

@@ -7,7 +7,7 @@ stretch the grid.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,8 +16,8 @@ from infogeo.errors import DataError
 
 # By dimension: the bins along each axis, and how many of them make one bandwidth.
 _GRID = {1: (4096, 8.0), 2: (256, 3.0), 3: (64, 1.5)}
-# Below this many rounding steps, a Gaussian estimate ripples with the rounding.
-_ROUNDING_FLOOR = 0.8
+# Below this many rounding steps, a narrower bandwidth widens the intervals and shows no more detail.
+_ROUNDING_FLOOR = 0.3
 # Intervals use this share of the plug-in bandwidth. Further passes are noisy, so they count only where they
 # leave less than the upper of these shares of it, and count in full below the lower.
 _SHARE = 0.75
@@ -31,44 +31,26 @@ _FEWEST_NEIGHBOURS = 4
 class Margin:
     """One coordinate of the data, as a bandwidth rule needs it.
 
-    `step` is the rounding of tied data, or 0. `atoms` are values repeated far more often than their
-    neighbours. `values` has both kinds of ties spread out, since they would pass for narrow peaks.
+    `step` is the length below which the values show no detail, or 0. The density jumps at `breaks`.
     """
 
     values: np.ndarray
     centre: float
     scale: float
     step: float
-    atoms: np.ndarray
     bounds: tuple[float, float]
     period: float | None
+    breaks: tuple[float, ...]
 
-    def unrounded(self, values: np.ndarray, bandwidth: float, smooth_kernel: bool) -> np.ndarray:
-        """Spread rounded values over their step, if a kernel with corners or a bound would alias them."""
-        low, high = self.bounds
-        touches = min(values.min() - low, high - values.max()) < self.step
-        if self.step < bandwidth / 32 or (smooth_kernel and not touches):
-            return values
-        spread = values + _jitter(self.step, len(values))
-        for bound, outside in ((low, spread < low), (high, spread > high)):
-            spread[outside] = 2 * bound - spread[outside]
-        return np.clip(spread, low, high) if self.period is None else spread % self.period
-
-    def notes(self, name: str, bandwidth: float) -> list[str]:
-        """Say where ties keep the intervals from meaning what they seem to."""
-        notes = []
-        if self.atoms.size:
-            listed = ", ".join(f"{atom:.6g}" for atom in self.atoms[:5])
-            notes.append(
-                f"{name} is heaped at {listed}. A value with a probability of its own has no density, "
-                "so the intervals near it do not hold."
-            )
-        if self.step > bandwidth:
-            notes.append(
-                f"{name} is rounded to steps of about {self.step:.3g}, which is coarse for this much data. "
-                "Detail within a few steps is lost, and the intervals do not allow for that."
-            )
-        return notes
+    def pieces(self) -> list["Margin"]:
+        """Return the stretches between the breaks that hold data, as margins with bounds."""
+        ends = [self.bounds[0], *self.breaks, self.bounds[1]]
+        parts = np.split(self.values, np.searchsorted(self.values, self.breaks))
+        return [
+            replace(self, values=part, bounds=(low, high), breaks=())
+            for part, low, high in zip(parts, ends, ends[1:], strict=False)
+            if part.size
+        ]
 
 
 @dataclass(frozen=True)
@@ -89,31 +71,29 @@ def margin(
     ordered: np.ndarray,
     bounds: tuple[float, float] = (-math.inf, math.inf),
     period: float | None = None,
+    step: float = 0.0,
+    breaks: Sequence[float] = (),
 ) -> Margin:
     """Describe one coordinate, given also in sorted order."""
     n = len(ordered)
-    centre, step, atoms = float(ordered[n // 2]), 0.0, np.empty(0)
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    if 1 < len(starts) < 0.99 * n:
-        distinct, repeats = ordered[starts], np.diff(starts, append=n)
-        beside = np.maximum(np.append(repeats[1:], 1), np.append(1, repeats[:-1]))
-        ordinary = (repeats <= 10 * beside) | (repeats < 0.01 * n)
-        atoms = distinct[~ordinary]
-        gaps = np.diff(distinct)
-        nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-        step = float(np.quantile(nearest, 0.5, weights=repeats * ordinary, method="inverted_cdf"))
-        values = values.copy()
-        if atoms.size:
-            heaped = np.isin(values, atoms)
-            ordered = ordered[~np.isin(ordered, atoms)]
-            values[heaped] = np.random.default_rng(1).choice(ordered, heaped.sum())
-        values += _jitter(step, n)
+    if period is not None and len(breaks):
+        # A break opens the circle into a line.
+        start, cut = breaks[0], np.searchsorted(ordered, breaks[0])
+        ordered = np.concatenate([ordered[cut:], ordered[:cut] + period])
+        return margin(ordered, ordered, (start, start + period), None, step, breaks[1:])
+    centre = float(ordered[n // 2])
+    # A break beyond the data is a bound to them.
+    inner = tuple(place for place in breaks if ordered[0] < place <= ordered[-1])
+    low = max([bounds[0], *(place for place in breaks if place <= ordered[0])])
+    high = min([bounds[1], *(place for place in breaks if place > ordered[-1])])
+    if inner:
+        values = ordered
     if period is not None:
         # Cut the circle opposite the mean direction, so that a peak at midnight stays in one piece.
         turns = np.exp(2j * np.pi / period * ordered[:: max(1, n // 10_000)])
         cut = np.searchsorted(ordered, period * (np.angle(turns.mean()) / (2 * np.pi) + 0.5))
         ordered = np.concatenate([ordered[cut:], ordered[:cut] + period])
-    return Margin(values, centre, max(_scale(ordered), step / 2), step, atoms, bounds, period)
+    return Margin(values, centre, max(robust_scale(ordered), step / 2), step, (low, high), period, inner)
 
 
 def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -171,7 +151,7 @@ def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Itera
     spread, binned_for = 1.0, math.inf
     while spread > _FINEST:
         if spread < binned_for / (3 if d == 1 else 1.5):
-            spectrum, binned_for = _spectrum(margins, scales, reference * spread), spread
+            spectrum, binned_for = _piecewise_spectrum(margins, scales, reference * spread), spread
         functional = _normal_functional(4 + derivative, spread, d)
         for order in (3 + derivative, 2 + derivative):
             pilot = (2 * _normal_moment(order, d) / (n * functional)) ** (1 / (2 * order + d + 2))
@@ -190,12 +170,7 @@ def _passes(margins: list[Margin], scales: np.ndarray, derivative: int) -> Itera
     )
 
 
-def _jitter(step: float, count: int) -> np.ndarray:
-    """Return fixed offsets within ±step/2, of which any run, such as a group of ties, is spread evenly."""
-    return step * (np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 - 0.5)
-
-
-def _scale(ordered: np.ndarray) -> float:
+def robust_scale(ordered: np.ndarray) -> float:
     """Return the smaller of the standard deviation and the normal scale of the quartiles."""
     n = len(ordered)
     quartiles = float(ordered[(3 * n) // 4] - ordered[(n - 1) // 4]) / 1.349
@@ -218,6 +193,20 @@ def _normal_functional(order: int, scale: float, d: int) -> float:
 def _bandwidth(functional: float, n: int, d: int, derivative: int) -> float:
     power = d + 2 * derivative
     return (power * _normal_functional(derivative, 1, d) / (n * functional)) ** (1 / (power + 4))
+
+
+def _piecewise_spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: float) -> _Spectrum:
+    """Add up the roughness of the stretches between the breaks, which only one dimension has."""
+    if not margins[0].breaks:
+        return _spectrum(margins, scales, bandwidth)
+    pieces = margins[0].pieces()
+    shares = [len(piece.values) / len(margins[0].values) for piece in pieces]
+    spectra = [_spectrum([piece], scales, bandwidth) for piece in pieces]
+    return _Spectrum(
+        np.concatenate([each.squared_frequencies for each in spectra]),
+        np.concatenate([share**2 * each.power for share, each in zip(shares, spectra, strict=True)]),
+        float(np.dot(shares, [each.bin_variance for each in spectra])),
+    )
 
 
 def _spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: float) -> _Spectrum:

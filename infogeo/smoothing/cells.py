@@ -4,6 +4,7 @@ Only occupied cells exist, so outliers cost nothing. A cell sits at the mean of 
 makes the error of a kernel sum second order in the cell's width, and zero for a cell of ties.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,15 +46,35 @@ class Frame:
         return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
 
 
+def cell_labels(
+    positions: np.ndarray, width: float, weights: np.ndarray | None, breaks: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Number the occupied cells. A cell holds one weight, and lies on one side of each break."""
+    keys = [np.floor(axis / width) for axis in positions]
+    keys += [np.searchsorted(each, axis) for each, axis in zip(breaks, positions, strict=False) if each.size]
+    if weights is not None and weights.min() < weights.max():
+        keys.insert(0, np.searchsorted(np.unique(weights), weights))
+    labels = _ranks(keys[0])
+    for ranks in map(_ranks, keys[1:]):
+        labels = _ranks(labels * (ranks.max() + 1) + ranks)
+    return labels
+
+
 def gather(
-    positions: np.ndarray, width: float, counts: np.ndarray | None = None, weights: np.ndarray | None = None
+    positions: np.ndarray,
+    width: float,
+    counts: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    breaks: Sequence[np.ndarray] = (),
 ) -> Cells:
-    """Merge the observations (d × n) that share a cell and a weight."""
-    labels = None if weights is None else np.unique(weights, return_inverse=True)[1]
-    for axis in positions:
-        ranks = _ranks(np.floor(axis / width))
-        labels = ranks if labels is None else _ranks(labels * (ranks.max() + 1) + ranks)
-    assert labels is not None
+    """Merge the observations (d × n) that share a cell."""
+    return merge(positions, cell_labels(positions, width, weights, breaks), counts, weights)
+
+
+def merge(
+    positions: np.ndarray, labels: np.ndarray, counts: np.ndarray | None, weights: np.ndarray | None
+) -> Cells:
+    """Merge the observations that share a label."""
     totals = np.bincount(labels, counts)
     member = np.empty(len(totals), np.intp)
     member[labels] = np.arange(len(labels))
@@ -66,9 +87,9 @@ def gather(
     return Cells(centres, totals, np.ones(len(totals)) if weights is None else weights[member])
 
 
-def coarsen(cells: Cells, width: float) -> Cells:
+def coarsen(cells: Cells, width: float, breaks: Sequence[np.ndarray]) -> Cells:
     """Merge cells into wider ones."""
-    return gather(cells.positions, width, cells.counts, cells.weights)
+    return gather(cells.positions, width, cells.counts, cells.weights, breaks)
 
 
 def _ranks(keys: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Events on the clock that they repeat by: plain numbers, or timestamps as hours of local time."""
 
 import datetime
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -11,40 +10,16 @@ from infogeo.arguments.columns import by_name, refuse_rows, row_labels
 from infogeo.arguments.times import duration, instant, time_zone, timestamps
 from infogeo.errors import ArgumentError, DataError
 from infogeo.smoothing import inputs
+from infogeo.smoothing.exposure import Record
 
 # A Monday at midnight, so that days start at 00:00 and weeks on Monday.
 _EPOCH = np.datetime64("1970-01-05")
 _HOUR = np.timedelta64(1, "h")
 
 
-@dataclass(frozen=True)
-class Record:
-    """Events, and the (start, end) spans during which they were recorded.
-
-    A change of clocks ends one span and starts another, so an hour can be skipped or seen twice.
-    """
-
-    times: np.ndarray
-    spans: np.ndarray
-    period: float
-    unit: str | None
-    notes: tuple[str, ...] = ()
-
-    def exposure(self, phases: np.ndarray) -> np.ndarray:
-        """Return how many times each phase came round while events were recorded."""
-        total = np.zeros(np.shape(phases))
-        for start, end in self.spans:
-            whole, part = divmod(round((end - start) / self.period, 9), 1)
-            total += whole + ((phases - start) % self.period < part * self.period)
-        return total
-
-
 def read(times: Any, period: Any, window: Any, timezone: Any) -> Record:
     """Read events with their period and window, which must all be numbers or all be times."""
-    if window is not None and (
-        isinstance(window, str) or not np.iterable(window) or len(window := list(window)) != 2
-    ):
-        raise ArgumentError(f"window must be (start, end), not {window!r}.")
+    window = None if window is None else _pairs(window)
     if len(named := by_name(times) or {}) == 1:
         (times,) = named.values()
     # As an array, a polars column would lose its time zone.
@@ -73,6 +48,27 @@ def phases(at: Any) -> Any:
     return [each if isinstance(each, int | float) else duration("at", each) for each in texts]
 
 
+def stretches_as_given(stretches: np.ndarray, unit: str | None) -> tuple[tuple[Any, Any], ...]:
+    """Return (start, end) pairs of numbers, or of timestamps on the local clock."""
+    if unit is None:
+        return tuple((start, end) for start, end in stretches.tolist())
+    import pandas as pd
+
+    stamps = _EPOCH + np.round(stretches * 3.6e9).astype("m8[us]")
+    return tuple((pd.Timestamp(start), pd.Timestamp(end)) for start, end in stamps)
+
+
+def _pairs(window: Any) -> list[list[Any]]:
+    def is_sequence(value: Any) -> bool:
+        return np.iterable(value) and not isinstance(value, str)
+
+    parts = list(window.to_numpy() if hasattr(window, "columns") else window) if is_sequence(window) else []
+    pairs = [list(part) for part in parts] if all(map(is_sequence, parts)) else [parts]
+    if not pairs or any(len(pair) != 2 or any(map(is_sequence, pair)) for pair in pairs):
+        raise ArgumentError(f"window must be (start, end), or a list of such pairs, not {window!r}.")
+    return pairs
+
+
 def _numbers(times: Any, period: Any, window: Any) -> Record:
     if (
         not isinstance(period, Real)
@@ -81,10 +77,11 @@ def _numbers(times: Any, period: Any, window: Any) -> Record:
     ):
         raise ArgumentError(f"for times given as numbers, period must be a positive number, not {period!r}.")
     values = inputs.in_range(times, "times", DataError)
-    ends = np.array([values.min(), values.max()]) if window is None else inputs.in_range(window, "window")
-    if window is not None:
-        _check_window(values, *ends)
-    return Record(values, ends[None], float(period), None)
+    if window is None:
+        stretches = np.array([[values.min(), values.max()]])
+    else:
+        stretches = np.array(_checked_window(values, inputs.in_range(window, "window").tolist()))
+    return Record(np.sort(values), stretches, stretches, float(period), None, window is not None)
 
 
 def _timestamps(times: Any, period: float, window: Any, timezone: Any) -> Record:
@@ -93,21 +90,26 @@ def _timestamps(times: Any, period: float, window: Any, timezone: Any) -> Record
     zone = zone or stamps.tz
     if stamps.tz is not None:
         stamps = stamps.tz_convert(zone)
-    ends = [stamps.min(), stamps.max()] if window is None else [instant(end) for end in window]
-    if None in ends:
-        raise ArgumentError(f"for timestamps, window must be two ISO 8601 dates or times, not {window!r}.")
-    if zone is None:
-        ends = [end.tz_localize(None) for end in ends]
-    else:
-        ends = [
-            end.tz_convert(zone)
-            if end.tz
-            else end.tz_localize(zone, ambiguous=early, nonexistent="shift_forward")
-            for end, early in zip(ends, (True, False), strict=True)
-        ]
+
+    def on_clock(given: Any, early: bool) -> Any:
+        end = given if window is None else instant(given)
+        if end is None:
+            raise ArgumentError(f"for timestamps, window must hold ISO 8601 dates or times, not {given!r}.")
+        if zone is None:
+            return end.tz_localize(None)
+        if end.tz:
+            return end.tz_convert(zone)
+        return end.tz_localize(zone, ambiguous=early, nonexistent="shift_forward")
+
+    pairs = [
+        [on_clock(start, True), on_clock(end, False)]
+        for start, end in window or [(stamps.min(), stamps.max())]
+    ]
     if window is not None:
-        _check_window(stamps, *(end if stamps.tz else end.tz_localize(None) for end in ends))
-    return Record(_hours(stamps), _spans(*ends), period, "hour", notes)
+        pairs = _checked_window(stamps, pairs)
+    stretches = np.array([[_hours(end) for end in pair] for pair in pairs])
+    spans = np.concatenate([_spans(*pair) for pair in pairs])
+    return Record(np.sort(_hours(stamps)), stretches, spans, period, "hour", window is not None, notes)
 
 
 def _index(times: Any, zone: Any) -> tuple[Any, tuple[str, ...]]:
@@ -159,10 +161,25 @@ def _spans(start: Any, end: Any) -> np.ndarray:
     return np.column_stack([starts, starts + np.diff([_hours(cut) for cut in cuts])])
 
 
-def _check_window(times: Any, start: Any, end: Any) -> None:
-    if not start < end:
-        raise ArgumentError(f"window must start before it ends, not run from {start} to {end}.")
-    if outside := int(((times < start) | (times > end)).sum()):
+def _checked_window(times: Any, pairs: list[list[Any]]) -> list[list[Any]]:
+    """Return the stretches in order, with those that touch or overlap joined."""
+    joined: list[list[Any]] = []
+    for start, end in sorted(pairs):
+        if not start < end:
+            raise ArgumentError(f"window must start before it ends, not run from {start} to {end}.")
+        if joined and start <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], end)
+        else:
+            joined.append([start, end])
+    inside = np.zeros(len(times), bool)
+    for pair in joined:
+        naive = getattr(times, "tz", True) is None
+        start, end = (each.tz_localize(None) if naive else each for each in pair)
+        inside |= (start <= times) & (times <= end)
+    if outside := int((~inside).sum()):
+        parts = f", in {len(joined):,} stretches," * (len(joined) > 1)
         raise DataError(
-            f"the window from {start} to {end} leaves out {outside:,} events. Widen it, or remove them."
+            f"the window from {joined[0][0]} to {joined[-1][1]}{parts} leaves out {outside:,} events. "
+            "Widen it, or remove them."
         )
+    return joined

@@ -1,6 +1,7 @@
 """A probability density in one to three dimensions, with pointwise intervals or a simultaneous band."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
-from infogeo.smoothing import inputs, roots
-from infogeo.smoothing.band import Band
-from infogeo.smoothing.bandwidth import Margin, margin, plug_in
+from infogeo.smoothing import axes, inputs, roots
+from infogeo.smoothing.band import Band, PointMass
+from infogeo.smoothing.bandwidth import Margin, plug_in
 from infogeo.smoothing.cells import FINE, Frame, gather
-from infogeo.smoothing.grid import axis_grid
-from infogeo.smoothing.intervals import limits
+from infogeo.smoothing.intervals import Limits, across_jumps, limits
+from infogeo.smoothing.jumps import breaks_of
 from infogeo.smoothing.peak import PeakSearch
 from infogeo.smoothing.smoother import Smoother
+from infogeo.smoothing.ties import Untied, untie
 from infogeo.subsampling import arguments
 
 METHODS = ("debiased", "subsampling", "m-out-of-n", "smoothed", "naive")
@@ -38,6 +40,9 @@ def density(
 ) -> Band:
     """Estimate a density, with intervals for the density itself and not for its smoothed version.
 
+    Rounding and heaping are undone, and point masses are reported apart from the curve. The default method
+    also finds where the density jumps, and smooths data that span orders of magnitude on a log scale.
+
     Args:
         data: n numbers, or an n × d array or table, with d up to 3.
         at: The points of evaluation. By default, a grid over the data.
@@ -49,7 +54,8 @@ def density(
             the "smoothed" and "naive" bootstraps.
         kernel: "gaussian" or "epanechnikov".
         bandwidth: The Gaussian kernel's standard deviation or the Epanechnikov's half-width: one number,
-            or one for each axis. By default, a plug-in rule.
+            or one for each axis. It is in the data's unit, and rules out a log scale.
+            By default, a plug-in rule.
         bounds: The support, as (low, high) with None for no bound, or one such pair for each axis.
         simultaneous: Whether the level holds for all the points at once.
         size: The subsample size of Futschik's methods, by default n^(2/3).
@@ -63,43 +69,55 @@ def density(
     resampler, support = _resampler(method, size, n), inputs.bounds(bounds, values)
     points = None if at is None else inputs.points(at, names)
 
-    ordered = np.sort(values)
-    if d == 1:
-        values = ordered.copy()
-    margins = [margin(values[axis], ordered[axis], tuple(support[axis])) for axis in range(d)]
+    untied, prepared = _prepared(values, names, support, method == "debiased", bandwidth is None)
+    margins = [axis.margin for axis in prepared]
     equivalent = shape_of_kernel.equivalent_bandwidth(d)
     if bandwidth is not None:
         widths = inputs.bandwidths(bandwidth, d)
     else:
-        _check_spread(values, margins, names)
+        _check_spread(margins, names)
         widths = equivalent * plug_in(margins)[method == "debiased"]
     frame = Frame(np.array([each.centre for each in margins]), widths / equivalent)
-    volume = _cell_volume(frame, support)
+    scaled_support = np.array([axis.bounds for axis in prepared])
+    volume = _cell_volume(frame, scaled_support)
 
+    shape: tuple[int, ...] = () if points is None else (points.shape[1],)
     if points is None:
-        axes = [axis_grid(*axis, d) for axis in zip(ordered, frame.unit, support, strict=True)]
-        points, shape = np.reshape(np.meshgrid(*axes, indexing="ij"), (d, -1)), tuple(map(len, axes))
-    else:
-        shape = (points.shape[1],)
-    inside = ((support[:, :1] <= points) & (points <= support[:, 1:])).all(axis=0)
+        grids = [
+            np.clip(axis.grid(unit, d), *ends)
+            for axis, unit, ends in zip(prepared, frame.unit, support, strict=True)
+        ]
+        points, shape = np.reshape(np.meshgrid(*grids, indexing="ij"), (d, -1)), tuple(map(len, grids))
 
-    for axis, each in enumerate(margins):
-        values[axis] = each.unrounded(values[axis], frame.unit[axis], np.isinf(shape_of_kernel.radius))
-    smoother = Smoother(shape_of_kernel, frame.inward(support))
+    jumps = [
+        tuple(jump.moved(origin, unit) for jump in axis.jumps)
+        for axis, origin, unit in zip(prepared, frame.origin, frame.unit, strict=True)
+    ]
+    smoother = Smoother(shape_of_kernel, frame.inward(scaled_support), breaks=breaks_of(jumps))
     if method == "debiased":
         smoother = smoother.debiased(2 ** (-1 / (d + 4)))
-    resampling = roots.Resampling(smoother, gather(frame.inward(values), FINE[d]), n, resamples, generator)
-    found = limits(
-        resampling, resampler, frame.inward(points[:, inside]), np.full(inside.sum(), n), level, simultaneous
-    )
-    curves, sparse = np.zeros((4, points.shape[1])), np.zeros(points.shape[1], dtype=np.bool_)
-    curves[:, inside] = np.array([found.estimate, found.low, found.high, found.error]) / volume
-    sparse[inside] = found.sparse
+    cells = gather(frame.inward(np.array([each.values for each in margins])), FINE[d], breaks=smoother.breaks)
+    resampling = roots.Resampling(smoother, cells, n, resamples, generator)
 
+    def resampled(here: np.ndarray) -> Limits:
+        return limits(resampling, resampler, here, np.full(here.shape[1], n), level, simultaneous)
+
+    def limits_at(places: np.ndarray) -> Limits:
+        found = across_jumps(resampled, frame.inward(places), jumps)
+        shortfalls = [axis.shortfall(*each) for axis, *each in zip(prepared, places, frame.unit, strict=True)]
+        return replace(found, high=found.high * np.prod(shortfalls, axis=0))
+
+    curves, sparse = _on_the_data_scale(limits_at, points, prepared, support)
+    curves /= volume
+    seed, resolution = int(generator.integers(2**63)), margins[0].step / frame.unit[0]
     search = PeakSearch(
-        smoother, resampling.cells, frame, bandwidth is not None, int(generator.integers(2**63))
+        smoother, cells, frame, bandwidth is not None, seed, jumps[0], resolution, prepared[0].scale
     )
-    notes = [note for axis in zip(names, margins, ordered, frame.unit, strict=True) for note in _notes(*axis)]
+    notes = [
+        note
+        for name, ties, axis, unit in zip(names, untied, prepared, frame.unit, strict=True)
+        for note in ties.notes(name, axis.margin.step > unit / 2) + axis.notes(name)
+    ]
     return Band(
         at=points[0] if d == 1 else points.T.copy(),
         estimate=curves[0].copy(),
@@ -117,8 +135,75 @@ def density(
         names=names,
         shape=shape,
         notes=tuple(notes),
+        masses=tuple(
+            _point_mass(name, value, count, n, level)
+            for name, ties in zip(names, untied, strict=True)
+            for value, count in ties.atoms
+        ),
+        edges=tuple(axis.edges for axis in prepared),
+        log_scale=tuple(axis.scale.is_log for axis in prepared),
         _search=search if d == 1 else None,
     )
+
+
+def _prepared(
+    values: np.ndarray, names: tuple[str, ...], support: np.ndarray, adapt: bool, own_bandwidth: bool
+) -> tuple[list[Untied], list[axes.Axis]]:
+    """Undo each coordinate's ties, and prepare the rows that lie on no point mass."""
+    alone = len(values) == 1
+    untied = [
+        untie(ordered if alone else given, ordered, ends, seed)
+        for seed, (given, ordered, ends) in enumerate(zip(values, np.sort(values), support, strict=True))
+    ]
+    rows = np.logical_and.reduce([~np.isnan(each.values) for each in untied])
+    if rows.sum() < 2:
+        name, ties = next(pair for pair in zip(names, untied, strict=True) if pair[1].atoms)
+        listed = ", ".join(f"{value:.6g} ({count:,} times)" for value, count in ties.atoms[:5])
+        raise DataError(
+            f"{name} has little but point masses, at {listed}, so there is no density to estimate."
+        )
+    options = {"log": adapt and own_bandwidth, "edges": adapt, "inner": adapt and alone}
+    return untied, [
+        axes.prepare(each, rows, ends, **options) for each, ends in zip(untied, support, strict=True)
+    ]
+
+
+def _on_the_data_scale(
+    limits_at: Callable[[np.ndarray], Limits],
+    points: np.ndarray,
+    prepared: list[axes.Axis],
+    support: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the estimate, its limits and its error as rows, and the marks of the sparse points."""
+    inside = ((support[:, :1] <= points) & (points <= support[:, 1:])).all(axis=0)
+    places, beyond, pole = points.copy(), np.zeros_like(inside), np.zeros_like(inside)
+    for x, axis in zip(places, prepared, strict=True):
+        for ends in axis.scale.infinite_at():
+            pole |= inside & (min(ends) <= x) & (x <= max(ends))
+        inside &= (axis.scale.low <= x) & (x <= axis.scale.high)
+        # Between the data and an origin, dt/dx grows without limit. Unless the density is infinite there,
+        # the upper limit at the last observation holds.
+        held = np.clip(x, *axis.held)
+        beyond |= held != x
+        x[:] = held
+    scaled = np.array([axis.scale.forward(x) for x, axis in zip(places, prepared, strict=True)])
+    inside &= np.isfinite(scaled).all(axis=0)
+    found = limits_at(scaled[:, inside])
+    slopes = np.prod([axis.scale.slope(x[inside]) for x, axis in zip(places, prepared, strict=True)], axis=0)
+    curves, sparse = np.zeros((4, len(inside))), pole.copy()
+    curves[:, inside] = np.array([found.estimate, found.low, found.high, found.error]) * slopes
+    sparse[inside] = found.sparse
+    curves[:2, beyond], curves[2, pole] = 0, np.inf
+    return curves, sparse
+
+
+def _point_mass(name: str, value: float, count: int, n: int, level: float) -> PointMass:
+    """Return the share with Clopper and Pearson's interval."""
+    from scipy.special import betaincinv
+
+    tail = (1 - level) / 2
+    low, high = betaincinv([count, count + 1], [n - count + 1, n - count], [tail, 1 - tail]).tolist()
+    return PointMass(name, value, count / n, low, high)
 
 
 def _resampler(method: Any, size: Any, n: int) -> Callable[[roots.Resampling, np.ndarray], roots.Roots]:
@@ -136,11 +221,12 @@ def _resampler(method: Any, size: Any, n: int) -> Callable[[roots.Resampling, np
     return roots.half_samples if method == "debiased" else roots.smoothed_resamples
 
 
-def _check_spread(values: np.ndarray, margins: list[Margin], names: tuple[str, ...]) -> None:
+def _check_spread(margins: list[Margin], names: tuple[str, ...]) -> None:
     for name, each in zip(names, margins, strict=True):
         if each.scale == 0:
             raise DataError(f"all values of {name} are equal, so there is no density to estimate.")
-    if len(values) > 1:
+    if len(margins) > 1:
+        values = np.array([each.values for each in margins])
         # Directions from one central observation: an outlier then weighs no more than any other.
         centre = values[:, np.abs(values[0] - margins[0].centre).argmin()]
         steps = Frame(centre, np.array([each.scale for each in margins])).inward(values)
@@ -158,17 +244,3 @@ def _cell_volume(frame: Frame, support: np.ndarray) -> float:
     if (frame.unit > 10 * np.diff(support)[:, 0]).any():
         raise ArgumentError("the bandwidth is more than ten times the distance between the bounds. Lower it.")
     return float(np.exp(np.log(frame.unit).sum()))
-
-
-def _notes(name: str, axis: Margin, ordered: np.ndarray, bandwidth: float) -> list[str]:
-    if notes := axis.notes(name, bandwidth):
-        return notes
-    # A smooth density fades out. If the data instead stop at full strength, the density jumps there.
-    for end, bound, inward in zip(ordered[[0, -1]], axis.bounds, (1, -1), strict=True):
-        first, second = np.abs(np.diff(np.searchsorted(ordered, end + inward * bandwidth * np.arange(3))))
-        if abs(end - bound) > bandwidth and first >= 15 and first / 3 < second < 1.5 * first:
-            notes.append(
-                f"{name} stops abruptly at {end:.6g}. If its density jumps there, give bounds: "
-                "otherwise the intervals within three bandwidths of it miss."
-            )
-    return notes

@@ -6,6 +6,7 @@ scaling a density's interval by N/t would lose.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ import numpy as np
 from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.kernels import kernel_named
-from infogeo.smoothing import clock, inputs, roots
-from infogeo.smoothing.band import Band
+from infogeo.smoothing import clock, inputs, jumps, roots
+from infogeo.smoothing.band import Band, PointMass
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, gather
-from infogeo.smoothing.intervals import limits
+from infogeo.smoothing.exposure import Record, between, exposure, outages, overlap
+from infogeo.smoothing.intervals import Limits, across_jumps, limits
 from infogeo.smoothing.peak import PeakSearch
+from infogeo.smoothing.periods import between_periods
 from infogeo.smoothing.smoother import Smoother
+from infogeo.smoothing.ties import untie
 from infogeo.subsampling import arguments
 
 MAX_PERIODS = 1e12
@@ -45,12 +49,14 @@ def intensity(
     """Estimate the rate of events over one period, by debiased half-sampling.
 
     For timestamps, phases are hours on the local clock since midnight (since Monday, for a week), and
-    rates are events per hour. For numbers, both are in the numbers' own unit.
+    rates are events per hour. For numbers, both are in the numbers' own unit. If the periods
+    differ by more than chance, the intervals come from the variation between them.
 
     Args:
         times: Numbers, timestamps or ISO 8601 text.
         period: A number or, for timestamps, a length of time such as "1d" or "1w".
-        window: (start, end) of the recording. By default, from the first event to the last.
+        window: (start, end) of the recording, or a list of such stretches. By default, from the first
+            event to the last, less any one-off gap that is too long to be chance.
         at: The phases of evaluation. For timestamps, hours or times such as "08:30". By default, a grid.
         level: The confidence level.
         rng: A seed or a generator.
@@ -64,18 +70,28 @@ def intensity(
     level = arguments.checked_level(level, resamples)
     simultaneous = scalars.flag(simultaneous, "simultaneous")
     generator, shape_of_kernel = scalars.generator(rng), kernel_named(kernel)
-    record = clock.read(times, period, window, timezone)
+    record, left_out = _without_outages(clock.read(times, period, window, timezone))
     length, n = record.period, len(record.times)
-    _check_exposure(record, window is None)
-    phases = np.sort(record.times % length % length)
-    weights = 1 / np.maximum(record.exposure(phases), 1)
-
-    equivalent, notes = shape_of_kernel.equivalent_bandwidth(1), [*record.notes, *_dispersion(record)]
-    if n > 1 and np.ptp(phases) <= 1e-9 * length:
+    _check_exposure(record)
+    # Rounding lets times that tie on the clock tie as phases too.
+    phases = np.round(record.times % length / length, 10) * length
+    phases[phases >= length] = 0
+    ordered = np.sort(phases)
+    if n > 1 and ordered[-1] - ordered[0] <= 1e-9 * length:
         raise DataError(
             "all events fall at the same point of the period. Give times that are finer than the period."
         )
-    margins = [margin(phases, phases, period=length)] if n > 1 else []
+    untied = untie(phases, ordered, None)
+    weights = 1 / np.maximum(exposure(record.spans, length, phases), 1)
+    if untied.distinct.size:
+        kept = ~np.isnan(untied.values)
+        record, weights = replace(record, times=record.times[kept]), weights[kept]
+        phases = untied.values[kept] % length % length
+        ordered = np.sort(phases)
+    found_jumps = _jumps(record, ordered, untied.distinct)
+    places = jumps.clear_places(ordered, found_jumps, length)
+
+    equivalent = shape_of_kernel.equivalent_bandwidth(1)
     if bandwidth is not None:
         if record.unit is not None and not isinstance(bandwidth, int | float):
             bandwidth = clock.duration("bandwidth", bandwidth)
@@ -84,36 +100,48 @@ def intensity(
             raise ArgumentError(
                 f"a bandwidth of {bandwidth} is out of all scale with the period, {length:g}."
             )
-    elif margins:
-        unit = plug_in(margins)[1]
+    elif len(ordered) > 1 and ordered[0] < ordered[-1]:
+        unit = plug_in([margin(ordered, ordered, period=length, step=untied.resolution, breaks=places)])[1]
     else:
         unit = np.array([length / 8])
     frame = Frame(np.zeros(1), unit)
-    notes += [note for each in margins for note in each.notes("the time", unit[0])]
-
-    if at is None:
-        count = _GRID * min(math.ceil(2 * length / unit[0] / _GRID), 16)
-        points = np.linspace(0, length, count, endpoint=False)[None]
-    else:
-        points = inputs.points(at if record.unit is None else clock.phases(at), ("at",))
-    smoother = Smoother(shape_of_kernel, _WHOLE_LINE, length / unit[0]).debiased(2 ** (-1 / 5))
-    cells = Cells(phases[None], weights, weights)
-    if n:
-        spread = (
-            margins[0].unrounded(phases, unit[0], np.isinf(shape_of_kernel.radius)) if margins else phases
+    points, scaled_jumps = _points(at, record, unit[0]), tuple(jump.moved(0, unit[0]) for jump in found_jumps)
+    smoother = Smoother(shape_of_kernel, _WHOLE_LINE, length / unit[0], jumps.breaks_of([scaled_jumps]))
+    smoother = smoother.debiased(2 ** (-1 / 5))
+    notes = [*record.notes, *untied.notes("the time", untied.resolution > unit[0] / 2)]
+    if found_jumps:
+        listed = ", ".join(f"{jump.stated % length:.5g}" for jump in found_jumps)
+        notes.append(
+            f"the rate may jump at {listed}{' hours' * bool(record.unit)}, so each side is smoothed apart."
         )
-        cells = gather(frame.inward(spread[None]), FINE[1], weights=weights)
-    nearby = np.min([record.exposure(points[0] + shift * unit[0]) for shift in (-1, 0, 1)], axis=0)
+
+    cells, variation = Cells(phases[None], weights, weights), None
+    if phases.size:
+        cells = gather(frame.inward(phases[None]), FINE[1], weights=weights, breaks=smoother.breaks)
+        variation, on_dispersion = between_periods(record, phases / unit, weights, smoother, unit[0])
+        notes += on_dispersion
     resampling = roots.Resampling(smoother, cells, None, resamples, generator)
-    found = limits(
-        resampling,
-        roots.half_samples,
-        frame.inward(points % length),
-        np.maximum(nearby, 1),
-        level,
-        simultaneous,
+
+    def limits_at(here: np.ndarray) -> Limits:
+        nearby = np.min(
+            [exposure(record.spans, length, (here[0] + shift) * unit) for shift in (-1, 0, 1)], axis=0
+        )
+        poisson = limits(resampling, roots.half_samples, here, np.maximum(nearby, 1), level, simultaneous)
+        if variation is None:
+            return poisson
+        error, below, above = variation.margins(smoother, here, level, simultaneous)
+        return replace(
+            poisson,
+            error=np.maximum(poisson.error, error),
+            low=np.clip(poisson.estimate - below, 0, poisson.low),
+            high=np.maximum(poisson.estimate + above, poisson.high),
+        )
+
+    found = across_jumps(limits_at, frame.inward(points % length), [scaled_jumps], smoother.period)
+    seed, resolution = int(generator.integers(2**63)), untied.resolution / unit[0]
+    search = PeakSearch(
+        smoother, cells, frame, bandwidth is not None, seed, scaled_jumps, resolution, variation=variation
     )
-    search = PeakSearch(smoother, cells, frame, bandwidth is not None, int(generator.integers(2**63)))
     return Band(
         at=points[0],
         estimate=found.estimate / unit,
@@ -131,20 +159,83 @@ def intensity(
         names=(_axis_name(record),),
         shape=(points.shape[1],),
         notes=tuple(notes),
+        masses=tuple(_point_mass(record, phase, count, level) for phase, count in untied.atoms),
+        edges=(tuple(jump.stated % length for jump in found_jumps),),
+        log_scale=(False,),
+        window=clock.stretches_as_given(record.stretches, record.unit),
+        outages=clock.stretches_as_given(left_out, record.unit),
         period=length,
         unit=record.unit,
-        _search=search if n else None,
+        _search=search if phases.size else None,
     )
 
 
-def _check_exposure(record: clock.Record, window_from_events: bool) -> None:
-    if np.abs(record.spans).max() > MAX_PERIODS * record.period:
+def _without_outages(record: Record) -> tuple[Record, np.ndarray]:
+    """Take the outages out of a window that the user did not give, with any lone events beyond them."""
+    gaps = np.empty((0, 2)) if record.stated else outages(record)
+    if not gaps.size:
+        return record, gaps
+    stretches = between(gaps, *record.stretches[0])
+    lone = stretches[:, 0] == stretches[:, 1]
+    kept, notes = ~np.isin(record.times, stretches[lone]), record.notes
+    if lone.any():
+        first = clock.stretches_as_given(stretches[lone], record.unit)[0][0]
+        notes += (
+            f"stray events, with an outage between them and all others, are left out: {(~kept).sum():,}, "
+            f"the first at {first}.",
+        )
+    spans, gaps = overlap(record.spans, stretches), between(stretches[~lone], *record.stretches[0])
+    gaps = gaps[gaps[:, 0] < gaps[:, 1]]
+    return replace(
+        record, times=record.times[kept], stretches=stretches[~lone], spans=spans, notes=notes
+    ), gaps
+
+
+def _jumps(record: Record, ordered: np.ndarray, distinct: np.ndarray) -> list[jumps.Jump]:
+    """Find the jumps of the rate. Events are thinned to one exposure, whose own steps are no jumps."""
+    seen = np.maximum(exposure(record.spans, record.period, ordered), 1)
+    if seen.size and seen.max() > 1.01 * seen.min():
+        kept = np.floor(np.cumsum(np.minimum(np.quantile(seen, 0.01) / seen, 1)))
+        ordered = ordered[np.diff(kept, prepend=0) > 0]
+    found = jumps.inner_jumps(ordered, distinct, record.period)
+    return [jump.stated_at(jumps.roundest(*jump.places[:3])) for jump in found]
+
+
+def _points(at: Any, record: Record, bandwidth: float) -> np.ndarray:
+    """Return the phases of evaluation. A window of several stretches may leave some unobserved."""
+    if at is None:
+        count = _GRID * min(math.ceil(2 * record.period / bandwidth / _GRID), 16)
+        points = np.linspace(0, record.period, count, endpoint=False)[None]
+    else:
+        points = inputs.points(at if record.unit is None else clock.phases(at), ("at",))
+    if not record.stated or len(record.stretches) == 1:
+        return points
+    seen = exposure(record.spans, record.period, points[0]) > 0
+    if not np.any(seen) or (at is not None and not np.all(seen)):
+        raise DataError(
+            f"the window never covers the phase {points[0, np.argmin(seen)]:g}, so its rate is unknown. "
+            "If no events can occur then, give a window that includes it."
+        )
+    return points[:, seen]
+
+
+def _point_mass(record: Record, phase: float, count: int, level: float) -> PointMass:
+    """Return the events per period at one instant, with the exact Poisson interval."""
+    from scipy.special import gammaincinv
+
+    tail, seen = (1 - level) / 2, max(float(exposure(record.spans, record.period, np.array(phase))), 1)
+    low, high = (gammaincinv([count, count + 1], [tail, 1 - tail]) / seen).tolist()
+    return PointMass(_axis_name(record), float(f"{phase:.8g}"), count / seen, low, high)
+
+
+def _check_exposure(record: Record) -> None:
+    if np.abs(record.spans).max(initial=0) > MAX_PERIODS * record.period:
         raise LimitError(
             f"the times are more than {MAX_PERIODS:g} periods from zero, too far for accurate phases."
         )
     periods = np.diff(record.spans).sum() / record.period
     # The first and last of N events fall short of the recording's ends by a few mean gaps.
-    slack = min(10 / len(record.times), 0.5) if window_from_events else 1e-9
+    slack = 1e-9 if record.stated else 10 / max(len(record.times), 20)
     if periods < 1 - slack:
         raise DataError(
             f"the window covers {periods:.3g} of a period, so some phases were never observed. "
@@ -152,29 +243,7 @@ def _check_exposure(record: clock.Record, window_from_events: bool) -> None:
         )
 
 
-def _dispersion(record: clock.Record) -> list[str]:
-    """Compare the variance of the counts in whole periods with their mean."""
-    from scipy.special import chdtrc
-
-    start, end = record.spans[0, 0], record.spans[-1, 1]
-    periods = math.floor((end - start) / record.period + 1e-9)
-    numbers = np.floor((record.times - start) / record.period)
-    counts = np.unique(numbers[(numbers >= 0) & (numbers < periods)], return_counts=True)[1]
-    if periods < 2 or not counts.size:
-        return []
-    mean = counts.sum() / periods
-    ratio = (((counts - mean) ** 2).sum() + (periods - len(counts)) * mean**2) / (mean * (periods - 1))
-    above = chdtrc(periods - 1, ratio * (periods - 1))
-    if min(above, 1 - above) > 0.001 or 2 / 3 < ratio < 3 / 2:
-        return []
-    return [
-        f"the counts per period are far from Poisson: their variance is {ratio:.3g} times their mean "
-        f"({'overdispersed' if ratio > 1 else 'underdispersed'}), so the intervals may be too "
-        f"{'narrow' if ratio > 1 else 'wide'}."
-    ]
-
-
-def _axis_name(record: clock.Record) -> str:
+def _axis_name(record: Record) -> str:
     if record.unit is None:
         return "time within the period"
     return {24: "hour of the day", 168: "hours since Monday 00:00"}.get(

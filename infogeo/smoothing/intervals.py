@@ -1,6 +1,6 @@
 """From roots to intervals and bands, with bounds from counts where the data are too sparse for roots."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from infogeo.smoothing import sums
 from infogeo.smoothing.cells import gather
+from infogeo.smoothing.jumps import Jump
 from infogeo.smoothing.roots import Resampling, Roots
 from infogeo.subsampling.draws import quantile
 
@@ -20,6 +21,7 @@ _EFFECTIVE = 1.2
 _LOW = 0.5
 _LEAN = 0.25
 _NARROWER = 0.5
+_BESIDE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,33 @@ class Limits:
     low: np.ndarray
     high: np.ndarray
     sparse: np.ndarray
+
+
+def across_jumps(
+    limits_at: Callable[[np.ndarray], Limits],
+    points: np.ndarray,
+    jumps: Sequence[Sequence[Jump]],
+    period: float | None = None,
+) -> Limits:
+    """Return the limits, widened to those of both sides at a point that may lie on either side of a jump."""
+    if not any(jumps):
+        return limits_at(points)
+    # Each point as it would lie on the stated side of the jumps near it, on their low sides, and their high.
+    moved = np.array([points] * 3)
+    for axis, jump in ((axis, jump) for axis, each in enumerate(jumps) for jump in each):
+        x = points[axis] if period is None else jump.low + (points[axis] - jump.low) % period
+        near = np.flatnonzero((jump.low < x) & (x < jump.high))
+        up = 1 if jump.rising else -1
+        stated = np.where(up * (x[near] - jump.stated) > -(_BESIDE**2), up, -up)
+        for copy, side in zip(moved, np.broadcast_arrays(stated, -up, up), strict=True):
+            crosses = side * (x[near] - jump.place) < _BESIDE
+            copy[axis, near] = np.where(crosses, jump.place + side * _BESIDE, copy[axis, near])
+    either = np.flatnonzero((moved != points).any(axis=(0, 1)))
+    every = np.hstack([moved[0], *moved[1:, :, either]])
+    found, count = limits_at(every if period is None else every % period), points.shape[1]
+    for limit, widest in ((found.low, np.minimum), (found.high, np.maximum)):
+        limit[either] = widest(limit[either], widest(*limit[count:].reshape(2, -1)))
+    return Limits(*(each[:count] for each in vars(found).values()))
 
 
 def limits(
@@ -134,6 +163,7 @@ def _sparse_limits(
     volume = np.add(*resampling.smoother.box(here, 1)).prod(axis=0)
     count = found.neighbours[chosen]
     exact = gammainccinv(count + 1, tail) / (volume * exposure[chosen])
-    low[chosen] = value - z * error
+    low[chosen] = np.where(count > 0, value - z * error, 0)
+    score[found.surrounding[chosen] == 0] = 0
     high[chosen] = np.maximum(score, np.where(count < z**2, exact, 0))
     return low, high

@@ -4,7 +4,7 @@ A peak is a zero of the slope, so its bandwidth is that of a derivative, h ∝ N
 about the whole sample's as much as that does about the truth, so its percentiles are the interval.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,12 +13,19 @@ from infogeo.results import figures, summary
 from infogeo.smoothing import sums
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, coarsen, gather
+from infogeo.smoothing.jumps import Jump, breaks_of, clear_places
+from infogeo.smoothing.periods import Variation
+from infogeo.smoothing.scales import Scale
 from infogeo.smoothing.smoother import Smoother
 from infogeo.subsampling import draws
 
 _RATIO = 2 ** (-1 / 7)
 _SCAN = 1 / 4
 _REFINEMENT = 32
+# On a log scale, dt/dx can lift a lone observation above the bulk. A peak has this many within a bandwidth.
+_FEWEST = 7
+# An interval stops just short of the whole circle, which would be written like a single point.
+_WHOLE = 0.998
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +60,7 @@ class PeakSearch:
     """All that is needed to find the peak later, and the same one each time.
 
     `keep_bandwidth` is set if the user chose the curve's bandwidth, which is then the peak's too.
+    `jumps` and `resolution` are in the frame's coordinates.
     """
 
     smoother: Smoother
@@ -60,60 +68,145 @@ class PeakSearch:
     frame: Frame
     keep_bandwidth: bool
     seed: int
+    jumps: tuple[Jump, ...]
+    resolution: float
+    scale: Scale = field(default_factory=Scale)
+    variation: Variation | None = None
+
+    def outward(self, places: np.ndarray) -> np.ndarray:
+        """Convert places to the user's coordinates."""
+        return self.scale.backward(self.frame.origin[0] + self.frame.unit[0] * places)
+
+    def heights(self, grid: np.ndarray) -> tuple[sums.Estimate, np.ndarray]:
+        """Return the curve as the user sees it, and the factor that takes it there from the scale."""
+        found = sums.estimate(self.smoother, self.cells, grid[None], None)
+        slope = self.scale.slope(self.outward(grid))
+        if self.scale.is_log:
+            slope = slope * (found.neighbours >= min(_FEWEST, found.neighbours.max()))
+            slope /= slope.max()
+        return replace(found, value=found.value * slope, error=found.error * slope), slope
 
 
 def locate(search: PeakSearch, level: float, resamples: int, period: float | None, unit: str | None) -> Peak:
     """Find the peak and its interval."""
+    if poles := search.scale.infinite_at():
+        note = "the density rises without limit toward an end of the data."
+        bandwidth = float(search.frame.unit[0])
+        return Peak(
+            poles[0][0], min(map(min, poles)), max(map(max, poles)), level, bandwidth, period, unit, (note,)
+        )
     search = _for_slopes(search)
-    smoother, circle = search.smoother, search.smoother.period
+    circle, rng = search.smoother.period, np.random.default_rng(search.seed)
     grid = _candidates(search)
-    fitted = sums.estimate(smoother, search.cells, grid[None], None)
-    curve = fitted.value
-    best = grid[curve.argmax()]
-
-    cells = sums.within_reach(smoother, coarsen(search.cells, 1 / 8), grid[None], resamples)
-    kept = draws.halves(cells.counts, resamples, np.random.default_rng(search.seed))
-    heights, tops = np.full(resamples, -np.inf), np.zeros(resamples, np.intp)
-    for block, (whole,), (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
-        first += (curve[block] - whole)[:, None] / 2
-        tops = np.where(first.max(axis=0) > heights, block[first.argmax(axis=0)], tops)
-        heights = np.maximum(heights, first.max(axis=0))
-    places = np.sort(grid[tops])
-    if circle is not None:
-        # Cut the circle where the halves' peaks leave the widest gap.
-        cut = (np.diff(places, append=places[0] + circle).argmax() + 1) % resamples
-        start = places[cut] - _SCAN / _REFINEMENT
-        places, best = np.sort(start + (places - start) % circle), start + (best - start) % circle
+    fitted, slope = search.heights(grid)
+    best = grid[fitted.value.argmax()]
 
     tail = (1 - level) / 2
-    low = min(float(draws.quantile(places, tail)), best)
-    high = max(float(draws.quantile(places, 1 - tail)), best)
+    found = [_tops_of_halves(search, grid, fitted.value, slope, resamples, rng)]
+    if search.variation is not None:
+        found.append(_tops_between_periods(search, search.variation, grid, fitted.value, resamples, rng))
+    ends = np.array([_percentiles(grid[tops], best, tail, circle) for tops in found])
+    low, high = ends.min(), ends.max()
+    for jump in search.jumps:
+        # A peak at a jump is as uncertain as the jump is.
+        nearest = jump if circle is None else jump.moved(circle * round((jump.place - best) / circle))
+        if nearest.low < high + _SCAN / _REFINEMENT and low - _SCAN / _REFINEMENT < nearest.high:
+            low, high = min(low, nearest.low), max(high, nearest.high)
+    if circle is not None and high - low > _WHOLE * circle:
+        low, high = best - _WHOLE / 2 * circle, best + _WHOLE / 2 * circle
     notes = []
-    if _across_trough(fitted, circle is not None)[tops].mean() > tail:
+    if _across_trough(fitted, circle is not None)[found].mean(axis=1).max() > tail:
         notes.append(
             "two or more peaks cannot be told apart: which is highest changes from one half of the data "
             "to another, and the interval spans them."
         )
     elif circle is not None and high - low > circle / 2:
         notes.append("there is no clear peak: places over half of the period cannot be told apart from it.")
-    origin, bandwidth = float(search.frame.origin[0]), float(search.frame.unit[0])
-    found = origin + bandwidth * np.array([best, low, high])
-    estimate, low, high = (found if period is None else found % period % period).tolist()
-    return Peak(estimate, low, high, level, bandwidth, period, unit, tuple(notes))
+    places = search.outward(np.array([best, low, high]))
+    estimate, low, high = (places if period is None else places % period % period).tolist()
+    return Peak(estimate, low, high, level, float(search.frame.unit[0]), period, unit, tuple(notes))
+
+
+def _tops_of_halves(
+    search: PeakSearch,
+    grid: np.ndarray,
+    curve: np.ndarray,
+    slope: np.ndarray,
+    resamples: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the index of each half's highest point."""
+    smoother = search.smoother
+    cells = sums.within_reach(smoother, coarsen(search.cells, 1 / 8, smoother.breaks), grid[None], resamples)
+    kept = draws.halves(cells.counts, resamples, rng)
+    heights, tops = np.full(resamples, -np.inf), np.zeros(resamples, np.intp)
+    for block, (whole,), (first,) in sums.resampled(smoother, cells, grid[None], kept, 1):
+        first *= slope[block, None]
+        first += (curve[block] - whole * slope[block])[:, None] / 2
+        tops = np.where(first.max(axis=0) > heights, block[first.argmax(axis=0)], tops)
+        heights = np.maximum(heights, first.max(axis=0))
+    return tops
+
+
+def _tops_between_periods(
+    search: PeakSearch,
+    variation: Variation,
+    grid: np.ndarray,
+    curve: np.ndarray,
+    resamples: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the highest points of the curve plus its residual curves, with weights from Student's law."""
+    residuals = variation.curves(search.smoother, grid[None])
+    # A period that is busier throughout moves no peak.
+    residuals -= np.outer(curve, curve @ residuals / (curve @ curve))
+    tops = []
+    for start in range(0, resamples, 256):
+        count = min(256, resamples - start)
+        spread = np.sqrt(rng.chisquare(variation.freedom, count) / variation.freedom)
+        weights = rng.normal(size=(residuals.shape[1], count)) / spread
+        tops.append((curve[:, None] + residuals @ weights).argmax(axis=0))
+    return np.concatenate(tops)
+
+
+def _percentiles(places: np.ndarray, best: float, tail: float, circle: float | None) -> tuple[float, float]:
+    """Return an interval that holds `best` and all but the tails of the places."""
+    places = np.sort(places)
+    if circle is not None:
+        # Cut the circle where the places leave the widest gap.
+        cut = (np.diff(places, append=places[0] + circle).argmax() + 1) % len(places)
+        start = best - (best - places[cut] + _SCAN / _REFINEMENT) % circle
+        places = np.sort(start + (places - start) % circle)
+    return min(float(draws.quantile(places, tail)), best), max(float(draws.quantile(places, 1 - tail)), best)
 
 
 def _for_slopes(search: PeakSearch) -> PeakSearch:
     """Change to the peak's own bandwidth, and to the Gaussian kernel, whose estimate has a smooth slope."""
     bounds, circle, cells = search.smoother.bounds, search.smoother.period, search.cells
-    factor = 1.0
-    if not search.keep_bandwidth and len(cells) > 1:
-        values = np.sort(np.repeat(cells.positions[0], cells.counts))
-        factor = float(plug_in([margin(values, values, tuple(bounds[0]), circle)], derivative=1)[1][0])
+    own = 1.0
+    if len(cells) > 1:
+        order = np.argsort(cells.positions[0])
+        values, step = (
+            np.repeat(cells.positions[0, order], cells.counts[order]),
+            max(search.resolution, 4 * FINE[1]),
+        )
+        described = margin(
+            values, values, tuple(bounds[0]), circle, step, clear_places(values, search.jumps, circle)
+        )
+        own = float(plug_in([described], derivative=1)[1][0])
+    factor = 1.0 if search.keep_bandwidth else own
+    jumps = tuple(jump.moved(0, factor) for jump in search.jumps)
+    breaks = breaks_of([jumps])
+    smoother = Smoother(KERNELS["gaussian"], bounds / factor, circle and circle / factor, breaks)
+    smoother = smoother.debiased(_RATIO)
     return replace(
         search,
-        smoother=Smoother(KERNELS["gaussian"], bounds / factor, circle and circle / factor).debiased(_RATIO),
-        cells=gather(cells.positions / factor, FINE[1], cells.counts, cells.weights),
+        # A bandwidth wider than the peak's own leaves a bias of order h⁴ that counts, so that goes too.
+        smoother=smoother.debiased(_RATIO) if own < factor else smoother,
+        cells=gather(cells.positions / factor, FINE[1], cells.counts, cells.weights, breaks),
         frame=Frame(search.frame.origin, search.frame.unit * factor),
+        jumps=jumps,
+        variation=search.variation and search.variation.widened(factor),
     )
 
 
@@ -131,9 +224,11 @@ def _candidates(search: PeakSearch) -> np.ndarray:
     if smoother.period is not None:
         occupied = np.concatenate([occupied, [0, smoother.period]])
     scan = around(occupied, _SCAN, 4)
-    found = sums.estimate(smoother, search.cells, scan[None], None)
-    top = found.value.argmax()
-    close = found.value + 4 * np.hypot(found.error, found.error[top]) >= found.value[top]
+    found = search.heights(scan)[0]
+    top, error = found.value.argmax(), found.error
+    if search.variation is not None:
+        error = np.maximum(error, np.linalg.norm(search.variation.curves(smoother, scan[None]), axis=1))
+    close = found.value + 4 * np.hypot(error, error[top]) >= found.value[top]
     # Single stray observations cannot outweigh a real cluster, and there may be very many of them.
     close &= found.value >= found.value[top] / 8
     return around(scan[close], _SCAN / _REFINEMENT, _REFINEMENT)

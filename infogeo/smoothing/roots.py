@@ -33,7 +33,7 @@ class Resampling:
     rng: np.random.Generator
 
     def coarse(self, smoother: Smoother, points: np.ndarray) -> Cells:
-        cells = coarsen(self.cells, COARSE[smoother.dimension])
+        cells = coarsen(self.cells, COARSE[smoother.dimension], smoother.breaks)
         return sums.within_reach(smoother, cells, points, self.resamples)
 
 

@@ -53,11 +53,20 @@ def estimate(smoother: Smoother, cells: Cells, points: np.ndarray, n: int | None
     return Estimate(first, np.sqrt(second), effective, neighbours, surrounding, lean)
 
 
+def weighted(smoother: Smoother, cells: Cells, points: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return ΣL at each point, for each column of counts in the cells."""
+    sums = np.zeros((points.shape[1], counts.shape[1]))
+    for block, near in smoother.neighbourhoods(points, cells.positions, _POINTS):
+        weights = smoother.weights(points[:, block], cells.positions[:, near]) * cells.weights[near]
+        sums[block] = weights @ counts[near]
+    return sums
+
+
 def _box_sums(smoother: Smoother, cells: Cells, points: np.ndarray) -> list[np.ndarray]:
     offsets = []
-    for axis, positions in zip(points, cells.positions, strict=True):
-        distinct, where = np.unique(axis, return_inverse=True)
-        offsets.append(np.clip(smoother.offsets(distinct, positions), -9, 9).astype(np.float32)[where])
+    for axis, positions in enumerate(cells.positions):
+        distinct, where = np.unique(points[axis], return_inverse=True)
+        offsets.append(np.clip(smoother.offsets(axis, distinct, positions), -9, 9).astype(np.float32)[where])
     distance, counts = reduce(np.maximum, map(np.abs, offsets)), cells.counts.astype(np.float32)
     within = (distance <= FAR).astype(np.float32)
     return [(distance <= 1) @ counts, within @ counts, *((offset * within) @ counts for offset in offsets)]

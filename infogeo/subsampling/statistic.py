@@ -17,6 +17,7 @@ class Statistic:
 
     `axis` is what the function is told, or None if it takes no axis. With -1 it gets the observations
     along the last axis, as from scipy.stats.bootstrap, and `batched` says if it takes a block there.
+    `serial` marks a function that depends on the order of the rows.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Statistic:
     samples: tuple[Any, ...]
     axis: int | None
     batched: bool = False
+    serial: bool = False
 
     def on(self, rows: Sequence[np.ndarray]) -> np.ndarray:
         """Evaluate on these rows of each sample."""
@@ -62,28 +64,39 @@ def read_samples(data: Any) -> tuple[Any, ...]:
     return tuple(_sample(part) for part in (data if several else [data]))
 
 
-def bind(name: str, function: Any, samples: tuple[Any, ...]) -> Statistic:
+def bind(name: str, function: Any, samples: tuple[Any, ...], blocks: bool) -> Statistic:
     """Find how the function takes the data.
 
     A statistic of independent observations cannot depend on their order. That shows whether a function
-    with an axis reads a table's observations along the last axis or the first.
+    with an axis reads a table's observations along the last axis or the first. A statistic of a
+    time series may, and must then give as many numbers for half of the rows.
     """
     if not callable(function):
         raise ArgumentError(f"{name} must be a function, such as numpy.median, not {function!r}.")
     failures: list[Exception] = []
+    serial = []
     for statistic in _readings(name, function, samples):
         try:
             if _ignores_order(statistic):
                 return statistic
+            if (
+                blocks
+                and statistic.on([np.arange(len(each) // 2) for each in samples]).shape
+                == statistic.on_all().shape
+            ):
+                serial.append(replace(statistic, serial=True))
         except ArgumentError:
             raise
         except Exception as error:
             failures.append(error)
+    if serial:
+        return serial[0]
     if failures:
         raise ArgumentError(f"{name} failed on the data: {failures[0]!r}") from failures[0]
     raise ArgumentError(
         f"{name} changes when the observations are reordered, so subsamples of independent observations "
-        "say nothing about it. It must reduce the rows of the data to a fixed set of numbers."
+        "say nothing about it. It must reduce the rows of the data to a fixed set of numbers. "
+        "For a statistic of a time series, give blocks=True."
     )
 
 

@@ -5,80 +5,39 @@ than three standard errors. The tests run its parts at small sizes.
 """
 
 import argparse
+import contextlib
 import math
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy import signal, stats
 
 import infogeo as ig
+from tests.benchmarks.shapes import (
+    DENSITIES,
+    HARDER,
+    INTENSITIES,
+    LOGS,
+    MARRON_WAND,
+    UNTIDY,
+    Case,
+    Rounded,
+    Series,
+    events,
+)
 
-
-@dataclass(frozen=True)
-class Mixture:
-    weights: tuple
-    means: tuple
-    deviations: tuple
-
-    def pdf(self, x):
-        return stats.norm.pdf(np.asarray(x)[:, None], self.means, self.deviations) @ self.weights
-
-    def rvs(self, size, random_state):
-        chosen = random_state.choice(len(self.weights), size, p=self.weights)
-        return random_state.normal(np.take(self.means, chosen), np.take(self.deviations, chosen))
-
-
-@dataclass(frozen=True)
-class Case:
-    law: object
-    at: tuple
-    bounds: tuple | None = None
-
-
-# The points are modes, slopes, troughs, edges and empty tails. The mixtures are Marron and Wand's (1992).
-DENSITIES = {
-    "normal": Case(stats.norm(), (0, 0.5, 1, 1.5, 2, 3, 5)),
-    "Student t, 3": Case(stats.t(3), (0, 0.5, 1, 2, 4, 10, 40)),
-    "gamma, 4": Case(stats.gamma(4), (0, 0.3, 0.7, 1.5, 3, 5, 8, 12, 25)),
-    "exponential, with bounds": Case(stats.expon(), (0, 0.05, 0.2, 0.5, 1, 2, 4, 12), (0, None)),
-    "bimodal": Case(Mixture((0.5, 0.5), (-1, 1), (2 / 3, 2 / 3)), (0, 0.5, 1, 1.6, 2.3, 3, 5)),
-    "skewed bimodal": Case(
-        Mixture((0.75, 0.25), (0, 1.5), (1, 1 / 3)), (-2, -1, 0, 0.8, 1.2, 1.45, 1.9, 2.3, 2.8, 5)
-    ),
-    "two dimensions, correlation 0.5": Case(
-        stats.multivariate_normal(cov=[[1, 0.5], [0.5, 1]]),
-        ((0, 0), (1, 1), (1, 0), (1, -1), (2, 2), (3, -3)),
-    ),
-}
-HARDER = {
-    "lognormal, σ = 0.6": Case(stats.lognorm(0.6), (0, 0.15, 0.3, 0.7, 1.2, 3)),
-    "beta (2, 5), with bounds": Case(stats.beta(2, 5), (0, 0.03, 0.1, 0.2, 0.5, 0.8, 1), (0, 1)),
-    "Cauchy": Case(stats.cauchy(), (0, 1, 3, 10, 1000)),
-    "clusters 50σ apart": Case(Mixture((0.7, 0.3), (0, 50), (1, 1)), (0, 1, 2, 25, 50, 52)),
-    "Laplace (a kink)": Case(stats.laplace(), (0, 0.5, 1, 3)),
-    "claw (narrow spikes)": Case(
-        Mixture((0.5, *[0.1] * 5), (0, -1, -0.5, 0, 0.5, 1), (1, *[0.1] * 5)), (0, 0.25, 1, 2)
-    ),
-}
 TARGETS = {200: 0.92, 2000: 0.935}
-BAND_TARGET, WIDTH_TARGET, SUBSAMPLE_TARGET = 0.93, 1.25, 0.9
+BAND_TARGET, WIDTH_TARGET, UNTIDY_TARGET = 0.93, 1.25, 0.92
 INTENSITY_TARGETS = (0.935, 0.98)
-
-
-def _hill(phase, centre, concentration):
-    return 2 * np.pi * stats.vonmises.pdf(2 * np.pi * (phase - centre), concentration)
-
-
-INTENSITIES = {
-    "one peak at midnight": lambda phase: 20 * (1 + 0.8 * np.cos(2 * np.pi * phase)),
-    "two rush hours": lambda phase: 12 + 18 * _hill(phase, 0.35, 8) + 10 * _hill(phase, 0.72, 5),
-}
 
 
 def absolute_mean(sample, axis=-1):
     return np.abs(sample.mean(axis))
+
+
+def percentile(percent):
+    return lambda sample, axis=-1: np.percentile(sample, percent, axis=axis)
 
 
 # Each is a law, a statistic, its true value and its rate.
@@ -87,6 +46,22 @@ STATISTICS = {
     "maximum of a uniform": (stats.uniform(), np.max, 1, 1),
     "median of an exponential": (stats.expon(), np.median, math.log(2), 0.5),
     "10% trimmed mean of Student t, 3": (stats.t(3), partial(stats.trim_mean, proportiontocut=0.1), 0, 0.5),
+}
+
+
+# Each is a law, a statistic, its true value and n.
+AWKWARD = {
+    "mean of 200, exponential": (stats.expon(), np.mean, 1, 200),
+    "mean of 200, lognormal": (stats.lognorm(1), np.mean, math.exp(0.5), 200),
+    "median of 200, normal": (stats.norm(), np.median, 0, 200),
+    "90th percentile of 200, exponential": (stats.expon(), percentile(90), math.log(10), 200),
+    "99th percentile of 300, normal": (stats.norm(), percentile(99), stats.norm.ppf(0.99), 300),
+    "99th percentile of 1500, normal": (stats.norm(), percentile(99), stats.norm.ppf(0.99), 1500),
+    "mean of 300 events of chance 1.5%": (stats.bernoulli(0.015), np.mean, 0.015, 300),
+    "mean of 300 events of chance 5%": (stats.bernoulli(0.05), np.mean, 0.05, 300),
+    "median of 300 whole numbers": (Rounded(stats.norm(3.6, 2), {1: 1}), np.median, 4, 300),
+    "mean of 2000, AR(1), ρ = 0.6, with blocks": (Series(0.6), np.mean, 0, 2000),
+    "mean of 2000, AR(1), ρ = 0.9, with blocks": (Series(0.9), np.mean, 0, 2000),
 }
 
 
@@ -159,13 +134,6 @@ def width_ratio(case, n, repetitions, widths):
     return (widths[bulk] / np.mean(reference, axis=0)[bulk]).max()
 
 
-def events(rate, end, rng):
-    """Simulate a Poisson process of period 1 on (0, end), by thinning."""
-    top = 1.01 * rate(np.linspace(0, 1, 1001)).max()
-    times = rng.uniform(0, end, rng.poisson(top * end))
-    return times[rng.uniform(0, top, len(times)) < rate(times % 1)]
-
-
 def periodic(rate, end, repetitions, **options):
     """Return the coverage at eight phases, starting from the peak, and that of the peak's place."""
     grid = np.linspace(0, 1, 100_000, endpoint=False)
@@ -181,15 +149,44 @@ def periodic(rate, end, repetitions, **options):
     return np.mean(hits, axis=0), np.mean(peaks)
 
 
-def general(name, repetitions, estimate_rate=False, **options):
+def untidy_log(log, repetitions, **options):
+    """Return the coverage at each phase, of the band and of the peak, and the relative width at the peak."""
+    at = np.append(np.arange(0, 24, 3), [8.9, 9.1, 14.4, 16.9, 17.1]) / 24
+    truth, hits, widths = log.truth(at), [], []
+    for repetition in range(repetitions):
+        rng = np.random.default_rng(repetition)
+        times = log.draw(rng)
+        points = ig.intensity(times, at=at, rng=rng, **options)
+        band, peak = ig.intensity(times, simultaneous=True, rng=rng, **options), points.peak()
+        everywhere = (band.low <= log.truth(band.at)) & (log.truth(band.at) <= band.high)
+        found = (0.6 - peak.low) % 1 <= (peak.high - peak.low) % 1
+        hits.append([*(points.low <= truth) & (truth <= points.high), everywhere.all(), found])
+        widths.append((points.high - points.low)[truth.argmax()] / truth.max())
+    *phases, band, peak = np.mean(hits, axis=0)
+    return np.array(phases), band, peak, np.mean(widths)
+
+
+def general(name, repetitions, give_rate=False, **options):
     """Return the coverage of subsample's symmetric and equal-tailed intervals at n = 1000."""
     law, statistic, truth, rate = STATISTICS[name]
     hits = []
     for data, rng in _samples(law, 1000, repetitions):
-        result = ig.subsample(data, statistic, "estimate" if estimate_rate else rate, rng=rng, **options)
+        result = ig.subsample(data, statistic, rate if give_rate else "estimate", rng=rng, **options)
         intervals = (result.confidence_interval(kind=kind) for kind in ("symmetric", "equal-tailed"))
         hits.append([low <= truth <= high for low, high in intervals])
     return np.mean(hits, axis=0)
+
+
+def awkward(name, repetitions, **options):
+    """Return the share of the samples that are refused, and the coverage among the others."""
+    law, statistic, truth, n = AWKWARD[name]
+    hits = []
+    for data, rng in _samples(law, n, repetitions):
+        with contextlib.suppress(ig.DataError):
+            result = ig.subsample(data, statistic, rng=rng, blocks=isinstance(law, Series), **options)
+            low, high = result.confidence_interval()
+            hits.append(low <= truth <= high)
+    return 1 - len(hits) / repetitions, np.mean(hits) if hits else None
 
 
 def _row(*cells):
@@ -246,19 +243,61 @@ def intensity_table(repetitions):
 
 
 def subsample_table(repetitions):
-    _heading("Statistic", "Symmetric", "Equal-tailed", "Symmetric, estimated rate")
+    _heading("Statistic", "Symmetric", "Equal-tailed", "Symmetric, given the rate")
     for name in STATISTICS:
-        symmetric, equal_tailed = general(name, repetitions)
-        _row(name, symmetric, equal_tailed, general(name, repetitions, True, resamples=200)[0])
-        if _short(symmetric, SUBSAMPLE_TARGET, repetitions):
+        symmetric, equal_tailed = general(name, repetitions, resamples=500)
+        _row(name, symmetric, equal_tailed, general(name, repetitions, True, size=100, resamples=500)[0])
+        if _short(symmetric, UNTIDY_TARGET, repetitions):
+            yield name
+
+
+def awkward_table(repetitions):
+    _heading("Statistic", "Refused", "Covered, of the rest")
+    for name in AWKWARD:
+        refused, covered = awkward(name, repetitions, resamples=500)
+        _row(name, refused, "" if covered is None else covered)
+        if covered is not None and _short(covered, UNTIDY_TARGET, repetitions * (1 - refused)):
+            yield name
+
+
+def untidy_table(repetitions):
+    _heading("Density", *(f"n = {n}" for n in TARGETS), "Width")
+    for name, case in UNTIDY.items():
+        (few, _), (many, widths) = (pointwise(case, n, repetitions, resamples=500) for n in TARGETS)
+        truth = case.law.pdf(case.at)
+        _row(name, few.min(), many.min(), f"{np.median(widths[truth > 0] / truth[truth > 0]):.2f}")
+        if _short(many.min(), UNTIDY_TARGET, repetitions):
+            yield name
+
+
+def marron_wand_table(repetitions):
+    _heading("Density", *(f"{part}, n = {n}" for n in TARGETS for part in ("Mean", "Worst")))
+    for name, law in MARRON_WAND.items():
+        quantiles = np.quantile(law.rvs(10**5, np.random.default_rng(0)), np.linspace(0.02, 0.98, 25))
+        case = Case(law, (*quantiles, *law.means))
+        found = [pointwise(case, n, repetitions, resamples=500)[0] for n in TARGETS]
+        _row(name, *(figure for each in found for figure in (each[: len(quantiles)].mean(), each.min())))
+    return ()
+
+
+def logs_table(repetitions):
+    _heading("Log", "Worst phase", "Band", "Peak", "Width")
+    for name, log in LOGS.items():
+        phases, band, peak, width = untidy_log(log, repetitions, resamples=200)
+        _row(name, phases.min(), band, peak, f"{width:.2f}")
+        if _short(min(phases.min(), band, peak), UNTIDY_TARGET, repetitions):
             yield name
 
 
 TABLES = {
     "density": density_table,
-    "intensity": intensity_table,
-    "subsample": subsample_table,
     "harder": harder_table,
+    "untidy": untidy_table,
+    "marron-wand": marron_wand_table,
+    "intensity": intensity_table,
+    "logs": logs_table,
+    "subsample": subsample_table,
+    "awkward": awkward_table,
 }
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from infogeo.smoothing.smoother import Smoother
 from tests.benchmarks import coverage
-from tests.benchmarks.coverage import DENSITIES, HARDER, INTENSITIES, TARGETS, Case, allowance
+from tests.benchmarks.coverage import TARGETS, allowance
+from tests.benchmarks.shapes import DENSITIES, HARDER, INTENSITIES, Case
 
 QUICK = {"resamples": 400}
 
@@ -56,13 +57,7 @@ def place_of_a_skewed_peak(repetitions, bandwidth=0.055):
     [
         density_at_the_mode,
         pytest.param(intensity_at_the_peak, marks=pytest.mark.slow),
-        pytest.param(
-            place_of_a_skewed_peak,
-            marks=[
-                pytest.mark.slow,
-                pytest.mark.xfail(strict=True, reason="covers 91% at 3.4 times the default bandwidth"),
-            ],
-        ),
+        pytest.param(place_of_a_skewed_peak, marks=pytest.mark.slow),
     ],
 )
 def test_debiased_intervals_cover_95_percent_where_the_bias_is_large(study):

@@ -97,8 +97,9 @@ def test_near_a_bound_the_weights_reproduce_a_quadratic(kernel, point):
 
 def test_a_clear_jump_at_a_bound_does_not_narrow_the_bandwidth():
     half = np.abs(np.r_[X, Y, Z])
-    bounded, free = (ig.density(half, 1, bounds=bounds).bandwidth for bounds in ((0, None), None))
-    assert bounded > 2 * free
+    bounded, found = (ig.density(half, 1, bounds=bounds).bandwidth for bounds in ((0, None), None))
+    assert bounded == pytest.approx(found, rel=0.01)
+    assert bounded > 1.5 * ig.density(half, 1, method="naive").bandwidth
 
 
 def test_outside_the_bounds_the_density_is_zero():
@@ -157,7 +158,7 @@ def test_a_result_survives_a_pickle_and_shares_nothing_with_its_input():
 
 
 @pytest.mark.parametrize(
-    ("data", "word"), [(np.abs(X), "bounds"), (np.maximum(X, 0), "heaped"), (X.round(), "rounded")]
+    ("data", "word"), [(np.abs(X), "jump"), (np.maximum(X, 0), "point mass"), (X.round(), "rounded")]
 )
 def test_the_summary_says_what_breaks_smoothness(data, word):
     assert word in repr(ig.density(data, 1, rng=0))

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import infogeo as ig
-from tests.benchmarks.coverage import INTENSITIES, events
+from tests.benchmarks.shapes import INTENSITIES, events
 
 DAYS = events(INTENSITIES["one peak at midnight"], 60, np.random.default_rng(0))
 RUSH = events(INTENSITIES["two rush hours"], 60, np.random.default_rng(1))

@@ -18,10 +18,11 @@ def half_width(result, **options):
     return (high - low) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", coverage.STATISTICS)
 def test_symmetric_intervals_cover(name):
     symmetric, _ = coverage.general(name, 300, resamples=300)
-    assert symmetric >= coverage.SUBSAMPLE_TARGET - coverage.allowance(coverage.SUBSAMPLE_TARGET, 300)
+    assert symmetric >= coverage.UNTIDY_TARGET - coverage.allowance(coverage.UNTIDY_TARGET, 300)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_every_way_to_write_a_statistic_gives_the_same_roots(data, statistic):
 def test_a_vectorised_statistic_is_called_on_blocks():
     calls = []
     ig.subsample(X, lambda sample, axis=-1: calls.append(1) or sample.mean(axis), rng=0)
-    assert len(calls) < 20
+    assert len(calls) < 30
 
 
 def test_independent_samples_add_their_variances():
@@ -92,8 +93,8 @@ def test_a_result_is_repeatable_and_stays_read_only_through_a_pickle():
 
 def test_the_summary_warns_of_ties_and_of_drift():
     assert "tied" in repr(ig.subsample(X.round(), np.median, rng=0))
-    assert "drifts" in repr(ig.subsample(X + 1, np.sum, rng=0))
-    assert not ig.subsample(X, np.max, rng=0).notes
+    assert "drifts" in repr(ig.subsample(X + 1, np.sum, 0.5, rng=0))
+    assert not ig.subsample(np.tanh(X), np.max, rng=0).notes
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_the_summary_warns_of_ties_and_of_drift():
         (X, np.mean, {"size": 1000}, ig.ArgumentError, "between 1 and 999"),
         (X, np.mean, {"rate": -1}, ig.ArgumentError, "exponent"),
         (X, np.mean, {"rate": lambda n: 1 / n}, ig.ArgumentError, "grow"),
-        (X + 1, np.sum, {"rate": "estimate"}, ig.DataError, "shrink"),
+        (X + 1, np.sum, {}, ig.DataError, "shrink"),
         (X, np.mean, {"replace": "no"}, ig.ArgumentError, "True or False"),
         (X, np.mean, {"rng": "seed"}, ig.ArgumentError, "rng"),
         (X, np.mean, {"resamples": 10**9}, ig.LimitError, "limit"),

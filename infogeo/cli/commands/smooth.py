@@ -67,7 +67,14 @@ def density(**given: Any) -> None:
 @click.option(
     "--period", metavar="LENGTH", help="1d, 1w or 30min for timestamps; a number for numbers.  [default: 1d]"
 )
-@click.option("--window", nargs=2, metavar="START END", help="When recording began and ended.")
+@click.option(
+    "--window",
+    nargs=2,
+    multiple=True,
+    metavar="START END",
+    help="When recording began and ended. Repeat it for several stretches.  "
+    "[default: from the first event to the last, less any outage]",
+)
 @click.option("--timezone", metavar="NAME", help="The local clock, such as Europe/Vienna or +05:30.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of day, month and year.")
 @click.option(

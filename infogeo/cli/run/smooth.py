@@ -58,7 +58,7 @@ def intensity(given: Options) -> None:
     band = smoothing.intensity(
         times,
         value("--period", given["period"] or "1d"),
-        given["window"] and [moment(end) for end in given["window"]],
+        [[moment(end) for end in stretch] for stretch in given["window"]] or None,
         [value("--at", part.strip()) for text in given["at"] for part in text.split(",")] or None,
         bandwidth=given["bandwidth"] and value("--bandwidth", given["bandwidth"]),
         timezone=given["timezone"],
@@ -66,6 +66,7 @@ def intensity(given: Options) -> None:
     )
     peak = band.peak()
     more: Options = {"period": band.period, "unit": band.unit, "notes": [*band.notes, *peak.notes]}
+    more |= {"window": band.window, "outages": band.outages}
     more["peak"] = {name: getattr(peak, name) for name in ("estimate", "low", "high")}
     _finish(given, band, table, more, repr(peak).splitlines()[:1])
 
@@ -92,7 +93,9 @@ def _finish(given: Options, band: Any, table: Any, more: Options, closing: list[
 
     facts = ("observations", "method", "kernel", "bandwidth", "level", "simultaneous", "resamples", "notes")
     result = {"columns": [column.name for column in table.columns.values()], "seed": given["seed"]}
-    result |= {name: getattr(band, name) for name in facts} | more | {"at": band.at} | curve
+    result |= {name: getattr(band, name) for name in facts} | more
+    result |= {"masses": [mass._asdict() for mass in band.masses], "edges": band.edges}
+    result |= {"log_scale": band.log_scale, "at": band.at} | curve
     first, *summary = repr(band).splitlines()
     origin = f"  from {' and '.join(map(repr, result['columns']))} in {inputs.source(given)}"
     rows: Any = slice(None)
@@ -100,6 +103,6 @@ def _finish(given: Options, band: Any, table: Any, more: Options, closing: list[
         rows = np.linspace(0, len(band.at), _ROWS_SHOWN, endpoint=False).round().astype(int)
         rows += 0 if band.period else rows[1] // 2
     shown = {name: values[rows].tolist() for name, values in columns.items()}
-    digits = results.digits_for(axes.ravel(), float(np.min(band.bandwidth)))
+    digits = results.digits_for(axes.ravel(), float(np.where(band.log_scale, np.inf, band.bandwidth).min()))
     listing = output.aligned(shown, 4, dict.fromkeys(names, digits)) if given["at"] or len(axes) == 1 else []
     output.finish(given, result, [[first, origin, *summary], listing, closing])

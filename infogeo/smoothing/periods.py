@@ -1,0 +1,150 @@
+"""The variation of an intensity from one period to the next, where it is more than Poisson.
+
+The estimate is a sum over periods, so their residual curves give its variance, and Student's law its
+interval. If neighbouring periods are alike, only the residuals' lowest cosine frequencies are used, which
+are nearly independent (the equal-weighted cosine estimate of a long-run variance).
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from infogeo.smoothing import sums
+from infogeo.smoothing.cells import COARSE, Cells, cell_labels, merge
+from infogeo.smoothing.exposure import Record, exposure, overlap
+from infogeo.smoothing.smoother import Smoother
+
+# Consecutive periods are pooled into about this many groups at most.
+_GROUPS = 400
+_MOST_RESIDUALS = 20_000_000
+_BLOCKS = 12
+# The size of the test of Poisson counts is the degrees of freedom times this, up to 10%. A false alarm
+# widens the intervals much with few periods, and hardly at all with many.
+_SIZE = 0.004
+# The standard score of the correlation between neighbouring periods, past which it is allowed for.
+_SERIAL = 1.3
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Rows of residual counts in the cells, whose curves' squares add up to the estimate's variance."""
+
+    cells: Cells
+    residuals: np.ndarray
+    freedom: float
+
+    def curves(self, smoother: Smoother, points: np.ndarray) -> np.ndarray:
+        """Return the residual curves, points × rows."""
+        return sums.weighted(smoother, self.cells, points, self.residuals.T)
+
+    def widened(self, factor: float) -> "Variation":
+        """Return the same on the coordinates of a bandwidth `factor` times as wide."""
+        return replace(self, cells=replace(self.cells, positions=self.cells.positions / factor))
+
+    def margins(
+        self, smoother: Smoother, points: np.ndarray, level: float, simultaneous: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the standard errors, and how far the limits lie below and above the estimate."""
+        from scipy.special import ndtri, stdtr, stdtrit
+
+        order, tail = np.argsort(points[0]), (1 - level) / 2
+        error, skewness = np.zeros((2, len(order)))
+        length, last = 0.0, np.empty((0, len(self.residuals)))
+        for part in np.array_split(order, math.ceil(len(order) / 4096)):
+            curves = self.curves(smoother, points[:, part])
+            error[part] = np.linalg.norm(curves, axis=1)
+            path = curves / np.maximum(error[part], 1e-300)[:, None]
+            skewness[part] = (path**3).sum(axis=1)
+            length += np.linalg.norm(np.diff(np.vstack([last, path]), axis=0), axis=1).sum()
+            last = path[-1:]
+        critical = -stdtrit(self.freedom, tail)
+        if simultaneous:
+            # Rice's formula for the upcrossings of a t process along a path of this length on the sphere.
+            trials = np.geomspace(critical, -stdtrit(self.freedom, tail / len(order)), 400)
+            crossings = length / (2 * np.pi) * (1 + trials**2 / self.freedom) ** ((1 - self.freedom) / 2)
+            critical = np.interp(-tail, -stdtr(self.freedom, -trials) - crossings, trials)
+        # A few very busy periods skew the studentised mean, and lengthen one side (Cornish and Fisher).
+        shift = skewness * (2 * ndtri(stdtr(self.freedom, -critical)) ** 2 + 1) / 6
+        return error, error * (critical + np.maximum(-shift, 0)), error * (critical + np.maximum(shift, 0))
+
+
+def between_periods(
+    record: Record, positions: np.ndarray, weights: np.ndarray, smoother: Smoother, unit: float
+) -> tuple[Variation | None, list[str]]:
+    """Return the variation between periods, or None if Poisson noise explains it, and notes on it."""
+    labels = cell_labels(positions[None], COARSE[1], weights, smoother.breaks)
+    cells = merge(positions[None], labels, None, weights)
+    starts = _group_starts(record, min(_GROUPS, max(_MOST_RESIDUALS // len(cells), 8)))
+    stretches = np.column_stack([starts, np.append(starts[1:], np.inf)])
+    phases = cells.positions[0] * unit
+    shares = np.array(
+        [exposure(overlap(record.spans, each[None]), record.period, phases) for each in stretches]
+    )
+    shares /= np.maximum(shares.sum(axis=0), 1)
+    groups = np.maximum(np.searchsorted(starts, record.times, side="right") - 1, 0)
+    counts = np.bincount(groups * len(cells) + labels, minlength=shares.size).reshape(shares.shape)
+    expected = shares * cells.counts
+    sizes = expected.sum(axis=1)
+    freedom = sizes.sum() ** 2 / max(sizes @ sizes, 1e-300) - 1
+    if freedom < 0.5:
+        return None, []
+    counts, expected, shares, sizes = (each[sizes > 0] for each in (counts, expected, shares, sizes))
+    ratio, chance, local_chance = _dispersion(counts, expected, np.argsort(phases))
+    notes = _notes(ratio, chance) if sizes.mean() >= 1 else []
+    if min(chance, local_chance) > min(_SIZE * freedom, 0.1):
+        return None, notes
+    # A group's own events pull the mean toward it, which shrinks its residual by √(1 - share).
+    residuals = (counts - expected) / np.sqrt(np.maximum(1 - shares, 0.01))
+    totals, rows = residuals.sum(axis=1), len(residuals)
+    if rows >= 12 and totals[1:] @ totals[:-1] > _SERIAL / math.sqrt(rows) * (totals @ totals):
+        freedom = max(4, round(rows ** (2 / 3) / 2))
+        cosines = np.cos(np.outer(np.arange(1, freedom + 1), np.arange(rows) + 0.5) * np.pi / rows)
+        residuals = math.sqrt(2 / freedom) * cosines @ residuals
+    return Variation(cells, residuals, max(freedom, 1)), notes
+
+
+def _group_starts(record: Record, most: int) -> np.ndarray:
+    """Return the starts of groups of whole periods that were watched for about equally long."""
+    lengths = np.diff(record.spans)[:, 0]
+    watched = np.append(0, np.cumsum(lengths))
+    places = (np.arange(8 * most) + 0.5) / (8 * most) * watched[-1]
+    span = np.searchsorted(watched, places) - 1
+    numbers = np.unique((record.spans[span, 0] + places - watched[span]) // record.period)
+    numbers[0] = record.spans[0, 0] // record.period
+    return record.period * numbers[:: math.ceil(len(numbers) / most)]
+
+
+def _dispersion(counts: np.ndarray, expected: np.ndarray, order: np.ndarray) -> tuple[float, float, float]:
+    """Return the totals' ratio of variance to mean, its p-value, and that of the parts of the period."""
+    from scipy.special import chdtrc
+
+    def pearson(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        seen, mean = (np.add.reduceat(each[:, order], starts, axis=1) for each in (counts, expected))
+        squares = np.divide(
+            (seen - mean) ** 2, np.maximum(mean, 0.5), where=mean > 0, out=np.zeros_like(mean)
+        )
+        return squares.sum(axis=0), np.maximum((mean > 0).sum(axis=0) - 1, 1)
+
+    (total,), (freedom,) = pearson(np.zeros(1, np.intp))
+    cumulative = np.cumsum(counts.sum(axis=0)[order])
+    blocks = int(np.clip(cumulative[-1] / len(counts) / 2, 1, _BLOCKS))
+    parts, freedoms = pearson(
+        np.unique(np.searchsorted(cumulative, np.arange(blocks) / blocks * cumulative[-1]))
+    )
+    local = 2 * min(chdtrc(freedoms.sum(), parts.sum()), blocks * chdtrc(freedoms, parts).min())
+    return float(total / freedom), float(chdtrc(freedom, total)), float(local)
+
+
+def _notes(ratio: float, chance: float) -> list[str]:
+    if chance > 0.999 and ratio < 2 / 3:
+        return [
+            f"the counts are underdispersed: their variance is {ratio:.3g} times their mean. "
+            "The intervals are those of a Poisson process, and may be wider than they need to be."
+        ]
+    if chance > 0.001 or ratio < 1.5:
+        return []
+    return [
+        f"the counts are overdispersed: their variance is {ratio:.3g} times their mean. "
+        "The intervals allow for this variation between periods."
+    ]

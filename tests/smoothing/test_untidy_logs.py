@@ -1,0 +1,128 @@
+"""Periods that differ, outages, closures, opening hours and windows of several stretches."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import infogeo as ig
+from infogeo.cli import main
+from tests.benchmarks import coverage
+from tests.benchmarks.shapes import LOGS, daily, office_hours
+
+STEADY = np.sort(np.random.default_rng(0).uniform(0, 49, 10_000))
+OFFICE = LOGS["open from 9 to 17, 50 days"].draw(np.random.default_rng(0))
+QUICK = {"resamples": 200, "rng": 0}
+
+
+def stamps(days):
+    return pd.Timestamp("2024-01-01") + pd.to_timedelta(days, unit="D").round("s")
+
+
+def without(times, *gaps):
+    return times[np.all([(times < start) | (times > end) for start, end in gaps], axis=0)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LOGS)
+def test_intervals_bands_and_peaks_cover(name):
+    phases, band, peak, _ = coverage.untidy_log(LOGS[name], 60, resamples=200)
+    least = coverage.UNTIDY_TARGET
+    assert min(phases.min(), band, peak) >= least - coverage.allowance(least, 60)
+
+
+def test_with_busy_and_quiet_days_a_flat_curve_has_students_interval_for_the_mean_count():
+    rng = np.random.default_rng(0)
+    counts = rng.permutation(np.linspace(200, 600, 11).astype(int))
+    times = np.repeat(np.arange(11), counts) + rng.random(counts.sum())
+    band = ig.intensity(times, 1, (0, 11), at=0.5, bandwidth=1, **QUICK)
+    expected = stats.t.interval(0.95, 10, counts.mean(), stats.sem(counts))
+    assert (band.low[0], band.high[0]) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_band_between_periods_holds_the_pointwise_intervals_and_the_truth():
+    times = LOGS["busy and quiet days (35%), 50 days"].draw(np.random.default_rng(0))
+    narrow, wide = (ig.intensity(times, simultaneous=flag, **QUICK) for flag in (False, True))
+    assert ((wide.low < narrow.low) & (narrow.high < wide.high)).all()
+    assert ((wide.low < daily(wide.at)) & (daily(wide.at) < wide.high)).all()
+
+
+@pytest.mark.parametrize("gaps", [[(20, 29)], [(10.2, 10.4)], [(5, 8), (20, 24), (41, 42)], [(2, 47)]])
+def test_an_outage_is_left_out_and_listed(gaps):
+    band = ig.intensity(without(STEADY, *gaps), **QUICK)
+    np.testing.assert_allclose(band.outages, gaps, atol=0.03)
+    assert band.estimate.mean() == pytest.approx(10_000 / 49, rel=4 / np.sqrt(band.observations))
+    assert repr(band).count("outage") == len(gaps)
+
+
+def test_a_gap_in_a_given_window_was_watched():
+    times = without(STEADY, (20, 29))
+    band = ig.intensity(times, 1, (0, 49), **QUICK)
+    assert (band.window, band.outages) == (((0, 49),), ())
+    assert band.estimate.mean() == pytest.approx(len(times) / 49, rel=1e-3)
+
+
+@pytest.mark.parametrize("strays", [["1970-01-01"], ["1970-01-01"] * 9 + ["1999-12-31 23:00", "2099-01-01"]])
+@pytest.mark.parametrize("every", [1, 150])
+def test_stray_dates_change_nothing(strays, every):
+    clean = stamps(STEADY[::every])
+    found = ig.intensity(clean.append(pd.DatetimeIndex(strays)), "1d", **QUICK)
+    expected = ig.intensity(clean, "1d", **QUICK)
+    assert found.window == expected.window == ((clean[0], clean[-1]),)
+    assert found.estimate == pytest.approx(expected.estimate)
+    assert "stray" in found.notes[0]
+
+
+@pytest.mark.parametrize("days", [19, 47])
+def test_nights_and_weekends_are_part_of_the_rate_and_an_outage_among_them_is_not(days):
+    working = OFFICE[(OFFICE % 7 < 5) & (days > OFFICE)]
+    assert not ig.intensity(stamps(working), "1d", **QUICK).outages
+    ((start, end),) = ig.intensity(stamps(without(working, (8, 10))), "1d", **QUICK).outages
+    assert (start.day, end.day) == (8, 11)
+
+
+@pytest.mark.parametrize("night", [0, 600])
+@pytest.mark.parametrize("shift", [0, 0.5])
+def test_opening_hours_are_edges(night, shift):
+    times = np.append(OFFICE, np.random.default_rng(1).uniform(0, 50, night)) + shift
+    hours = np.array([8.8, 9.1, 16.9, 17.2])
+    band = ig.intensity(times, 1, (shift, 50 + shift), hours / 24 + shift, **QUICK)
+    assert band.edges[0] == pytest.approx(sorted((np.array([9, 17]) / 24 + shift) % 1), abs=0.002)
+    assert (np.abs(band.estimate - office_hours(hours / 24) - night / 50) <= band.high - band.low).all()
+    assert band.high[0] < 50 < 300 < band.low[1]
+
+
+def test_a_window_of_stretches_counts_only_their_time():
+    times = without(STEADY, (20, 29))
+    band = ig.intensity(times, 1, [(29, 49), (0, 15), (10, 20)], **QUICK)
+    assert band.window == ((0, 20), (29, 49))
+    assert band.estimate.mean() == pytest.approx(len(times) / 40, rel=1e-3)
+    with pytest.raises(ig.DataError, match="in 2 stretches, leaves out"):
+        ig.intensity(STEADY, 1, band.window)
+
+
+def test_a_phase_that_no_stretch_covers_has_no_rate():
+    window = [(day + 9 / 24, day + 17 / 24) for day in range(50)]
+    assert np.ptp(ig.intensity(OFFICE, 1, window, **QUICK).at) == pytest.approx(8 / 24, abs=0.005)
+    with pytest.raises(ig.DataError, match="never covers"):
+        ig.intensity(OFFICE, 1, window, at=0.1)
+
+
+def test_events_at_one_instant_of_each_period_are_a_point_mass():
+    band = ig.intensity(np.append(STEADY, np.repeat(np.arange(49), 20) + 0.25), 1, (0, 49), **QUICK)
+    assert band.masses[0][1:3] == (0.25, 20)
+    assert band.estimate.mean() == pytest.approx(10_000 / 49, rel=1e-3)
+
+
+def test_the_command_lists_outages_and_takes_its_own_window_back():
+    def run(*options):
+        table = "\n".join(stamps(without(STEADY[::10], (20, 29))).astype(str))
+        return json.loads(CliRunner().invoke(main, ["intensity", "-", "--json", *options], table).stdout)
+
+    found = run()
+    given = run(*(word for stretch in found["window"] for word in ("--window", *stretch)))
+    assert found["outages"] == [[found["window"][0][1], found["window"][1][0]]]
+    assert given["estimate"] == pytest.approx(found["estimate"])
