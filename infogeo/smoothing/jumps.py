@@ -151,7 +151,7 @@ def _rises(ordered: np.ndarray, distinct: np.ndarray, first: int, n: int) -> Ite
     """Compare each run of k values with the stretch of the same length before it, for k doubling."""
     # A jump that only a shorter or a longer run shows is lost in the noise of a kernel estimate.
     k = max(_FEWEST, round(math.sqrt(n) / 2))
-    while k <= min(n / 2, 2.5 * n**0.7):
+    while k <= min(n / 2, 4 * n**0.7):
         starts = np.arange(first, min(first + n, len(ordered) - k), k // 8)
         here, after = ordered[starts], ordered[starts + k]
         before = np.clip(starts - np.searchsorted(ordered, 2 * here - after), 1e-9, k)
@@ -159,7 +159,7 @@ def _rises(ordered: np.ndarray, distinct: np.ndarray, first: int, n: int) -> Ite
         # A run that starts with a stray value is mostly empty.
         change[ordered[starts + k // 4] - here > 0.75 * (after - here)] = 0
         # The start of the data is an edge's to judge.
-        change[here - ordered[0] < (after - here) * np.where(before < k / 4, 0.25, 1)] = 0
+        change[here - ordered[0] < (after - here) * np.where(before < k / 12, 0.25, 1)] = 0
         if distinct.size:
             change[np.searchsorted(distinct, after) - np.searchsorted(distinct, here) < 4] = 0
         # A ramp fits most of a small step, which must be that much clearer to be told from one.
