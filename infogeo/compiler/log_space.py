@@ -94,6 +94,9 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             return sp.log(-factor) + logarithm(sp.erfc(-core.args[0], evaluate=False))
         if constant > 0 and name == "expit" and constant == -factor:
             return sp.log(constant) - call("softplus", core.args[0])
+        if (between := _normal_interval(node)) is not None:
+            size, low, high = between[0], *(call("log_ndtr", rewrite(end)) for end in between[1:])
+            return logarithm(size) + high + call("log1mexp", low - high)
         if (single := _by_complements(node)) is not None:
             return logarithm(single)
         if (quotient := _over_one_denominator(node)) is not None:
@@ -121,6 +124,21 @@ def _with_constant_taken_in(total: sp.Expr, rewrite: Callable[[sp.Expr], sp.Expr
                 rest = sp.Add(*(other for other in total.args if other not in (term, -found[0] * share)))
                 return rewrite(share) * found[1](rewrite(factor.args[0])) + rewrite(rest)
     return None
+
+
+def _normal_interval(total: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """Return c, a and b, if a sum of two error functions is c·(Φ(b) - Φ(a)) with c a positive number."""
+    constant, rest = total.as_coeff_Add()
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(rest)]
+    if len(terms) != 2 or abs(terms[0][0]) != abs(terms[1][0]):
+        return None
+    ends = []  # erf z is 2Φ(√2·z) - 1, and erfc z is 1 - erf z
+    for coefficient, core in terms:
+        if core.func not in (sp.erf, sp.erfc):
+            return None
+        constant += coefficient if core.func is sp.erfc else 0
+        ends.append(sp.sqrt(2) * core.args[0] * sp.sign(coefficient) * (1 if core.func is sp.erf else -1))
+    return (2 * abs(terms[0][0]), -ends[0], ends[1]) if constant == 0 else None
 
 
 def _by_complements(node: sp.Expr) -> sp.Expr | None:

@@ -21,7 +21,7 @@ from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
 from infogeo.expectation.symbolic.conditions import condition
 from infogeo.expectation.symbolic.exact import Exact
-from infogeo.expectation.symbolic.integrators import UnevaluatedIntegrator
+from infogeo.expectation.symbolic.unevaluated import UnevaluatedIntegrator
 from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate

@@ -7,7 +7,8 @@ from flint import arb
 
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import MAX_BITS
-from infogeo.expectation.regularity import nudged, spelled
+from infogeo.expectation.numerical.poles import nudged
+from infogeo.expectation.regularity import spelled
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Point
 

@@ -14,6 +14,7 @@ from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.rejection import envelope
 from infogeo.errors import IrregularModelError, ModelError, PrecisionError
 from infogeo.expectation.numerical.adaptive import Quadrature
+from infogeo.expectation.numerical.poles import off_poles
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.atoms import piece_by_piece
@@ -127,25 +128,6 @@ def check_mass_at(model: Model, values: Mapping[str, Any]) -> None:
 def _atom_masses(model: Model) -> CheckedProgram:
     given = [symbol for name, symbol in model.symbols.items() if name not in model.variables]
     return compile_expressions(given, [sp.Add(*model.atoms.values())])
-
-
-def nudged(point: Point, distance: sp.Expr) -> Point:
-    """Return the point moved by a relative distance, in a direction that no formula singles out."""
-    return {
-        symbol: value + distance * sp.Rational(place + 11, 3 * place + 13) * (abs(value) or 1)
-        for place, (symbol, value) in enumerate(point.items())
-    }
-
-
-def off_poles(model: Model, point: Point, digits: int | None) -> Point:
-    """Return the point, moved by less than the digits can show if the density is 0/0 on it."""
-    with flint.ctx.workprec(256):
-        bases = [power.base for power in model.density.atoms(sp.Pow) if power.exp.is_negative]
-        values = evaluate([base for base in bases if base.free_symbols <= set(point)], balls(point))
-    if not any(value.contains(0) for value in values):
-        return point
-    moving = {symbol: value for symbol, value in point.items() if not model.domains[symbol.name].integer}
-    return point | nudged(moving, sp.Integer(10) ** -((digits or 17) + 3))
 
 
 def _check_limits(model: Model, point: Point) -> None:

@@ -17,6 +17,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
+from infogeo.model.arithmetic import substitute
 from infogeo.model.axes import Axis
 from infogeo.model.balls import elementwise, evaluate
 from infogeo.model.calculus import Index, partials, smooth
@@ -155,7 +156,13 @@ def named_integral(
             for start, stop in pairwise(_ends(axis))
         ]
     elif not low.is_infinite:
-        pieces = [Piece(logarithm.xreplace({x: low + T}), high - low + 1)]
+        terms = logarithm.xreplace({x: low + T})
+        if logarithm.xreplace({x: low}).has(sp.nan, sp.zoo):  # as x·log x is at 0
+            first = substitute(integrand, {x: low})
+            terms = sp.Piecewise(
+                (sp.log(first) if first != 0 else -sp.oo, sp.Lt(T, sp.S.Half)), (terms, True)
+            )
+        pieces = [Piece(terms, high - low + 1)]
     else:
         start = sp.S.Zero if high.is_infinite else high
         pieces = [Piece(logarithm.xreplace({x: start - T}), sp.oo)]

@@ -14,6 +14,7 @@ from infogeo.model.probes import probes
 
 MODELS = tomllib.loads(Path(__file__).with_name("further_models.toml").read_text(encoding="utf-8"))
 QUICK = {"half_logistic", "log_cauchy", "prentice", "zero_inflated_binomial", "wrapped_cauchy", "shanker"}
+QUICK |= {"exponential_logarithmic", "linear_failure_rate", "poisson_lindley", "generalized_poisson"}
 
 
 @pytest.mark.parametrize(

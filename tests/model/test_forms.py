@@ -5,8 +5,10 @@ import flint
 import numpy as np
 import pytest
 import sympy as sp
+from click.testing import CliRunner
 
 import infogeo as ig
+from infogeo.cli import main
 from infogeo.compiler.distribution_function import components, log_probability
 from infogeo.compiler.log_density import compile_for, derivatives, log_density
 from infogeo.expectation import check_density
@@ -216,3 +218,12 @@ def test_fixing_a_parameter_at_a_removable_pole_gives_the_limit():
     z = (point[model.symbols["x"]] - point[model.symbols["mu"]]) / (s := point[model.symbols["sigma"]])
     assert model.support is sp.true
     assert float(model.density.xreplace(point)) == pytest.approx(float(sp.exp(-z - sp.exp(-z)) / s))
+
+
+def test_the_command_line_takes_a_form_and_atoms():
+    names = ["--variable", "x=positive", "--parameter", "p=(0,1),s=positive"]
+    result = CliRunner().invoke(
+        main, ["derive", "p*(1 - exp(-x/s))", "--form", "cdf", "--atom", "oo=1-p", *names]
+    )
+    assert result.exit_code == 0
+    assert "p/s²" in result.output

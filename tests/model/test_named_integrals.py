@@ -19,6 +19,8 @@ TWO = {"a": "positive", "b": "positive"}
 # A kernel with no closed constant, its domain, and points with the places at which mpmath is to split.
 KERNELS = {
     "counts": ("a^x/(x!)^b", "0..oo", [(2.5, 1.5, 60), (30, 0.5, 1600), (1e6, 3, 300)]),
+    "zero_to_the_zero": ("a^x*x^(x/2)/(x!)^(b + 1)", "0..oo", [(2, 0.5, 80)]),
+    "removable_point": ("(x/sinh(x))^a*exp(-b*x^2)", "real", [(1.5, 0.2, [-30, -3, 0, 3, 30])]),
     "few_counts": ("binomial(90, x)^a*b^x", "0..90", [(0.4, 2, 91)]),
     "two_wells": (
         "exp(a*x^2 - b*x^4 + x/9)",
@@ -29,6 +31,7 @@ KERNELS = {
     "singular_ends": ("x^(a - 1)*(1 - x)^(b - 1)*exp(sin(x))", "(0, 1)", [(0.7, 0.6, [0, 0.5, 1])]),
     "moving_kink": ("exp(-abs(x - a) - b*x^4)", "real", [(0.8, 0.3, [-6, 0, 0.8, 6])]),
 }
+QUICK = {"counts", "zero_to_the_zero", "singular_ends"}
 
 
 def normaliser(kernel, domain):
@@ -37,7 +40,9 @@ def normaliser(kernel, domain):
     return model, call
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in KERNELS]
+)
 def test_a_named_constant_has_mpmaths_value_and_its_own_slopes(name):
     kernel, domain, points = KERNELS[name]
     model, call = normaliser(kernel, domain)
@@ -70,6 +75,15 @@ def test_a_sum_with_a_heavy_tail_is_zeta():
     a, b = np.array([0.2, 1.0, 3.0]), np.array([1.0, 50.0, 0.3])
     (found,) = compile_expressions(model.parameter_symbols, [call]).fast(a, b)
     assert found == pytest.approx([float(M.zeta(1 + s, q)) for s, q in zip(a, b, strict=True)], rel=1e-11)
+
+
+def test_a_kernel_of_two_counts_keeps_its_first_term():
+    model = ig.Model(
+        kernel="a^x*b^y*exp(-x*y/5)/(x!*y!)", variables={"x": "0..oo", "y": "0..oo"}, parameters=TWO
+    )
+    at_zero = model.density.subs(model.point({"a": 2, "b": 3}) | dict.fromkeys(model.variable_symbols, 0))
+    total = M.fsum(2**x * M.exp(3 * M.exp(-x / 5)) / M.factorial(x) for x in range(40))
+    assert float(at_zero) == pytest.approx(float(1 / total))
 
 
 def test_a_row_that_diverges_has_no_value_and_spoils_no_other():

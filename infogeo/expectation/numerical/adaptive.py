@@ -19,6 +19,7 @@ import sympy as sp
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
 from infogeo.expectation.numerical.double_exponential import Effort, Rule, build_rule
+from infogeo.expectation.numerical.poles import pole_beside
 from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
 from infogeo.model.atoms import at_atom, off_atoms
@@ -95,7 +96,8 @@ class Quadrature:
         if self._cached and self._cached[0] == self.effort:
             yield from self._cached[1]
             return
-        numbers = Numbers(self.model, self.effort.bits is not None)
+        in_balls = self.effort.bits is not None
+        numbers = Numbers(self.model, in_balls, None if in_balls else pole_beside(self.model, self.point))
         point = {symbol: ball if numbers.balls else float(ball) for symbol, ball in balls(self.point).items()}
         size = max(256, _BLOCK_NUMBERS // max(1, len(self.model.parameters)) ** 2)
         kept = []

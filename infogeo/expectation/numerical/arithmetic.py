@@ -10,6 +10,7 @@ import sympy as sp
 from flint import arb
 
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
+from infogeo.expectation.numerical.poles import across_pole
 from infogeo.model import Model
 from infogeo.model.balls import elementwise, evaluate
 
@@ -22,6 +23,7 @@ class Numbers:
 
     model: Model
     balls: bool
+    pole: sp.Symbol | None = None  # a parameter in which doubles are interpolated
 
     def lift(self, doubles: Any) -> np.ndarray:
         array = np.asarray(doubles, dtype=float)
@@ -32,6 +34,18 @@ class Numbers:
         shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
         if self.balls:
             results = evaluate(expressions, values)
+        elif (
+            self.pole
+            and sp.Tuple(*expressions).has(self.pole)
+            and all(isinstance(e, sp.Expr) for e in expressions)
+        ):
+            compiled = _compiled(tuple(values), tuple(expressions))
+            found, doubtful = across_pole(compiled.fast, values, self.pole)
+            results = list(
+                np.where(doubtful, compiled(*values.values(), where=doubtful), found)
+                if doubtful.any()
+                else found
+            )
         else:
             results = _compiled(tuple(values), tuple(expressions))(*values.values())
         return np.array([np.broadcast_to(np.asarray(result), shape) for result in results], dtype=self.dtype)
@@ -40,7 +54,14 @@ class Numbers:
         """Return the formula's value, with no regard for the support, so between the integers as well."""
         if self.balls or not rough:
             return self.evaluate([self.model.log_density], values)[0]
-        return _compiled(tuple(values), (self.model.log_density,)).fast(*values.values())[0]
+        fast = _compiled(tuple(values), (self.model.log_density,)).fast
+        if self.pole:  # this far off, doubles still show where the mass is
+            values = {
+                **values,
+                self.pole: values[self.pole]
+                + np.copysign(1e-4, values[self.pole] - round(values[self.pole])),
+            }
+        return fast(*values.values())[0]
 
     @property
     def dtype(self) -> type:

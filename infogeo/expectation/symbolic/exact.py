@@ -9,14 +9,12 @@ import sympy as sp
 
 from infogeo.errors import LimitError
 from infogeo.expectation.symbolic.family import FamilyIntegrator
-from infogeo.expectation.symbolic.integrators import (
-    Integrator,
-    MasterIntegrator,
-    Mean,
-    ReflectedIntegrator,
+from infogeo.expectation.symbolic.integrators import MasterIntegrator, ReflectedIntegrator
+from infogeo.expectation.symbolic.means import Integrator, Mean, WithAtoms
+from infogeo.expectation.symbolic.unevaluated import (
+    StandardIntegrator,
     UnevaluatedIntegrals,
     UnevaluatedIntegrator,
-    WithAtoms,
 )
 from infogeo.expectation.table import Table
 from infogeo.model import Model
@@ -27,6 +25,7 @@ from infogeo.model.atoms import off_atoms
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.integrals.search import FAILURES
 from infogeo.model.logarithm import signs
+from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import Point, probes
 
 MAX_FORMULA_ROWS = 2000
@@ -75,7 +74,10 @@ class Exact:
             lambda: FamilyIntegrator(model, self.field),
             lambda: MasterIntegrator(model, self.unevaluated, new_field, integrands),
             lambda: ReflectedIntegrator(model, self.field, new_field, integrands),
+            lambda: StandardIntegrator(model, self.unevaluated),
         ]
+        if model.form == "kernel" and model.density.has(IntegralCall):
+            del makers[1:3]  # the search has failed on the density itself
         self._makers = [cache(self._attempt(make)) for make in makers * search]
         self._makers.append(cache(lambda: self._whole(UnevaluatedIntegrator(model, self.unevaluated))))
 

@@ -7,7 +7,7 @@ from lower ones: these are the derivatives of the log-normaliser.
 import numpy as np
 import sympy as sp
 
-from infogeo.expectation.symbolic.integrators import Mean, refuse_switches
+from infogeo.expectation.symbolic.means import Mean, refuse_switches
 from infogeo.model import Model
 from infogeo.model.algebra.field import Field
 from infogeo.model.algebra.rational import Element, NoClosedFormError

@@ -113,7 +113,10 @@ def _incomplete_gamma(function: Any, side: int) -> Callable[[ElementaryField, El
 
     def rule(field: ElementaryField, order: Element, z: Element) -> Element:
         shift = math.floor(field.constant_term(order))
-        shift -= order.rational is not None and order.rational >= 1 and order == shift
+        if order.rational is None:
+            shift -= not (order - shift).expr().is_positive
+        else:
+            shift -= order.rational >= 1 and order == shift
         at = order - (shift := shift * (abs(shift) <= _MAX_SHIFT))
         if not at and side < 0:
             raise NoClosedFormError

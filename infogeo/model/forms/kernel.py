@@ -14,6 +14,7 @@ from infogeo.model.algebra.rational import BUDGET
 from infogeo.model.axes import Axis, axes_of
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.integrals.search import FAILURES, Task, pieces, search
+from infogeo.model.integrals.standard_form import StandardForm, standard_form
 from infogeo.model.logarithm import logarithm, signs
 from infogeo.model.named_integrals import definitions, named_integral
 from infogeo.model.probes import Declared, probes
@@ -31,7 +32,8 @@ def _closed(model: Declared, weight: sp.Expr, axis: Axis, support: sp.Basic) -> 
         field.budget = BUDGET // 20
         return field
 
-    sign, declared = signs(model), set(model.symbols.values())
+    # A count that is positive at every probe may still be 0, where x·Γ(x) is not Γ(x + 1).
+    sign, declared = signs(model), {s for name, s in model.symbols.items() if not model.domains[name].integer}
     field = Field(samples, lambda value: sign(value) if value.free_symbols <= declared else 0)
     try:
         changes = [search(Task(new_field, axis, weight, []), route) for route in pieces(field, axis, support)]
@@ -54,6 +56,12 @@ def agree(model: Declared, closed: sp.Expr, named: sp.Expr) -> bool:
     return True
 
 
+def _named_in_standard_form(model: Declared, form: StandardForm, name: str, x: sp.Symbol) -> sp.Expr:
+    z, sign = form.axis.symbol, signs(model)
+    log_core = logarithm(form.core, lambda part: sign(part.xreplace({z: (x - form.location) / form.scale})))
+    return form.constant * named_integral(name, form.core, log_core, form.axis, list(model.symbols.values()))
+
+
 def integrated(model: Declared, weight: sp.Expr, support: sp.Basic, letter: str) -> sp.Expr:
     """Return the integral over all the variables, within the support. `letter` names what has no formula."""
     order = list(model.symbols.values())
@@ -63,7 +71,10 @@ def integrated(model: Declared, weight: sp.Expr, support: sp.Basic, letter: str)
         named = named_integral(name, integrand, logarithm(integrand, signs(model)), axis, order)
         closed = _closed(model, weight, axis, support)
         short = closed is not None and sp.count_ops(closed) <= _LONGEST
-        weight, support = closed if short and agree(model, closed, named) else named, sp.true
+        if not (short and agree(model, closed, named)):
+            form = standard_form(weight, axis) if support is sp.true else None
+            closed = _named_in_standard_form(model, form, name, axis.symbol) if form else named
+        weight, support = closed, sp.true
         if len(definitions(weight)) > MAX_NAMED:
             raise LimitError(
                 f"a kernel is normalised by quadrature in at most {MAX_NAMED} variables. Declare its density."

@@ -21,7 +21,10 @@ def _mirrored(*points: float) -> np.ndarray:
     return np.concatenate([-np.array(points[::-1]), [0], points])
 
 
-_PLACES = _mirrored(0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 70, 100, 200, 400, 700, 1e4, 1e6, 1e9, 1e14)
+_OFF_ZERO = 0.0123456789  # where an integrand may be 0/0
+_PLACES = _OFF_ZERO + _mirrored(
+    0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 70, 100, 200, 400, 700, 1e4, 1e6, 1e9, 1e14
+)
 _REACHES = _mirrored(1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 32, 64, 128, 300)
 _COUNTS = np.unique(np.round([0, *2 ** np.arange(0, 7, 0.5), *4 ** np.arange(3.5, 9), 1e7, 1e10, 1e15, 1e99]))
 _ZOOMS = 40  # each narrows a bracket fourfold at least, so that these reach a double's last digit
@@ -181,7 +184,8 @@ def sum_nodes(height: Height, counts: np.ndarray, numbers: Arithmetic) -> Iterat
     for size in np.unique(sizes[~faded & (sizes <= _MOST_TERMS)]):
         chosen = (sizes == size) & ~faded
         t = numbers.lift(first[chosen, None]) + numbers.lift(np.arange(np.max((last - first)[chosen]) + 1))
-        yield Block(rows[chosen], t, within(rows[chosen], t))
+        yield Block(rows[chosen], t, logs := within(rows[chosen], t))
+        yield from _failed(rows[chosen][np.isnan(numbers.rough(logs)).any(axis=1)], numbers)
     if faded.any():
         yield from _faded(within, rows[faded], numbers)
 
@@ -195,7 +199,8 @@ def _faded(height: Height, rows: np.ndarray, numbers: Arithmetic) -> Iterator[Bl
         return height(chosen, t := np.exp(u)) + u + numbers.log_erfc((middle - t) / width) + half
 
     t = numbers.lift(np.tile(np.arange(2.0 * middle), (len(rows), 1)))
-    yield Block(rows, t, height(rows, t) + numbers.log_erfc((t - middle) / width) + half)
+    yield Block(rows, t, logs := height(rows, t) + numbers.log_erfc((t - middle) / width) + half)
+    yield from _failed(rows[np.isnan(numbers.rough(logs)).any(axis=1)], numbers)
     for block in integral_nodes(tail, rows, numbers):
         yield block._replace(nodes=np.exp(block.nodes))
         levels, u = numbers.levels(block.log_weights), numbers.rough(block.nodes)

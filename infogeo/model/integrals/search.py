@@ -132,7 +132,8 @@ def _discrete_changes(route: Route) -> Iterator[ChangeOfVariable]:
 def _closed(task: Task, change: ChangeOfVariable) -> float:
     """Return how many of the integrands the change closes, or -1 if it leaves the density's own mass.
 
-    Half is taken off if that needs a rarer function, which another change may avoid.
+    Half is taken off if that needs a rarer function, which another change may avoid. Where integrals are
+    left, a little is added for keeping symbols out of them.
     """
     field = task.new_field()
     try:
@@ -148,7 +149,14 @@ def _closed(task: Task, change: ChangeOfVariable) -> float:
     except FAILURES:
         return -1
     used = (field.generators[place].expr for one in values for place in one.value.places)
-    return closed - any(isinstance(generator, _RARER) for generator in used) / 2
+    score = closed - any(isinstance(generator, _RARER) for generator in used) / 2
+    if closed == len(task.integrands):
+        return score
+    inside: set[sp.Symbol] = set()
+    for branch, weight in weighted:
+        moving = (factor for factor, _ in weight.factors()[1] if branch.symbol in factor.free_symbols)
+        inside.update(*(part.free_symbols for part in (*moving, branch.route.low, branch.route.high)))
+    return score + 1 / (4 + 4 * len(inside))
 
 
 def search(task: Task, route: Route) -> ChangeOfVariable:
@@ -160,6 +168,6 @@ def search(task: Task, route: Route) -> ChangeOfVariable:
             best, most, last = change, closed, min(last, attempt + _PATIENCE)
         if most == len(task.integrands) or attempt >= last:
             break
-    if best is None or most <= 0 < len(task.integrands):
+    if best is None or most < 0.5 < len(task.integrands):
         raise NoClosedFormError
     return best

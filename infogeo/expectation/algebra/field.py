@@ -1,3 +1,0 @@
-from infogeo.model.algebra.field import Field
-
-__all__ = ["Field"]

@@ -1,3 +1,0 @@
-from infogeo.model.algebra.tidy import length, plain
-
-__all__ = ["length", "plain"]
