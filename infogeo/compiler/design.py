@@ -223,6 +223,15 @@ def design(model: LinkedModel, table: Mapping[str, Any], labels: Any = None) -> 
     return {key: multiplied(each.parts) for key, each in columns.items()}
 
 
+def _standardised(columns: list[np.ndarray], centred: bool) -> np.ndarray:
+    matrix = np.array(columns)
+    if centred:
+        matrix -= matrix[:, :1].copy()  # exact for a constant column, as a mean is not
+        matrix -= matrix.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(matrix, matrix))
+    return matrix / np.where(lengths > 0, lengths, 1)[:, None]
+
+
 def check_rank(model: LinkedModel, columns: Mapping[str, np.ndarray]) -> None:
     """Refuse the first column of each predictor that is a combination of those before it."""
     rows = len(next(iter(columns.values())))
@@ -230,13 +239,11 @@ def check_rank(model: LinkedModel, columns: Mapping[str, np.ndarray]) -> None:
         named = [c for c in each.columns if c.parts]
         if not named:
             continue
-        matrix = np.array([columns[c.key] for c in named])
-        if len(named) < len(each.columns):
-            matrix -= matrix[:, :1].copy()  # exact for a constant column, as a mean is not
-            matrix -= matrix.mean(axis=1, keepdims=True)
-        lengths = np.sqrt(np.vecdot(matrix, matrix))
-        matrix /= np.where(lengths > 0, lengths, 1)[:, None]
-        if np.linalg.eigvalsh(matrix @ matrix.T)[0] > 1e-8:
+        for stride in (1 + rows // (100 * len(named)), 1):  # some of the rows mostly settle it
+            matrix = _standardised([columns[c.key][::stride] for c in named], len(named) < len(each.columns))
+            if independent := np.linalg.eigvalsh(matrix @ matrix.T)[0] > 1e-8:
+                break
+        if independent:
             continue
         upper: Any = np.linalg.qr(np.pad(matrix.T, [(0, max(len(named) - rows, 0)), (0, 0)]), mode="r")
         for j in np.flatnonzero(np.abs(upper.diagonal()) < _ALIASED)[:1]:

@@ -16,6 +16,7 @@ from infogeo.quadrature.integrand import member_densities, rough_log_density
 from infogeo.quadrature.sinh_map import SinhMap
 
 _STEPS = np.geomspace(1, 40, 14)  # in the coordinate u of the fitted density's sinh map
+_BODY = np.array([0.18, 0.5, 0.82])
 _FAR = 1e-4  # smaller tails than this get less emphasis
 
 
@@ -79,8 +80,10 @@ def far_tails(likelihood: Likelihood, parameters: np.ndarray) -> FarTails | None
         np.hstack(base_parameters(model, row, parameters[None])),
     )
     start, stop = fixed_ends(model, row)
-    fitted = Univariate(replace(member_densities(base, own, given), atoms=None), strict=False)
-    low, centre, high = fitted.quantile(np.zeros(3, dtype=int), np.array([0.18, 0.5, 0.82]), False)[:, None]
+    low, centre, high = np.quantile(seen.values[seen.spread(1000)], _BODY)[:, None]
+    if conditions(model) or not seen.complete or base.atoms or not low < centre < high:
+        fitted = Univariate(replace(member_densities(base, own, given), atoms=None), strict=False)
+        low, centre, high = fitted.quantile(np.zeros(3, dtype=int), _BODY, False)[:, None]
     centre = np.clip(centre, start + base.discrete / 2, stop - base.discrete / 4)
     width = np.minimum((high - low) * 0.7 + base.discrete, np.minimum(centre - start, stop - centre))
     sinh_map = SinhMap(centre, width, start, stop, False)

@@ -80,6 +80,25 @@ def _priors(
         )
 
 
+def _from_fewer_rows(likelihood: Likelihood, standardisation: Standardisation, exact: Function) -> Function:
+    """Return the log-likelihood past its quadratic part, from some of the rows if a check bears them out."""
+    if likelihood.distinct.rows < 10 * _MANY_ROWS:
+        return exact
+    fewer, centre, m = likelihood.thinned(_MANY_ROWS), standardisation.centre, len(standardisation.centre)
+    objective = fewer.objective(centre).with_whitening(basis=standardisation.basis)
+    value, _, slope, curvature = (each[..., 0] for each in objective.evaluate(centre[:, None]))
+
+    def estimated(z: np.ndarray) -> np.ndarray:
+        found = objective.evaluate(standardisation.points(z), derivatives=False).value
+        found = (
+            (found - value - slope @ z - np.vecdot(z.T, z.T @ curvature) / 2) * likelihood.size / fewer.size
+        )
+        return np.where(found < np.inf, found, -np.inf)
+
+    checks = 2 * np.random.default_rng(0).standard_normal((m, 4))
+    return estimated if np.abs(estimated(checks) - exact(checks)).max() < _LARGEST_NOISE else exact
+
+
 def _log_posterior(
     likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool
 ) -> Function:
@@ -105,7 +124,9 @@ def _log_posterior(
         return prior(standardisation.points(z))
 
     costly = regular and likelihood.distinct.rows > _MANY_ROWS and not likelihood.separable
-    residual = surrogate(beyond_quadratic, m) if costly else beyond_quadratic
+    residual: Function = beyond_quadratic
+    if costly:
+        residual = surrogate(_from_fewer_rows(likelihood, standardisation, residual), m)
     log_prior = surrogate(whitened_prior, m, residual) if regular else whitened_prior
 
     def log_density(y: np.ndarray) -> np.ndarray:

@@ -37,6 +37,7 @@ from infogeo.likelihood.smoothing import (
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.linked import base_of
+from infogeo.model.structure import is_smooth
 from infogeo.quadrature.integrand import rough_log_density
 
 # An interval over which log f changes by less than this is its length times the density at its middle, to
@@ -151,6 +152,15 @@ class Likelihood:
 
         Observations with an axis of samples, each with rows of its own, give an objective for each.
         """
+        if extended or (near is not None and (self.depends_on_point or not is_smooth(self.base))):
+            return self._objective(near, extended)
+        return self._objective_anywhere
+
+    @cached_property
+    def _objective_anywhere(self) -> Objective:
+        return self._objective(None, False)
+
+    def _objective(self, near: np.ndarray | None, extended: bool) -> Objective:
         seen = self.distinct
         parts = [part for rows in self._kinds(seen, near) for part in self._parts(seen, rows, near, extended)]
         return Objective(tuple(parts), Whitening(np.eye(len(self.model.parameters))), self.size).weighted(

@@ -1,6 +1,6 @@
 """Rows of data as they were recorded: exactly or between limits, perhaps truncated, perhaps counted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -10,6 +10,7 @@ import numpy as np
 
 from infogeo.arguments.scalars import read_only
 
+_SLOW_TO_SORT = 20_000  # rows, past which ties may change places
 _MOSTLY_DISTINCT = 0.75  # with a larger share of distinct rows, merging the rest saves too little
 
 
@@ -120,18 +121,24 @@ class Observations:
     def spread(self, most: int, order: np.ndarray | None = None) -> np.ndarray:
         """Return the rows of at most so many observations, evenly spaced through the rows in this order."""
         order = np.arange(self.rows) if order is None else order
-        totals = np.cumsum(self.weights[order])
+        if self.counts is None:
+            return order[np.linspace(0, len(order) - 1, min(len(order), most)).astype(int)]
+        totals = np.cumsum(self.counts[order])
         return order[
             np.searchsorted(
                 totals, np.linspace(0, totals[-1] - 1, min(round(totals[-1]), most)).astype(int), "right"
             )
         ]
 
+    @cached_property
+    def _by_value(self) -> np.ndarray:
+        return np.argsort(self.values, kind="stable" if self.rows < _SLOW_TO_SORT else None)
+
     def thinned(self, size: int) -> "Observations":
         """Return about so many rows, weighted to stand for all. A rare kind, such as failures, keeps some."""
         if self.rows <= size:
             return self
-        order = np.argsort(self.values, kind="stable")
+        order = self._by_value
         if self.limits is None:
             return replace(self.take(self.spread(size, order)), counts=None)
         kinds, rows, counts = (self.censored + np.isinf(self.limits).T @ [1, 2])[order], [], []
@@ -141,12 +148,18 @@ class Observations:
             counts.append(np.full(len(rows[-1]), size * share / len(rows[-1])))
         return replace(self.take(np.concatenate(rows)), counts=np.concatenate(counts))
 
+    def _untied(self) -> Iterator[np.ndarray]:
+        """Yield the columns that have no ties among their first rows."""
+        return (column for column in self.columns.values() if len(np.unique(column[:100])) == 100)
+
     @cached_property
     def distinct(self) -> "Observations":
         """The distinct rows with their counts; or, where few rows repeat, these."""
         if self.values.ndim > 1:
             return self
         codes, most = self.censored.astype(int), _MOSTLY_DISTINCT * self.rows
+        if self.rows > _SLOW_TO_SORT and any(len(np.unique(column)) > most for column in self._untied()):
+            return self
         rest = [end for ends in (self.limits, self.truncation) if ends is not None for end in ends]
         for place, column in enumerate([*self.columns.values(), *rest]):
             values = np.unique(column)

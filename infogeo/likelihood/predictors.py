@@ -76,6 +76,11 @@ class Predictors:
             one = right if left is None else left
             sums = values.sum(axis=1)[None] if one is None else one @ values.T
             return sums[None] if left is None else sums[:, None]
+        if (
+            a == b and len(values) == 1 and values.max() <= 0
+        ):  # a matrix times its own transpose is half the work
+            scaled = left * np.sqrt(-values)
+            return -(scaled @ scaled.T)[..., None]
         if len(values) < 8 or left.size * len(right) > _MOST_KEPT_PRODUCTS:
             return np.moveaxis((left * values[:, None]) @ right.T, 0, -1)
         if (a, b) not in self._products:
@@ -111,7 +116,11 @@ def predictors(model: Model, columns: Mapping[str, np.ndarray], rows: Any = ...)
         if count and not each.columns[0].parts:
             centring[first, first + 1 : first + count] = means = table[1:count].mean(axis=1)
             table[1:count] -= means[:, None]
-        linear.append(_Linear(slice(first, first + count), table[:count], table[count:].sum(axis=0)))
+        linear.append(
+            _Linear(
+                slice(first, first + count), table[:count], table[count:].sum(axis=0) if each.offsets else 0.0
+            )
+        )
     return Predictors(tuple(linear), centring)
 
 
