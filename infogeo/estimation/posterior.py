@@ -5,7 +5,7 @@ among units that were stopped later, Jeffreys' prior for what could be observed 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from infogeo.estimation.standardisation import Standardisation, standardisation
 from infogeo.estimation.surrogate import Function, surrogate
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import hard_boundaries
 
 _FIDUCIAL = "the fiducial prior"
 _LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
@@ -30,6 +31,7 @@ _LARGEST_NOISE = 0.05  # in a log-likelihood
 _NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
 _MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
 _MOST_SEARCHED_COORDINATES = 12
+_AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
 
@@ -204,6 +206,8 @@ def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | No
         for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
             own = first if maximum else _best_standardisation(likelihood, prior, trials)
             if sampler := _sampler(likelihood, prior, own, bool(maximum), name != _FIDUCIAL):
+                if hard_boundaries(likelihood.base):  # quasi-random points gain little where a density jumps
+                    sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
                 return Posterior(name, own, sampler, int(_WORK // cost))
     except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
         pass

@@ -116,11 +116,7 @@ def predictors(model: Model, columns: Mapping[str, np.ndarray], rows: Any = ...)
         if count and not each.columns[0].parts:
             centring[first, first + 1 : first + count] = means = table[1:count].mean(axis=1)
             table[1:count] -= means[:, None]
-        linear.append(
-            _Linear(
-                slice(first, first + count), table[:count], table[count:].sum(axis=0) if each.offsets else 0.0
-            )
-        )
+        linear.append(_Linear(slice(first, first + count), table[:count], table[count:].sum(axis=0)))
     return Predictors(tuple(linear), centring)
 
 
