@@ -61,7 +61,16 @@ def latex(table):
         for size, name, *numbers, left in table.itertuples(index=False)
     ]
     heading, *body = (" & ".join(row) + r" \\" for row in (["$N$", *table.columns[1:]], *cells))
-    return "\n".join([r"\begin{tabular}{rlrrrrrrr}", heading, r"\hline", *body, r"\end{tabular}", ""])
+    return "\n".join(
+        [
+            r"{\footnotesize\tabcolsep=4pt\begin{tabular}{rlrrrrrrr}",
+            heading,
+            r"\hline",
+            *body,
+            r"\end{tabular}}",
+            "",
+        ]
+    )
 
 
 def main(arguments=None):

@@ -76,6 +76,10 @@ class Notation(StrPrinter):
 
     _print_Dummy = _print_Symbol
 
+    def _print_Name(self, name: Name) -> str:
+        stem, arguments = name.parts
+        return _short(stem) + f"({','.join(map(_short, arguments))})" * bool(arguments)
+
     def _print_Pi(self, _: sympy.Expr) -> str:
         return "π"
 

@@ -35,6 +35,7 @@ from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import evaluate
+from infogeo.model.linked import LinkedModel
 from infogeo.model.structure import flaw
 from infogeo.theory.tensors import determinants, scaled_inverse
 
@@ -116,7 +117,9 @@ class Compiled:
     @cached_property
     def _domains(self) -> Program:
         plain = {symbol: sp.Dummy(real=True) for symbol in self.symbols}  # of no known sign
-        inside = (self.model.domains[s.name].at(plain).holds(dummy) for s, dummy in plain.items())
+        inside = [self.model.domains[s.name].at(plain).holds(dummy) for s, dummy in plain.items()]
+        whole = (dummy for symbol, dummy in plain.items() if self.model.domains[symbol.name].integer)
+        inside += [sp.Eq(sp.floor(dummy), dummy) for dummy in whole]
         return assemble(list(plain.values()), [sp.And(*inside)])
 
     def __call__(self, quantities: Sequence[Quantity], arrays: Sequence[Any]) -> list[np.ndarray]:
@@ -200,7 +203,8 @@ class Compiled:
                     )
                     for values, quantity in zip(found, quantities, strict=True):
                         values[:, part] = moments.value(quantity).reshape(len(values), -1)
-        if (table := self.engine.table) and not any("mean" in quantity.needs for quantity in quantities):
+        table = None if isinstance(self.model, LinkedModel) else self.engine.table  # its engine is quick
+        if table and not any("mean" in quantity.needs for quantity in quantities):
             found = self._averaged(table, quantities, points)
         for values, quantity in zip(found, quantities, strict=True):
             lost = ~np.isfinite(values).all(axis=0)

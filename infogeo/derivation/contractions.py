@@ -153,3 +153,8 @@ COX_SNELL_DEFINITIONS = (
     Contraction("${kappa}_{$i $j}", ("- ${g}_{$i $j}",)),
     Contraction("($kappa^{$i $j})", ("(- ${kappa}_{$i $j})^{-1}",)),
 )
+# For the estimate of a function φ of the parameters, whose subscripts are derivatives.
+ESTIMAND = {
+    "bias": r"\varphi_{$i} " + _BIAS + r" + \tfrac{1}{2} $g^{$i $j} \varphi_{$i $j}",
+    "variance": r"$g^{$i $j} \varphi_{$i} \varphi_{$j}",
+}

@@ -22,7 +22,7 @@ from infogeo.derivation.linked import LinkedEngine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED, improvement
 from infogeo.derivation.symbols import number, published, simplified
-from infogeo.errors import ArgumentError, IrregularModelError
+from infogeo.errors import ArgumentError, IrregularModelError, LimitError
 from infogeo.expectation.checked import parts
 from infogeo.model import Model, require_model
 from infogeo.model.atoms import off_atoms
@@ -275,7 +275,7 @@ class Derivation:
         for name in ("metric", "bias", "risk_improvement"):
             try:
                 formula = self.engine.formula(name)
-            except IrregularModelError as error:
+            except (IrregularModelError, LimitError) as error:
                 return "\n".join([*lines, f"  {name:<18}none: {error}"])
             short = (
                 len(parts(formula.value)) < _SHOWN // 3 and len(text := str(formula.value.tolist())) < _SHOWN

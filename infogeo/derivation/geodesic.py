@@ -14,10 +14,11 @@ import sympy as sp
 
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.derivation.compiled import compiled
-from infogeo.derivation.engine import METRIC, Engine
+from infogeo.derivation.engine import METRIC, Engine, engine_of
 from infogeo.derivation.quantities import QUANTITIES
 from infogeo.errors import ArgumentError, PrecisionError
 from infogeo.expectation.regularity import spelled
+from infogeo.model import Model
 from infogeo.model.bijections import Bijection, bijection
 from infogeo.model.probes import Point
 from infogeo.theory import geodesics
@@ -34,6 +35,9 @@ class _Chart:
     constants: tuple[float, ...]
     alpha: float
     stretched: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _coordinates_alone, (self.engine.model, self.alpha, self.stretched)
 
     @cached_property
     def maps(self) -> dict[sp.Symbol, Bijection]:
@@ -95,6 +99,11 @@ class _Chart:
         symbols = np.einsum("cdn,abdn,an,bn,cn->cabn", inverse, lowered, first, first, 1 / first)
         symbols[(np.arange(len(places)),) * 3] += second / first
         return metric * first * first[:, None], symbols
+
+
+def _coordinates_alone(model: Model, alpha: float, stretched: bool) -> _Chart:
+    """Return all of a chart that a path needs once it is found."""
+    return _Chart(engine_of(model), (), alpha, stretched)
 
 
 @dataclass(frozen=True, eq=False)

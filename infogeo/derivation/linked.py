@@ -13,9 +13,9 @@ import numpy as np
 
 from infogeo.compiler.design import link_program
 from infogeo.derivation.compiled import tensors
-from infogeo.derivation.engine import METRIC, QUADRATURE, Engine, engine_of
+from infogeo.derivation.engine import MAX_FORMULA_PARAMETERS, METRIC, QUADRATURE, Engine, engine_of
 from infogeo.derivation.quantities import QUANTITIES, Quantity
-from infogeo.errors import IrregularModelError
+from infogeo.errors import IrregularModelError, LimitError
 from infogeo.expectation import check_density, check_mass_at
 from infogeo.expectation.table import Table
 from infogeo.model import Model
@@ -154,6 +154,11 @@ class LinkedEngine(Engine):
     def numbers(self, which: str | Quantity, point: Point, digits: int | None) -> tuple[np.ndarray, str]:
         quantity = QUANTITIES[which] if isinstance(which, str) else which
         if digits is not None or quantity not in map(QUANTITIES.get, ("metric", "inverse_metric", "bias")):
+            if len(self.model.parameters) > MAX_FORMULA_PARAMETERS:
+                raise LimitError(
+                    f"a regression with over {MAX_FORMULA_PARAMETERS} coefficients has only the metric, "
+                    "its inverse and the bias, in doubles."
+                )
             return super().numbers(quantity, point, digits)
         self.admit(quantity)
         (parameters, columns), shares = self._columns(point), self.table.counts / self.table.counts.sum()

@@ -15,14 +15,16 @@ from infogeo.derivation import symbols
 from infogeo.derivation.engine import DETERMINANT, METRIC, QUADRATURE, Engine
 from infogeo.derivation.estimand import EstimandAt, expectation_at, functional, with_covariates
 from infogeo.derivation.quantities import QUANTITIES, Quantity, improvement
-from infogeo.errors import IrregularModelError
+from infogeo.errors import IrregularModelError, LimitError
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, to_mpf
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import spelled
 from infogeo.model import Model
 from infogeo.model.balls import evaluate
+from infogeo.model.linked import base_of
 from infogeo.model.probes import Point
+from infogeo.model.structure import flaw
 from infogeo.results import by_fields
 from infogeo.theory.geometry import delta_bias, delta_variance
 
@@ -125,7 +127,7 @@ class Geometry:
         found, digits = functional(self.derivation.model, text), self.digits or 15
         value, gradient, hessian = found.at(with_covariates(found, self.point, given), digits)
         inverse = self._raw("inverse_metric").astype(object)
-        bias = self._raw("bias").astype(object) if self.derivation.engine.has("bias") else gradient * np.nan
+        bias = gradient * np.nan if flaw(base_of(self.derivation.model)) else self._raw("bias").astype(object)
         with flint.ctx.workprec(4 * digits + 64):
             numbers = value, delta_bias(gradient, hessian, inverse, bias), delta_variance(gradient, inverse)
             return EstimandAt(*map(self._rounded, numbers))
@@ -163,7 +165,7 @@ class Geometry:
         for name in ("metric", "bias", "risk_improvement"):
             try:
                 shown = np.array2string(doubles(getattr(self, name)), precision=6, prefix=" " * 20)
-            except IrregularModelError as error:
+            except (IrregularModelError, LimitError) as error:
                 shown = f"none: {error}"
             lines.append(f"  {name:<18}{shown}")
         return "\n".join([*lines, f"  {'method':<18}{self.method}"])

@@ -5,13 +5,14 @@ Terms are gathered, awkward constants get their decimals, and each name is defin
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import sympy
 
 from infogeo.latex.constants import decimal, gathered
 from infogeo.latex.formulas import Formula, Section
 from infogeo.latex.naming import Definitions, abbreviate, needed
-from infogeo.latex.nodes import as_partial, in_ratios, nodes, rebuilt, without_sign
+from infogeo.latex.nodes import as_partial, in_ratios, nodes, rebuilt, with_powers_joined, without_sign
 from infogeo.model import named_integrals
 
 
@@ -26,7 +27,7 @@ class Arranged:
 
 def readable(expr: sympy.Basic) -> sympy.Basic:
     """Return one entry as it is shown, before anything in it is named."""
-    expr = rebuilt(rebuilt(expr, as_partial), without_sign)
+    expr = reduce(rebuilt, (as_partial, without_sign, with_powers_joined), expr)
     return gathered(in_ratios(expr)) if isinstance(expr, sympy.Expr) else expr
 
 

@@ -6,13 +6,13 @@ from itertools import count
 
 import sympy
 
-from infogeo.latex.nodes import LEFTOVER, Name, Partial, Ratio, is_special, nodes
+from infogeo.latex.nodes import LEFTOVER, Name, Partial, Ratio, is_special, nodes, without_sign
 
 Definitions = dict[sympy.Symbol, sympy.Expr]
 
 _SMALLEST = 5  # size of a part that is worth a name: one for each atom, and two for each function
 _SAVING = 12  # the size that the name of a sum has to save; that of an elementary function, twice as much
-_OFTEN = 3  # uses of a special value, such as ψ′(a + b), that earn it a name
+_OFTEN = 2  # uses of a special value, such as ψ′(a + b), that earn it a name
 # The letters that each kind of part may have, best first.
 _LETTERS = {
     "sum": "ADHWYZ",
@@ -76,13 +76,22 @@ def abbreviate(
         stack += set(parts) - seen
         seen.update(parts)
     taken = {node for node in nodes(expressions, lambda _: False) if node.is_Symbol}.union(reserved)
+    # A part of an integrand is named as a function of the integral's variable.
+    variables = {
+        v: [v.name] for node in seen if isinstance(node, sympy.Integral | sympy.Sum) for v in node.variables
+    }
     supplies: dict[str, Iterator[sympy.Symbol]] = {}
     definitions: Definitions = {}
     done: dict[sympy.Basic, sympy.Basic] = {}
 
     def name(value: sympy.Expr, kind: str) -> sympy.Symbol:
         supply = supplies.setdefault(kind, fresh_symbols(_LETTERS[kind], taken | set(definitions)))
-        symbol = next(symbol for symbol in supply if symbol not in definitions)
+        stems = {symbol.parts[0] for symbol in definitions}
+        stem = next(symbol.name for symbol in supply if symbol.name not in stems)
+        own = set() if kind == "leftover" else value.free_symbols
+        arguments = sorted({variable for each in own for variable in variables.get(each, ())})
+        symbol = Name(f"{stem}({','.join(arguments)})" if arguments else stem)
+        variables[symbol] = arguments
         definitions[symbol] = value
         return symbol
 
@@ -95,7 +104,11 @@ def abbreviate(
                 short = node.func(*arguments)
             if not short.is_Atom and (kind := _kind(short, uses[node], node in expressions)):
                 negative = short.is_Add and all(term.could_extract_minus_sign() for term in short.args)
-                short = -name(-short, kind) if negative else name(short, kind)
+                signed = without_sign(short) if kind == "leftover" else None
+                if signed is not None and signed.is_Mul:
+                    short = -name(-signed, kind)
+                else:
+                    short = -name(-short, kind) if negative else name(short, kind)
             done[node] = short
         return done[node]
 

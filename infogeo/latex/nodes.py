@@ -9,6 +9,12 @@ import sympy
 class Name(sympy.Symbol):
     """The name of a part. It comes last in a product, where G₁(ξ + 1) would read as a function's value."""
 
+    @property
+    def parts(self) -> tuple[str, list[str]]:
+        """The name itself, and those of the variables that it is a function of."""
+        stem, _, arguments = self.name.removesuffix(")").partition("(")
+        return stem, arguments.split(",") if arguments else []
+
     @classmethod
     def class_key(cls) -> tuple[int, int, str]:
         return 9, 0, cls.__name__
@@ -96,6 +102,16 @@ def without_sign(node: sympy.Basic) -> sympy.Basic | None:
         return None
     negative = node.args[0].is_Mul and node.args[0].could_extract_minus_sign()
     return -node.func(-node.args[0], *node.args[1:]) if negative else node
+
+
+def with_powers_joined(node: sympy.Basic) -> sympy.Basic | None:
+    """Return s·s^a as one power."""
+    bases = [factor.as_base_exp()[0] for factor in node.args] if node.is_Mul else []
+    if len(set(bases)) == len(bases):
+        return None
+    return sympy.powsimp(
+        node.func(*(rebuilt(factor, with_powers_joined) for factor in node.args)), combine="exp"
+    )
 
 
 def _kind(node: sympy.Basic) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter
 
+from infogeo.latex.nodes import Name
 from infogeo.latex.text import escape, symbol_names
 
 _ROOTS = re.compile(r"\\sqrt\{(\\?[A-Za-z]+)\} \\sqrt\{(\\?[A-Za-z]+)\}")  # of two symbols, side by side
@@ -48,6 +49,10 @@ class Printer(LatexPrinter):
 
     _print_Dummy = _print_Symbol
 
+    def _print_Name(self, name: Name) -> str:
+        stem, *arguments = (self._print(sympy.Symbol(each)) for each in (name.parts[0], *name.parts[1]))
+        return f"{stem}({','.join(arguments)})" if arguments else stem
+
     def _print(self, expr: Any, **settings: Any) -> str:
         # SymPy lets these constants print themselves, as letters that a parameter may have taken.
         if expr is sympy.EulerGamma and r"\gamma" in self.names.values():
@@ -80,6 +85,10 @@ class Printer(LatexPrinter):
         inner = self._print(call.args[0])
         bare = call.args[0].is_Symbol or call.args[0].is_Integer
         return rf"(\log {inner})^{{{exp}}}" if bare else rf"\left[{self._print_log(call)}\right]^{{{exp}}}"
+
+    def _print_factorial(self, call: sympy.Expr, exp: str | None = None) -> str:
+        latex = super()._print_factorial(call)
+        return latex if exp is None else rf"\left({latex}\right)^{{{exp}}}"
 
     def _print_Mean(self, mean: sympy.Expr, exp: str | None = None) -> str:
         return rf"\mathbb{{E}}\!\left[{self._print(mean.args[0])}\right]" + (f"^{{{exp}}}" if exp else "")

@@ -15,6 +15,7 @@ from infogeo.model.balls import balls, evaluate
 
 SPACING = r"\\(?:left|right|[Bb]ig[lr]|times|cdot|quad)(?![a-z])|\\[!, ]|\{\}|&"
 SPELLINGS = {
+    r"([A-Z]_\{\d+\})\([a-z]\)": r"\1",
     r"\\overset\{(.)\}\{\\Gamma\}": r"\\Gamma\1 ",
     r"\\gamma\^\{2\}_\{\\mathrm\{Efron\}\}": r"\\efron ",
     r"(\\?\w+)_\{\\mathrm\{J\}\}": r"\\jeffreys\1 ",
@@ -223,7 +224,7 @@ class Report:
                 function = sp.lambdify(variable, part.function.xreplace(self.point), "mpmath", cse=True)
                 with mpmath.workdps(20):
                     found = (mpmath.nsum if isinstance(part, sp.Sum) else mpmath.quad)(
-                        function, [mpmath.mpf(e.evalf()) for e in ends]
+                        function, [mpmath.mpf(float(e)) for e in ends]
                     )
             self.known[part] = sp.Rational(str(found))
         return np.array(float(evaluate([value.xreplace(self.known)], balls(self.point))[0]))

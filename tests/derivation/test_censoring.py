@@ -38,7 +38,8 @@ def test_a_censored_count_has_the_information_of_its_cells():
     assert found[0, 0] == pytest.approx(np.sum(slopes**2 / cells))
 
 
-def test_a_law_with_no_closed_survival_function_agrees_with_its_special_case():
+@pytest.mark.slow
+def test_a_censored_gamma_agrees_with_its_special_case():
     gamma = ig.derive(ig.load("gamma"), censored_at=2).at({"a": 1, "s": 1.5})
     assert gamma.metric[1, 1] == pytest.approx((1 - np.exp(-2 / 1.5)) / 1.5**2, rel=1e-8)
 

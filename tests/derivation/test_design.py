@@ -40,3 +40,14 @@ def test_counts_change_nothing_without_covariates():
 def test_bad_counts_are_refused(counts, words):
     with pytest.raises(ig.DataError, match=words):
         derive_weighted(MODEL, {COVARIATE: VALUES}, counts)
+
+
+def test_a_regression_by_the_chain_rule_agrees_with_its_own_derivation_and_may_be_large():
+    model, rows = ig.load("exponential").regress({"rate": "lot"}), np.arange(400)
+    small = ig.derive(model, {"lot": ["a", "b", "b"]})
+    point = dict.fromkeys(small.model.parameters, 0.5)
+    assert small.at(point).bias == pytest.approx(small.at(point, digits=12).bias.astype(float))
+    large = ig.derive(model, {"lot": [f"lot {row % 100}" for row in rows]})
+    at = large.at(dict.fromkeys(large.model.parameters, 0))
+    assert at.bias[0] == pytest.approx(50)  # the log of a rate has the bias 1/(2n), and n = N/100
+    assert "only the metric" in repr(at)

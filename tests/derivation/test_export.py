@@ -23,7 +23,7 @@ POLES = {
     "exponentiated_weibull": [{"a": 2}],
     "marshall_olkin": [{"a": 1}, {"a": 1.01}],
 }
-QUICK = ["weibull", "generalized_extreme_value", "kumaraswamy", "negative_binomial"]
+QUICK = ["weibull", "generalized_extreme_value", "negative_binomial"]
 
 
 def in_python(source, name, points):

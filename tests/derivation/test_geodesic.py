@@ -1,5 +1,7 @@
 """Distances and geodesics against closed forms."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,8 @@ def test_a_geodesic_is_drawn_in_the_plane_of_two_parameters():
     ax = NORMAL.geodesic({"mu": 0, "sigma": 1}, {"mu": 4, "sigma": 1}).plot(Figure().subplots())
     mu, sigma = ax.lines[0].get_data()
     assert (mu - 2) ** 2 / 2 + sigma**2 == pytest.approx(3, rel=1e-6)
+
+
+def test_a_geodesic_can_be_pickled():
+    path = NORMAL.geodesic({"mu": 0, "sigma": 1}, {"mu": 4, "sigma": 1})
+    assert pickle.loads(pickle.dumps(path))(0.3) == path(0.3)

@@ -13,7 +13,7 @@ from tests.derivation.recent import recent
 CASES = [
     (ig.load("weibull"), [1.7, 2.3]),
     (ig.load("beta"), [2.7, 4.2]),
-    (ig.load("gev"), [0.5, 1.3, 0.4]),
+    pytest.param(ig.load("gev"), [0.5, 1.3, 0.4], marks=pytest.mark.slow),
     pytest.param(ig.load("negative_binomial"), [2.7, 0.4], marks=pytest.mark.slow),
     pytest.param(recent("nadarajah_haghighi"), [0.7, 1.5], marks=pytest.mark.slow),
     pytest.param(recent("gig"), [1.5, 0.7, 0.4], marks=pytest.mark.slow),

@@ -15,11 +15,12 @@ from infogeo.cli.run import derive_kin
 from infogeo.cli.sections import blocks, left_side
 from infogeo.derivation import Derivation, report
 from infogeo.derivation import derive as derive_model
-from infogeo.derivation.contractions import Letters
+from infogeo.derivation.contractions import ESTIMAND, Letters
 from infogeo.derivation.declared import declaration, legend, title
 from infogeo.derivation.quantities import NUMERICAL, QUANTITIES, REPORTED
 from infogeo.errors import ArgumentError
 from infogeo.latex import Formula, Section, components, document
+from infogeo.latex.nodes import size
 from infogeo.latex.text import upright
 from infogeo.model import Model
 
@@ -33,6 +34,7 @@ _MODES = {
 }
 _OPTIONS = {*chain(_MODES, *_MODES.values(), _ASKING, ("digits", "everything", "third_order"))}
 _PATH_POINTS = 11
+_LONGEST = 400  # symbols and numbers in an estimate's bias or variance that is multiplied out
 
 
 def _flag(option: str) -> str:
@@ -116,8 +118,11 @@ def _asked(
             name: getattr(found, name) for name in ("value", *["bias"] * derivation.has("bias"), "variance")
         }
         holds = sympy.true if at else found.condition
-        shown = [Formula(rf"\mathrm{{{name}}}", value, holds) for name, value in values.items()]
+        long = [name for name in ESTIMAND if not at and size(values.get(name, sympy.S.Zero)) > _LONGEST]
+        forms = values | {name: (letters.math(ESTIMAND[name]),) for name in long}
+        shown = [Formula(rf"\mathrm{{{name}}}", form, holds) for name, form in forms.items()]
         note = letters.text("The estimate's bias and variance are each to be divided by $N.")
+        note += " Subscripts on φ are the value's derivatives. --json has the whole formulas." * bool(long)
         yield "quantities", text, values, Section(f"Estimate of {text}", shown, note)
     for text in given["expectation"]:
         value, holds = source.expectation(text), sympy.true if at else derivation.expectation_condition(text)
