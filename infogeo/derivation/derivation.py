@@ -1,6 +1,6 @@
 """`derive`: a model's information geometry, the bias of its estimate, and the risk that bagging saves."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
@@ -21,9 +21,9 @@ from infogeo.derivation.geodesic import Geodesic, geodesic
 from infogeo.derivation.linked import LinkedEngine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED, improvement
+from infogeo.derivation.summary import Conditions, summary
 from infogeo.derivation.symbols import number, published, simplified
-from infogeo.errors import ArgumentError, IrregularModelError, LimitError
-from infogeo.expectation.checked import parts
+from infogeo.errors import ArgumentError, IrregularModelError
 from infogeo.model import Model, require_model
 from infogeo.model.atoms import off_atoms
 from infogeo.model.derivatives import derivatives
@@ -31,7 +31,6 @@ from infogeo.model.linked import LinkedModel
 from infogeo.model.probes import Point
 
 MAX_DIGITS = 1000
-_SHOWN = 300  # characters of one formula in a summary
 
 
 def _alpha(given: Any) -> sp.Expr:
@@ -221,7 +220,7 @@ class Derivation:
     @property
     def conditions(self) -> Mapping[str, sp.Basic]:
         """Where each quantity's expectations converge, by its name."""
-        return _Conditions(self)
+        return Conditions(self)
 
     @property
     def closed_form(self) -> bool:
@@ -271,39 +270,7 @@ class Derivation:
         return _made, (self.model, design, self.counts, self.censored_at)
 
     def __repr__(self) -> str:
-        lines = [f"Derivation for {self.model.name or 'a model'}, in {', '.join(self.model.parameters)}"]
-        for name in ("metric", "bias", "risk_improvement"):
-            try:
-                formula = self.engine.formula(name)
-            except (IrregularModelError, LimitError) as error:
-                return "\n".join([*lines, f"  {name:<18}none: {error}"])
-            short = (
-                len(parts(formula.value)) < _SHOWN // 3 and len(text := str(formula.value.tolist())) < _SHOWN
-            )
-            where = "" if formula.condition is sp.true else f"  if {formula.condition}"
-            lines.append(f"  {name:<18}{text if short else f'(long: see .{name} or .latex())'}{where}")
-        return "\n".join([*lines, f"  {'method':<18}{self.method}"])
-
-
-@dataclass(frozen=True)
-class _Conditions(Mapping[str, sp.Basic]):
-    derivation: Derivation
-
-    def __getitem__(self, name: str) -> sp.Basic:
-        if name not in QUANTITIES or not self.derivation.has(name):
-            raise KeyError(name)
-        return published(
-            self.derivation.model, self.derivation.engine.formula(QUANTITIES[name].source or name).condition
-        )
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name in REPORTED if name in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
+        return summary(self)
 
 
 _derive_once = lru_cache(maxsize=128)(Derivation)

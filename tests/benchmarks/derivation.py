@@ -90,6 +90,9 @@ _JOBS = {
         derive(ig.load("gompertz")).at({"b": 1, "eta": 2}, digits=50).risk_improvement
     ),
     "`third_order` (gamma)": lambda: derive(ig.load("gamma")).third_order,
+    "`lambdify` of the extreme-value bias, first call, at 100,000 shapes": lambda: derive(
+        ig.load("gev")
+    ).lambdify("bias")(0, 1, np.linspace(-0.3, 0.5, 100_000)),
     "every formula and the LaTeX report (Weibull)": lambda: derive(ig.load("weibull")).latex(),
     "every formula and the LaTeX report (extreme-value)": lambda: derive(ig.load("gev")).latex(),
 }

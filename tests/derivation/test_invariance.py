@@ -27,13 +27,18 @@ across_the_catalogue = pytest.mark.parametrize(
 def seeded_point(name):
     """Return a point, other than the one at which the formulas were checked, well inside their conditions."""
     model = ig.load(name)
-    condition = ig.derive(model).conditions["risk_improvement"]
-    points = [outside_variables(model, point) for point in islice(probes(model, 0.4), 3, 40)]
-    points = [
-        p
-        for p in points
-        if evaluate([condition], balls({s: v - sp.Rational(1, 10) for s, v in p.items()}))[0]
-    ]
+    derivation = ig.derive(model)
+    condition = (
+        derivation.conditions["risk_improvement"] if derivation.engine.formula("metric").closed else sp.true
+    )
+    for spread in (0.4, 1):
+        points = [
+            p
+            for p in (outside_variables(model, point) for point in islice(probes(model, spread), 3, 40))
+            if evaluate([condition], balls({s: v - sp.Rational(1, 10) for s, v in p.items()}))[0]
+        ]
+        if points:
+            break
     return random.Random(name).choice(points)
 
 
