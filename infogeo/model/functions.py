@@ -9,7 +9,7 @@ import sympy as sp
 from flint import arb
 from scipy import special
 
-from infogeo.model.special import balls, gamma, reaches, series
+from infogeo.model.special import balls, bessel, gamma, reaches, series
 from infogeo.model.special.classes import (
     SUBCLASSES,
     hyp0f1,
@@ -103,7 +103,7 @@ FUNCTIONS = (
     Function(("erfinv",), sp.erfinv, arb.erfinv, special.erfinv),
     Function(("Phi", "Φ"), lambda z: sp.erfc(-z / sp.sqrt(2)) / 2),
     Function(("besseli",), sp.besseli, lambda order, z: z.bessel_i(order), special.iv, (2,)),
-    Function(("besselk",), sp.besselk, balls.bessel_k, special.kv, (2,)),
+    Function(("besselk",), sp.besselk, balls.bessel_k, bessel.bessel_k, (2,)),
     Function(("zeta",), sp.zeta, arb.zeta, None, (1, 2), 200, Special(special.zeta, reaches.ZETA)),
     _special(
         ("lowergamma",), lowergamma, balls.lower_gamma, 2, gamma.log_lower_gamma, reaches.LOWER_GAMMA,

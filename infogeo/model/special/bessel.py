@@ -51,3 +51,11 @@ def log_kve(order: Any, z: Any) -> Any:
     small -= z**2 / (4 * np.maximum(np.abs(order) - 1, 1))
     middle = np.where(z < 1e-4, small, _debye(order, z, -1) + np.log(np.pi) + z)
     return np.where(np.isfinite(value), value, np.where(z > 1e8, large, middle))
+
+
+def bessel_k(order: Any, z: Any) -> Any:
+    """SciPy's overflows a few powers of ten early."""
+    value = special.kv(order, z)
+    return (
+        np.where(np.isinf(value), np.exp(log_kve(order, z) - z), value) if np.any(np.isinf(value)) else value
+    )
