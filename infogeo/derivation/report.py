@@ -27,7 +27,7 @@ from infogeo.errors import ArgumentError, IrregularModelError, LimitError, Preci
 from infogeo.expectation.checked import replaced
 from infogeo.latex import Formula, Section, components, document, notebook
 from infogeo.latex.formulas import as_matrix, independent
-from infogeo.latex.nodes import Mean, rebuilt, size
+from infogeo.latex.nodes import Mean, nodes, rebuilt, size
 from infogeo.latex.pages import page_counts
 from infogeo.latex.text import italic
 from infogeo.model import Model
@@ -41,6 +41,7 @@ _TENSORS = ("score", "metric", "skewness", "e_connection", "m_connection", "cumu
 # In symbols and numbers: one entry of a derived quantity that is multiplied out, all of it, and a tensor.
 _SHORT_ENTRY, _SHORT_QUANTITY, _LONGEST_TENSOR = 60, 130, 2500
 _FEW_PAGES, _ALL_PAGES = 2.8, 5.6  # for two sections and for the whole report, with up to three parameters
+_BRIEF = 120  # distinct parts, in all the formulas
 _ABSENT = (IrregularModelError, LimitError, PrecisionError, UnsupportedError)
 
 
@@ -236,6 +237,12 @@ def indices(model: Model, parts: Iterable[Section]) -> str:
     return f"{opening} = ({', '.join(map(italic, model.parameters))}), and one that is repeated is summed."
 
 
+def _is_brief(found: Mapping[str, Section]) -> bool:
+    """Tell, without setting them, whether the formulas are sure to fit."""
+    exact = [f.expr for section in found.values() for f in section.formulas if not f.is_text]
+    return len(nodes(exact, lambda _: False)) < _BRIEF
+
+
 def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
     """Return the model and the named quantities, with the reason for any that is left out."""
     writer, whole = _Writer(derivation), set(names) >= set(REPORTED)
@@ -244,8 +251,7 @@ def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
     room = (
         min(_ALL_PAGES, _FEW_PAGES * max(len(asked) / 2, 1)) * max(len(writer.model.parameters) / 3, 1) ** 3
     )
-    while True:
-        found = writer.sections(asked)
+    while not _is_brief(found := writer.sections(asked)):
         pages = dict(zip(["", *found], page_counts([opening, *found.values()]), strict=True))
         # A tensor that is asked for by name is listed to the last, and so is the metric.
         listed = [name for name in found if name in _TENSORS and pages[name] > 0.2 and writer.listed(name)]
