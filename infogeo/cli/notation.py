@@ -16,7 +16,9 @@ from infogeo.model.named_integrals import IntegralCall
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_FUNCTIONS = {"gamma": "Γ", "loggamma": "log Γ", "zeta": "ζ", "beta": "B"}
+_FUNCTIONS = {"gamma": "Γ", "loggamma": "log Γ", "zeta": "ζ", "beta": "B", "polylog": "Li", "lerchphi": "Φ"}
+_FUNCTIONS |= {"uppergamma": "Γ", "lowergamma": "γ", "besselk": "K", "besseli": "I", "regularized_beta": "I"}
+_FUNCTIONS |= {"expint": "E"}
 _SAMPLE = {"sbar": "s̄", "kbar": "k̄₂"}
 _SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
 _FROM_LATEX: list[tuple[str, Any]] = [

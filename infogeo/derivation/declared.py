@@ -23,7 +23,7 @@ _LEGEND = {
     "besseli": "I is the modified Bessel function of the first kind",
     "polylog": "Li is the polylogarithm",
     "lerchphi": "Φ is Lerch's function",
-    "expint": "E with a subscript is the exponential integral",
+    "expint": "E of an order and an argument is the exponential integral",
     "uppergamma": "Γ of two arguments is the upper incomplete gamma function",
     "lowergamma": "γ of two arguments is the lower incomplete gamma function",
     "regularized_beta": "I of three arguments is the regularised incomplete beta function",

@@ -79,16 +79,9 @@ def test_the_bias_agrees_to_six_digits(key):
         "bias" if derivation.has("bias") else "metric",
         (*model.parameter_symbols, *model.constant_symbols),
     )
-    inside = (p for p in islice(probes(model, 0.3), 40) if derivation.conditions[name].xreplace(p) is sp.true)
-    first = {
-        symbol.name: float(value)
-        for point in islice(inside, 1)
-        for symbol, value in zip(symbols, map(point.get, symbols), strict=True)
-    }
-    if (
-        key == "three_parameter_weibull"
-    ):  # its moments need a shape above 3, which no formula of integrals states
-        first["k"] = 6.5
+    points = (point for spread in (0.3, 1) for point in islice(probes(model, spread), 40))
+    inside = next(point for point in points if derivation.conditions[name].xreplace(point) is sp.true)
+    first = {symbol.name: float(inside[symbol]) for symbol in symbols}
     check(derivation, name, [first, *(first | change for change in POLES.get(key, []))])
 
 

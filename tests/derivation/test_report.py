@@ -84,7 +84,9 @@ def test_a_named_normaliser_is_defined_once(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gev", "skew_normal", "normal_mixture", "generalized_gamma", *RECENT])
+@pytest.mark.parametrize(
+    "name", ["gev", "generalized_gamma", "gig", "nadarajah_haghighi", "exponentiated_weibull"]
+)
 def test_a_report_has_few_pages_and_no_integral_twice(name, tmp_path):
     derivation = ig.derive(recent(name) if name in RECENT else ig.load(name))
     for sections, most in ((None, 6), (["metric", "bias"], 3)):

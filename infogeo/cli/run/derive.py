@@ -34,7 +34,7 @@ _MODES = {
 }
 _OPTIONS = {*chain(_MODES, *_MODES.values(), _ASKING, ("digits", "everything", "third_order"))}
 _PATH_POINTS = 11
-_LONGEST = 400  # symbols and numbers in an estimate's bias or variance that is multiplied out
+_LONGEST = 150  # symbols and numbers in an estimate's bias or variance that is multiplied out
 
 
 def _flag(option: str) -> str:
