@@ -21,6 +21,7 @@ def test_the_censored_exponential_has_its_formulas():
     assert "censored at" in derivation.latex()
 
 
+@pytest.mark.slow
 def test_a_number_and_a_symbol_give_the_same_and_a_far_limit_gives_no_censoring():
     weibull, point = ig.load("weibull"), {"k": 2, "s": 1}
     by_symbol = ig.derive(weibull, censored_at="c")

@@ -26,7 +26,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.slow] * (case in ("a mixture", "an integral"))) for case in CASES],
+)
 def test_rows_agree_with_single_points(case):
     model, parameters = CASES[case]
     found = tensors(model)(parameters, {})

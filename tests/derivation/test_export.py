@@ -85,20 +85,14 @@ def test_the_bias_agrees_to_six_digits(key):
     check(derivation, name, [first, *(first | change for change in POLES.get(key, []))])
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "inverse_metric",
-        "e_connection",
-        "jeffreys_prior",
-        pytest.param("risk_improvement", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["inverse_metric", "e_connection", "jeffreys_prior", "risk_improvement"])
 def test_other_quantities_agree_at_a_removable_pole(name):
     points = [{"mu": 1, "sigma": 2} | change for change in POLES["generalized_extreme_value"]]
     check(ig.derive(ig.load("gev")), name, points)
 
 
+@pytest.mark.slow
 def test_a_pole_that_moves_with_another_parameter_is_bridged():
     model = ig.Model(
         "(b - a)*exp(-(a + x*(b - a)))/(exp(-a) - exp(-b))",
@@ -109,6 +103,7 @@ def test_a_pole_that_moves_with_another_parameter_is_bridged():
     check(ig.derive(model), "bias", [{"a": 2, "b": 2.0001}, {"a": 2, "b": 2.3}])
 
 
+@pytest.mark.slow
 def test_an_integral_is_found_at_any_location_and_scale():
     check(
         ig.derive(ig.load("skew_normal")),

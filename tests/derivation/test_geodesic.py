@@ -36,6 +36,7 @@ def test_a_model_with_a_kink_has_a_distance_and_no_other_geodesics():
         laplace.geodesic(*ends, alpha=1)
 
 
+@pytest.mark.slow
 def test_a_distance_by_quadrature_is_the_same_in_other_parameters():
     by_mean = ig.Model(
         "gamma(x + r)/(gamma(r)*x!)*(r/(r + m))^r*(m/(r + m))^x",

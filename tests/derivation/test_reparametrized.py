@@ -29,7 +29,7 @@ def pair(name, formula, text, seed):
     return at, changed, {first: old[first], "m": at.quantity(text).value}
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("name", "formula", "text"), CHANGES)
 def test_a_quantitys_bias_is_that_of_the_reparametrised_model_and_scalars_stay(name, formula, text, seed):
     old, changed, values = pair(name, formula, text, seed)
