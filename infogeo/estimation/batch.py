@@ -1,6 +1,6 @@
-"""Fits of many samples at once, each climbed from one common point.
+"""Fits of many samples at once, each by Newton's method from one common point.
 
-Nearly all reach their maximum at once. The rest get further ascents, each meant for one way of missing it.
+Nearly all reach their maximum at once. The rest get further runs, each meant for one way of missing it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infogeo.estimation.continuation import correlation, is_concave, local_maxima, whitened
+from infogeo.estimation.continuation import correlation, for_ridge, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
@@ -21,6 +21,7 @@ from infogeo.model.structure import is_smooth
 
 _CLOSE_BY = 30  # standard errors
 _NARROW = 30  # times as long as wide
+_SAME_HEIGHT = 1e-3  # above the gain and the rounding error that are left at a maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Fits:
     estimates: np.ndarray  # NaN where there is no maximum
     interior: np.ndarray  # a verified maximum
     boundary: np.ndarray  # a limit toward an edge of the parameter space
-    scores: np.ndarray  # the gradient at the common start, in the frame's coordinates
+    scores: np.ndarray  # the gradient at the common start, in the objective's basis
 
 
 class _Retry(NamedTuple):
@@ -38,13 +39,14 @@ class _Retry(NamedTuple):
     starts: np.ndarray
     samples: np.ndarray
     options: Options
-    worst: Status = Status.LEVELS_OFF  # of the verdicts that are taken
+    worst: Status = Status.LEVELS_OFF  # of the statuses that are taken
+    slack: float = 0.0  # how far below a supposed limit a maximum may be, and still replace it
 
 
 def _retries(
     model: Model, objective: Objective, origin: np.ndarray, options: Options, best: Iterates
 ) -> Iterator[_Retry]:
-    """Yield further ascents, for the samples that still need them as `best` is brought up to date."""
+    """Yield further runs, for the samples that still need them as `best` is brought up to date."""
     points, statuses, basis = best.points, best.statuses, objective.whitening.basis
 
     def steps_away(samples: np.ndarray) -> np.ndarray:
@@ -53,11 +55,13 @@ def _retries(
     def errors_away(samples: np.ndarray) -> np.ndarray:
         return np.linalg.norm(np.linalg.solve(basis, points[:, samples] - origin), axis=0)
 
-    # Straight steps only crawl along a narrow ridge that is curved, as that of a Weibull's rate and shape is.
+    # Straight steps gain little along a narrow, curved ridge, such as that of a Weibull's rate and shape.
     if is_smooth(base_of(model)) and correlation(basis) > _NARROW:
         longest = np.maximum(options.longest_steps, np.linalg.norm(basis, axis=1))
         along = replace(options, longest_steps=longest, corrections=4, iterations=60, whitened=False)
-        yield _Retry(objective, origin, np.flatnonzero(statuses), along, Status.MAXIMUM)
+        yield _Retry(
+            for_ridge(objective), origin, np.flatnonzero(statuses), along, Status.MAXIMUM, _SAME_HEIGHT
+        )
 
     if not is_concave(model):
         # A long step can pass over a local maximum, and the start itself may be a removable singularity.
@@ -84,18 +88,18 @@ def _retries(
             starts = np.where(on_line, ends + beyond * (ends - origin), others)
             yield _Retry(objective, starts, near, brief, Status.MAXIMUM)
 
-    # Without its outlier a resample can have another scale altogether, for which the frame is no use.
+    # Without its outlier a resample can have another scale altogether, for which the basis is no use.
     far = np.flatnonzero((statuses == Status.NO_MAXIMUM) | (statuses == Status.IMPRECISE))
     far = far[steps_away(far) > 3]
-    unframed = objective.with_whitening(basis=np.eye(len(origin)))
+    unwhitened = objective.with_whitening(basis=np.eye(len(origin)))
     yield _Retry(
-        unframed, points[:, far], far, replace(options, whitened=False, iterations=30), Status.MAXIMUM
+        unwhitened, points[:, far], far, replace(options, whitened=False, iterations=30), Status.MAXIMUM
     )
 
 
 @np.errstate(all="ignore")
 def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int) -> Fits:
-    """Fit the samples of a likelihood whose frame is about white at `start`."""
+    """Fit the samples of an objective whose basis about whitens it at `start`."""
     coordinates, samples, origin = unconstrained(model), np.arange(count), start[:, None]
     options = Options(coordinates.longest_steps, farthest=16, whitened=True)
     first = objective.evaluate(origin, samples)
@@ -103,7 +107,9 @@ def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int)
     for retry in _retries(model, objective, origin, options, best) if best.statuses.any() else ():
         if len(chosen := retry.samples):
             new = local_maxima(model, retry.objective, retry.starts, chosen, retry.options)
-            higher = (best.statuses[chosen] > Status.LEVELS_OFF) | (new.values > best.values[chosen])
+            higher = (best.statuses[chosen] > Status.LEVELS_OFF) | (
+                new.values > best.values[chosen] - retry.slack
+            )
             better = higher & (new.statuses <= retry.worst)
             for old, found in zip(best, new, strict=True):
                 old[..., chosen[better]] = found[..., better]

@@ -1,7 +1,7 @@
 """The fits of the two bootstraps.
 
-Where the likelihood levels off toward an edge of the parameter space, the limit that the ascent reaches is
-kept. A resample with no maximum of either kind is drawn again.
+Where the likelihood levels off toward an edge of the parameter space, the limit that Newton's method reaches
+is kept. A resample with no maximum of either kind is drawn again.
 """
 
 from collections.abc import Callable
@@ -19,8 +19,8 @@ from infogeo.estimation import resample_counts
 from infogeo.estimation.batch import fit_batch
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
-from infogeo.estimation.search import doubles_suffice
 from infogeo.estimation.simulation import simulator
+from infogeo.estimation.verification import doubles_suffice
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective, Whitening
 from infogeo.likelihood.observations import Observations
@@ -92,10 +92,10 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
             hopeless = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
             if hopeless or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
                 raise FitError(
-                    f"{redrawn / (redrawn + kept):.0%} of the resamples have no maximum of the likelihood. "
-                    f"Past one half, the rest no longer stand for the data: {fit.size} rows are too few, or "
-                    "too alike, to resample under this model. Use the plug-in or an expansion, or a model "
-                    "with fewer parameters."
+                    f"no maximum of the likelihood was found for {redrawn / (redrawn + kept):.0%} of the "
+                    f"resamples. Past one half, the rest no longer stand for the data: {fit.size} rows are "
+                    "too few, or too alike, to resample under this model. Use the plug-in or an expansion, "
+                    "or a model with fewer parameters."
                 )
     return Resamples(estimates, scores, boundary, int(redrawn))
 

@@ -1,8 +1,9 @@
-"""The ascent that suits a model: plain, or through ever sharper stand-ins for kinks and edges."""
+"""Newton's method as a model needs it: plain, or by continuation in the smoothing of kinks and edges."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import rq
 
 from infogeo.estimation.newton import Iterates, Options, Status, curvatures, newton
 from infogeo.estimation.step import whitening_basis
@@ -16,6 +17,12 @@ from infogeo.model.structure import is_smooth, moving_conditions
 
 _SMOOTHING_WIDTHS = 10.0 ** -np.arange(1, 7)
 WIDEST_SMOOTHING = float(_SMOOTHING_WIDTHS[0])
+_RECEDING = 1.5  # a move in a logarithm, as the width falls by the last factor of 100, that shows a limit
+
+
+def widths_below(most: float) -> list[float]:
+    """Return the smoothing widths of a continuation, falling. The last three are always among them."""
+    return [width for width in _SMOOTHING_WIDTHS if width <= max(most, _SMOOTHING_WIDTHS[-3])]
 
 
 def is_concave(model: Model) -> bool:
@@ -28,7 +35,7 @@ def is_concave(model: Model) -> bool:
 
 @np.errstate(all="ignore")
 def whitened(objective: Objective, point: np.ndarray, samples: np.ndarray | None = None) -> Objective:
-    """Return the likelihood in a frame that makes its mean curvature at the point the identity."""
+    """Return the objective in a basis that makes its mean curvature at the point the identity."""
     objective = objective.with_whitening(smoothing_width=WIDEST_SMOOTHING)
     for _ in range(3):
         curvature = -objective.evaluate(point[:, None], samples).hessian.mean(axis=-1)
@@ -43,8 +50,16 @@ def whitened(objective: Objective, point: np.ndarray, samples: np.ndarray | None
     return objective
 
 
+def for_ridge(objective: Objective) -> Objective:
+    """Return the objective in the triangular basis that whitens alike.
+
+    Where a narrow ridge has turned, the condition of its Hessian is the square root of that in another basis.
+    """
+    return objective.with_whitening(basis=rq(objective.whitening.basis, mode="r", check_finite=False))
+
+
 def correlation(basis: np.ndarray) -> float:
-    """Return how many times longer than wide the likelihood's summit is, in no particular unit."""
+    """Return how many times longer than wide the likelihood's peak is, in no particular unit."""
     return float(np.linalg.cond(basis / np.abs(basis).max(axis=1, keepdims=True)))
 
 
@@ -73,7 +88,7 @@ def local_maxima(
     options: Options,
     first: Derivatives | None = None,
 ) -> Iterates:
-    """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
+    """Maximise each sample from its column of `start`, or the only one, with the derivatives `first`."""
     if not is_smooth(base_of(model)):
         return _by_continuation(objective, start, samples, options)
     iterates = newton(objective, start, samples, options, first)
@@ -88,43 +103,39 @@ def local_maxima(
 def _by_continuation(
     objective: Objective, start: np.ndarray, samples: np.ndarray, options: Options
 ) -> Iterates:
-    """Follow the maximum of a softened likelihood as the softness falls, and extrapolate to none."""
+    """Follow the maximum of a smoothed likelihood as the smoothing width falls, and extrapolate to zero."""
+    first, *widths = widths_below(options.smoothing)
     points, values, statuses = newton(
-        objective.with_whitening(smoothing_width=WIDEST_SMOOTHING), start, samples, options
+        objective.with_whitening(smoothing_width=first), start, samples, options
     )
-    drift, rise = np.zeros_like(points), np.zeros_like(values)
-    for smoothing_width in _SMOOTHING_WIDTHS[1:]:
+    drift, rise, earlier = np.zeros_like(points), np.zeros_like(values), points.copy()
+    for width in widths:
         live = np.flatnonzero(statuses <= Status.LEVELS_OFF)
         if not len(live):
             break
         fine = replace(
             options,
-            tolerance=options.tolerance * smoothing_width,
-            level=options.level * smoothing_width,
+            tolerance=options.tolerance * width,
+            level=options.level * width,
             whitened=False,
         )
-        iterates = newton(
-            objective.with_whitening(smoothing_width=smoothing_width),
-            (points + drift / 10)[:, live],
-            samples[live],
-            fine,
-        )
-        lost = iterates.values == -np.inf  # the forecast crossed an edge
+        if width == _SMOOTHING_WIDTHS[-2]:
+            earlier = points.copy()
+        smoothed = objective.with_whitening(smoothing_width=width)
+        iterates = newton(smoothed, (points + drift / 10)[:, live], samples[live], fine)
+        lost = iterates.values == -np.inf  # the extrapolation crossed an edge
         if lost.any():
-            again = newton(
-                objective.with_whitening(smoothing_width=smoothing_width),
-                points[:, live[lost]],
-                samples[live[lost]],
-                fine,
-            )
+            again = newton(smoothed, points[:, live[lost]], samples[live[lost]], fine)
             iterates.points[:, lost], iterates.values[lost], iterates.statuses[lost] = again
         drift[:, live] = (iterates.points - points[:, live]) * (iterates.statuses == Status.MAXIMUM)
         rise[live] = iterates.values - values[live]
         points[:, live], values[live] = iterates.points, iterates.values
-        if (
-            smoothing_width >= 1e-3
-        ):  # beyond, the top of a flat stretch is lost in rounding, which does no harm
+        if width >= 1e-3:  # beyond, the maximum of a flat stretch is lost in rounding, which does no harm
             statuses[live] = iterates.statuses
+    # Toward an edge, a logarithmic coordinate follows the logarithm of the width, and never settles.
+    logarithmic = np.isfinite(options.longest_steps)[:, None]
+    receding = (logarithmic & (np.abs(points - earlier) > _RECEDING)).any(axis=0)
+    statuses[receding & (statuses == Status.MAXIMUM)] = Status.LEVELS_OFF
     statuses[~(np.abs(rise) < 1e-3 * objective.size)] = Status.NO_MAXIMUM
     closer = points + drift * (0.999 / 9)
     sharp = objective.with_whitening(smoothing_width=_SMOOTHING_WIDTHS[-1] / 1e3)

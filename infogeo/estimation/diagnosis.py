@@ -1,4 +1,4 @@
-"""Why a sample has no maximum of the likelihood, in terms of its parameters."""
+"""Why the search found no maximum of the likelihood, in terms of its parameters."""
 
 import numpy as np
 import sympy as sp
@@ -9,22 +9,23 @@ from infogeo.estimation.newton import Iterates, Status
 from infogeo.estimation.step import spectrum, whitening_basis
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import is_smooth
 
 _NULL = 1e-12
 _FAR = 4.0  # in a logarithmic coordinate
 
 
 def unidentified_parameters(
-    likelihood: Likelihood, starts: np.ndarray, end: np.ndarray, levelled: bool
+    likelihood: Likelihood, starts: np.ndarray, end: np.ndarray, at_limit: bool
 ) -> list[str]:
     """Return the parameters that can change together without changing the likelihood of any row."""
     objective, rows = (
         likelihood.objective(starts[:, 0]).with_whitening(smoothing_width=WIDEST_SMOOTHING),
         likelihood.distinct.rows,
     )
-    if rows <= len(end):  # so few rows always leave a way free at first order
+    if rows <= len(end):  # so few rows always leave a direction free at first order
         curvatures, _ = spectrum(objective.evaluate(end[:, None]).hessian[..., 0])
-        if not levelled or np.abs(curvatures).min() > 1e-5:
+        if not at_limit or np.abs(curvatures).min() > 1e-5:
             return []
     involved = np.ones(len(end), dtype=bool)
     for start in starts.T[:: -(-starts.shape[1] // 6)]:
@@ -35,16 +36,16 @@ def unidentified_parameters(
     return [name for name, free in zip(likelihood.model.parameters, involved, strict=True) if free]
 
 
-def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, levelled: bool) -> list[str]:
-    """Return where each parameter that runs away is going."""
+def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, at_limit: bool) -> list[str]:
+    """Return where each parameter that diverges is going."""
     coordinates = unconstrained(likelihood.model)
     on_line = np.array([kind == "line" for kind in coordinates.kinds])
     logarithmic = ~on_line & np.array([kind != "angle" for kind in coordinates.kinds])
-    way = end - start
-    running = (logarithmic & (np.abs(way) > _FAR)) | (
+    change = end - start
+    diverging = (logarithmic & (np.abs(change) > _FAR)) | (
         on_line & (np.abs(end) > 1e3 * np.abs(start)) & (start != 0)
     )
-    if levelled:
+    if at_limit and (is_smooth(likelihood.base) or not diverging.any()):
         local = (
             likelihood.objective(start)
             .with_whitening(smoothing_width=WIDEST_SMOOTHING)
@@ -52,14 +53,14 @@ def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, level
         )
         basis = whitening_basis(-local.hessian[..., 0])
         step = basis @ basis.T @ local.gradient[:, 0]
-        pace = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
-        moving = (pace > 0.2 * pace.max()) & (pace > 1e-3)
-        way = np.where(running, way, np.where(on_line, end, step))
-        running = moving if moving.any() else running
+        speed = np.nan_to_num(np.abs(step) / np.where(on_line, np.abs(end), 1.0))
+        moving = (speed > 0.2 * speed.max()) & (speed > 1e-3)
+        change = np.where(diverging, change, np.where(on_line, end, step))
+        diverging = moving if moving.any() else diverging
     return [
         f"{name} → {_limit(domain.high if sign > 0 else domain.low)}"
         for (name, domain), sign, diverges in zip(
-            likelihood.model.parameters.items(), way, running, strict=True
+            likelihood.model.parameters.items(), change, diverging, strict=True
         )
         if diverges
     ]
@@ -70,38 +71,38 @@ def _limit(end: sp.Expr) -> str:
 
 
 def explain(likelihood: Likelihood, starts: np.ndarray, iterates: Iterates) -> FitError:
-    """Return the error for ascents from these starts, none of which ended at a maximum."""
+    """Return the error for the iterates from these starts, none of which ended at a maximum."""
     model = likelihood.model
     best = int(np.argmax(iterates.values + 0.1 * (iterates.statuses == Status.LEVELS_OFF)))
     start, end = starts[:, 0], iterates.points[:, best]
-    levelled = iterates.statuses[best] in (Status.LEVELS_OFF, Status.MAXIMUM)
+    at_limit = iterates.statuses[best] in (Status.LEVELS_OFF, Status.MAXIMUM)
     values = unconstrained(model).to_parameters(end)
     last = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.parameters, values, strict=True))
-    divergent = " and ".join(_divergent(likelihood, start, end, levelled))
-    if names := unidentified_parameters(likelihood, starts, end, levelled):
+    divergent = " and ".join(_divergent(likelihood, start, end, at_limit))
+    if names := unidentified_parameters(likelihood, starts, end, at_limit):
         return FitError(
             f"these data do not identify {', '.join(names)}: many values give the same likelihood. "
             "Remove a redundant parameter or covariate, set one with Model.fix, or use more varied data."
         )
-    if levelled:
+    if at_limit:
         where = f"as {divergent}" if divergent else f"near {last}"
         lower = np.any(
             (iterates.statuses == Status.MAXIMUM) & (iterates.values < iterates.values[best] - 1e-3)
         )
         return FitError(
-            f"the likelihood has no maximum: it levels off {where}. "
+            f"no maximum of the likelihood was found: it levels off {where}. "
             "Fit the model that is reached in that limit, set a parameter with Model.fix, or use more data."
             + " There is a lower local maximum, which start= can select."
             * int(lower)
         )
     if against_edge(model, likelihood.objective(start), end[:, None], np.zeros(1, dtype=int))[0]:
-        cause = f"it grows without bound as an end of the support closes on the data (last at {last})"
+        cause = f"it keeps growing as an end of the support closes on the data (last at {last})"
     else:
         cause = f"it keeps growing as {divergent}" if divergent else f"it was still growing at {last}"
         cause += ", as far as rounding error lets it be followed" * int(
             iterates.statuses[best] == Status.IMPRECISE
         )
     return FitError(
-        f"the likelihood has no maximum: {cause}. The data are too few or too alike for this model: set a "
-        "parameter with Model.fix, choose another model, or use more data."
+        f"no maximum of the likelihood was found: {cause}. The data may be too few or too alike for this "
+        "model: set a parameter with Model.fix, choose another model, or use more data."
     )

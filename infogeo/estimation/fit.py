@@ -11,21 +11,24 @@ from infogeo.arguments.scalars import read_only
 from infogeo.errors import InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.intervals import confidence_intervals
+from infogeo.estimation.members import extreme_members
 from infogeo.estimation.posterior import Posterior, posterior
 from infogeo.estimation.quantity import Quantity, quantities
-from infogeo.estimation.search import Maximum
+from infogeo.estimation.verification import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.arithmetic import exact
 from infogeo.model.quantities import QUANTILE
-from infogeo.model.structure import hard_boundaries, kinks
+from infogeo.model.structure import hard_boundaries, kinks, score_is_lipschitz
 from infogeo.results import by_fields, figures
 from infogeo.theory import misspecification
 
 _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
 _DIFFERENCE = 2e-3  # in standard errors
+_SHARP = 1e-6  # a smoothing width that changes no derivative but at a kink itself
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,10 +112,9 @@ class Fit(Inference):
 
     def regular(self, what: str) -> tuple[Maximum, np.ndarray]:
         self._require_interior(what)
-        at_kinks = kinks(self.likelihood.base)
-        return self.maximum, np.linalg.inv(self._information_at_kinks) if at_kinks else np.eye(
-            len(self.estimate)
-        )
+        if kinks(self.likelihood.base):
+            return self.maximum, np.linalg.inv(self._information_at_kinks)
+        return self.maximum, np.eye(len(self.estimate))
 
     def value(self, quantity: str, given: Any = None, *, bias_corrected: bool = False) -> Any:
         """Return a quantity at the estimate, or with its bias of order 1/N taken off.
@@ -173,19 +175,29 @@ class Fit(Inference):
     @cached_property
     def robust_covariance(self) -> np.ndarray:
         """The sandwich s̄/N, which holds when the model is wrong."""
-        self._require_smooth("the sandwich covariance")
-        scores = self._scores(self.maximum.point) * np.sqrt(self.likelihood.distinct.weights)
-        return read_only(self.root @ (scores @ scores.T) @ self.root.T)
+        self._require_interior("the sandwich covariance")
+        objective, point, rows = self.objective, self.maximum.point, self.likelihood.distinct
+        left = self.root
+        if kinks(base := self.likelihood.base):
+            members = extreme_members(self.likelihood, point)
+            values = {name: rows.columns[name][0] for name in base.variables}
+            points = (
+                {base.symbols[name]: exact(float(v)) for name, v in (each | values).items()}
+                for each in members
+            )
+            if not all(score_is_lipschitz(base, each) for each in points):
+                self._require_smooth("the sandwich covariance")
+            objective = objective.with_whitening(smoothing_width=_SHARP)
+            left = left @ np.linalg.inv(-objective.evaluate(point[:, None]).hessian[..., 0])
+        scores = left @ objective.scores(point, rows.rows) * np.sqrt(rows.weights)
+        return read_only(scores @ scores.T)
 
     @cached_property
     def sample_bias(self) -> np.ndarray:
         """The sample's own k̄₂: the mean of the resampled estimates is about ω̂ + k̄₂/N."""
         self._require_smooth("the bias")
-        coordinates, (point, basis), size = (
-            unconstrained(self.model),
-            (self.maximum.point, self.maximum.basis),
-            self.size,
-        )
+        coordinates, size = unconstrained(self.model), self.size
+        point, basis = self.maximum.point, self.maximum.basis
         scores = self._scores(point)
         weighted = scores * self.likelihood.distinct.weights
         connection, third, bends = [], [], []
@@ -214,22 +226,33 @@ class Fit(Inference):
     @property
     def _bias(self) -> np.ndarray:
         self._require_smooth("the bias")
-        if not self.observations.complete:
+        if not self.observations.complete and self._stopping_time is None:
             raise UnsupportedError(
                 "the bias of a censored or truncated fit depends on how the censoring or truncation came "
-                "about, which the data do not say. The nonparametric bootstrap's estimates show it instead."
+                "about, which the data do not say unless all were stopped at one time. The nonparametric "
+                "bootstrap's estimates show it instead."
             )
         if self.likelihood.base is not self.model:
             return self.root @ self._by_chain_rule(False)[1]
         return np.asarray(self.geometry.bias, dtype=float) / self.size
 
+    @cached_property
+    def _stopping_time(self) -> float | None:
+        """The one time at which every censored row was stopped, if no row was followed beyond it."""
+        seen = self.observations
+        if seen.limits is None or seen.truncation is not None:
+            return None
+        (lower, upper), last = seen.limits[:, seen.censored], seen.limits[0].max()
+        return float(last) if np.all((lower == last) & (upper == np.inf)) else None
+
     def _by_chain_rule(self, metric_only: bool) -> tuple[np.ndarray, np.ndarray]:
+        from infogeo.derivation.censoring import censored, limit_of
         from infogeo.derivation.linked import information_and_bias
 
-        rows = self.likelihood.distinct
-        found = information_and_bias(
-            self.model, rows.columns, rows.weights, self.estimate, self.root, metric_only
-        )
+        model, rows = self.model, self.likelihood.distinct
+        if self._stopping_time is not None:
+            model = censored(model, limit_of(model, self._stopping_time))
+        found = information_and_bias(model, rows.columns, rows.weights, self.estimate, self.root, metric_only)
         if not np.isfinite(found[not metric_only]).all():
             raise IrregularModelError(
                 f"the {'information' if metric_only else 'bias'} diverges at the estimate, in some row."
@@ -280,20 +303,21 @@ class Fit(Inference):
     def _information_at_kinks(self) -> np.ndarray:
         if self.observations.complete:
             return self.white_metric
-        scores = self.objective.with_whitening(smoothing_width=1e-6).scores(
+        scores = self.objective.with_whitening(smoothing_width=_SHARP).scores(
             self.maximum.point, self.likelihood.distinct.rows
         )
         return (scores * self.likelihood.distinct.weights) @ scores.T
 
     @cached_property
     def geometry(self) -> Any:
-        """The model's geometry at the estimate, with the sample's covariates as the design."""
+        """The model's geometry at the estimate, with the sample's covariates and its stopping time."""
         from infogeo.derivation.derivation import derive_weighted
 
         model, columns = self.model, self.observations.columns
         if model.constants and model is self.likelihood.base:  # read from the data, they are covariates
             model = model.redeclared(constants={}, covariates={**model.constants, **model.covariates})
-        return derive_weighted(model, columns, self.observations.counts).at(self.parameters)
+        found = derive_weighted(model, columns, self.observations.counts, censored_at=self._stopping_time)
+        return found.at(self.parameters)
 
     def _require_interior(self, what: str) -> None:
         if edges := hard_boundaries(self.likelihood.base):
@@ -317,9 +341,12 @@ class Fit(Inference):
     @property
     def notes(self) -> list[str]:
         """What a reader of the estimates must know."""
+        notes = []
         if (gap := self.maximum.shortfall) > 1e-3:
-            return [f"a local maximum: toward an edge of the parameters it levels off {gap:.2g} higher"]
-        return []
+            notes.append(f"a local maximum: toward an edge of the parameters it levels off {gap:.2g} higher")
+        if (gap := self.maximum.passed_over) > 1e-3:
+            notes.append(f"the local maximum of most posterior mass: a narrower one is {gap:.2g} higher")
+        return notes
 
     def estimate_lines(self) -> list[str]:
         errors = {} if hard_boundaries(self.likelihood.base) else self.standard_errors

@@ -1,6 +1,6 @@
-"""Newton's method on many log-likelihoods at once, with a verdict on each.
+"""Newton's method on many log-likelihoods at once, with a status for each.
 
-A step that does not climb is shortened, and a sample leaves the batch as soon as its verdict is known. At a
+A step that does not gain is shortened, and a sample leaves the batch as soon as its status is known. At a
 true maximum the gain that is left vanishes while the curvature settles. Where the likelihood levels off, both
 shrink together, by a factor of about e at each step: that tells the two apart without reference to any unit.
 """
@@ -21,15 +21,15 @@ _SPIKE = 1e12  # a curvature so far above the start's hides the slope in every o
 _VANISHED = 1e-7  # a curvature so far below the start's is a limit, at which the slope has rounded to zero
 _MOST_REJECTIONS = 20
 _LEVEL_STEPS = 3  # level steps in a row that show a limit
-_ROUTINE = 6  # so many iterations need none of the tests for a walk that has gone astray
+_ROUTINE = 6  # so many iterations need none of the tests for divergence
 
 
 class Status(IntEnum):
     MAXIMUM = 0
     LEVELS_OFF = 1  # toward an edge of the parameter space
-    NO_MAXIMUM = 2  # it grows without bound, or was still growing
+    NO_MAXIMUM = 2  # it was still growing
     UNIDENTIFIED = 3
-    IMPRECISE = 4  # rounding error hides the way on
+    IMPRECISE = 4  # rounding error exceeds what is left to gain
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,14 @@ class Options:
     """A gain is the squared distance to the maximum, in standard errors."""
 
     longest_steps: np.ndarray
-    tolerance: float = (
-        3e-5  # on the gain; one more step is then taken, which leaves a fraction of this distance
-    )
+    tolerance: float = 3e-5  # on the gain; one more step is then taken
     level: float = 1e-5  # the gain below which the likelihood may count as level
     iterations: int = 80
     radius: float = np.inf  # the longest step, in standard errors
-    farthest: float = np.inf  # the longest way from the start, in longest steps
-    whitened: bool = False  # whether the frame makes the curvature about 1, so that rank can be read off
+    farthest: float = np.inf  # the greatest distance from the start, in longest steps
+    whitened: bool = False  # whether the basis makes the curvature about 1, so that rank can be read off
     corrections: int = 0  # moves back onto a curved ridge, which a straight step leaves
+    smoothing: float = np.inf  # the greatest width to which a kink may be smoothed
 
 
 class Iterates(NamedTuple):
@@ -55,7 +54,7 @@ class Iterates(NamedTuple):
 
 
 class _Iterate(NamedTuple):
-    """What is known at each walk's last accepted point."""
+    """What is known at each sample's last accepted point."""
 
     point: np.ndarray
     value: np.ndarray
@@ -65,16 +64,16 @@ class _Iterate(NamedTuple):
     log_determinant: np.ndarray
     least: np.ndarray
     most: np.ndarray
-    best_ratio: np.ndarray  # at best, along the way
+    best_ratio: np.ndarray  # the greatest least/most of any iterate so far
 
 
 class _StepHistory(NamedTuple):
-    """What each walk has been doing."""
+    """How each sample's recent steps went."""
 
     length: np.ndarray  # the share of the step to try next
     rejections: np.ndarray  # in a row
     level_steps: np.ndarray  # steps in a row that were level
-    recent: np.ndarray  # a moving mean of the climbs
+    recent: np.ndarray  # a moving mean of the rises in value
 
 
 def curvatures(local: Derivatives, basis: np.ndarray) -> np.ndarray:
@@ -103,9 +102,9 @@ def _onto_ridge(
     """Return the points after Newton's step in the one coordinate that gains most, which crosses a ridge."""
     local, basis = objective.evaluate(points, samples), objective.whitening.basis
     slope = np.linalg.solve(basis.T, local.gradient)
-    way = slope / curvatures(local, basis)
-    best = np.arange(len(points))[:, None] == np.nan_to_num(slope * way).argmax(axis=0)
-    moved = points + np.where(best, np.clip(way, -longest, longest), 0)
+    step = slope / curvatures(local, basis)
+    best = np.arange(len(points))[:, None] == np.nan_to_num(slope * step).argmax(axis=0)
+    moved = points + np.where(best, np.clip(step, -longest, longest), 0)
     return np.where(
         objective.evaluate(moved, samples, False).value > local.value - 4 * local.noise, moved, points
     )
@@ -114,7 +113,7 @@ def _onto_ridge(
 def _updated(
     history: _StepHistory, old: _Iterate, new: _Iterate, taken: np.ndarray, options: Options
 ) -> _StepHistory:
-    """Return the habits after a trial."""
+    """Return the history after a trial."""
     rejections = (history.rejections + 1) * ~taken
     length = np.minimum(history.length * np.where(taken, 3, 0.3 ** (1 + rejections // 3)), 1)
     level = new.decrement < np.minimum(options.level, old.decrement) + 30 * new.noise
@@ -127,7 +126,7 @@ def _updated(
 def _statuses(
     here: _Iterate, history: _StepHistory, reached: np.ndarray, options: Options, largest_noise: float
 ) -> np.ndarray:
-    """Return the verdict that each walk would have if it ended now."""
+    """Return the status that each sample would have if it ended now."""
     lost_in_noise = here.decrement < np.maximum(np.minimum(1e3 * here.noise, 1e-2), 1e-4)
     slowing = (here.decrement < 0.1) & (history.recent < 0.02) & (history.rejections < _MOST_REJECTIONS)
     level = (history.level_steps >= _LEVEL_STEPS) | lost_in_noise | slowing
@@ -150,7 +149,7 @@ def newton(
     options: Options,
     first: Derivatives | None = None,
 ) -> Iterates:
-    """Climb each likelihood from its column of `start`, or the only one, where its jet is `first`."""
+    """Maximise each sample from its column of `start`, or the only one, with the derivatives `first`."""
     total, basis, longest = len(samples), objective.whitening.basis, options.longest_steps[:, None]
     origin = np.broadcast_to(start, (len(start), total))
     found = Iterates(origin.copy(), np.full(total, -np.inf), np.full(total, Status.NO_MAXIMUM.value))

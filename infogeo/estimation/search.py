@@ -1,70 +1,57 @@
-"""The search for a sample's maximum of the likelihood: many starts, a polish, and a test of the result."""
+"""The search for a sample's maximum of the likelihood: Newton's method from many starts, and a choice.
 
-from dataclasses import dataclass, replace
+Most likelihoods have one maximum, which the first few starts find. The search widens only on a sign of more.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.errors import FitError, PrecisionError
-from infogeo.estimation.continuation import WIDEST_SMOOTHING, correlation, is_concave, local_maxima, whitened
-from infogeo.estimation.diagnosis import explain, unidentified_parameters
-from infogeo.estimation.newton import NOISE_PER_ROW, Iterates, Options, Status, newton, spacing_error
-from infogeo.estimation.starts import starts
-from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.objective import Objective
-from infogeo.likelihood.observations import Observations
-from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model import Model
-from infogeo.model.linked import base_of
-from infogeo.model.structure import hard_boundaries, is_smooth, kinks
-from infogeo.results import by_fields, freeze
-
-_QUADRATIC_TOLERANCE = 2e-3  # the largest misfit in doubles
-_QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
-_LARGEST_SHORTFALL = (
-    1.5  # further below a limit than this, a local maximum often fits worse than the truth would
+from infogeo.errors import FitError
+from infogeo.estimation.continuation import (
+    correlation,
+    for_ridge,
+    is_concave,
+    local_maxima,
+    whitened,
+    widths_below,
 )
+from infogeo.estimation.diagnosis import explain, unidentified_parameters
+from infogeo.estimation.members import check_mass
+from infogeo.estimation.newton import Iterates, Options, Status, newton
+from infogeo.estimation.ranking import distinct, ranked, still_rising
+from infogeo.estimation.scan import other_peaks
+from infogeo.estimation.starts import starts, uncensored
+from infogeo.estimation.verification import Maximum, verified
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import is_mixture, is_smooth, kinks, moving_conditions
+
+# Further below a limit than this, a local maximum often fits worse than the truth would.
+_LARGEST_SHORTFALL = 1.5
 _ROWS_FOR_STARTS = 200
 _ROWS_FOR_SEARCH = 2000
-_MOST_EXTENDED_ROWS = 5000
+_MORE_STARTS = 48
+_MOST_SCANS, _MOST_CONTINUED = 4, 6  # rounds, and the points of each that are followed to a sharp kink
 
 
 class NoStartError(FitError):
     """The likelihood was zero at every point that was tried."""
 
 
-@dataclass(frozen=True)
-class Maximum:
-    """A point in the coordinates, and a basis in which the observed information there is the identity."""
-
-    point: np.ndarray
-    basis: np.ndarray
-    extended: bool = False  # whether doubles are too coarse for the derivatives there
-    interior_point: np.ndarray | None = (
-        None  # for a maximum on the support's edge, the point where the basis holds
-    )
-    shortfall: float = 0.0  # how much higher the likelihood levels off elsewhere
-
-    def __post_init__(self) -> None:
-        freeze(self)
-
-    __reduce__ = by_fields
-
-    @property
-    def origin(self) -> np.ndarray:
-        """Where the ascents of resamples begin."""
-        return self.point if self.interior_point is None else self.interior_point
+def _joined(*runs: Iterates) -> Iterates:
+    return Iterates(*[np.concatenate(parts, axis=-1) for parts in zip(*runs, strict=True)])
 
 
-def _maximise_from(likelihood: Likelihood, points: np.ndarray, radius: float = np.inf) -> Iterates:
-    """Climb from each point: briefly, and then at length from those that may yet beat the best maximum."""
-    model = likelihood.model
+def _maximise_from(likelihood: Likelihood, points: np.ndarray, **settings: float) -> Iterates:
+    """Iterate from each point: briefly, and then at length from those that may yet beat the best maximum."""
+    model, smooth = likelihood.model, is_smooth(likelihood.base)
     objective = likelihood.objective(points[:, 0])
-    options = Options(
-        unconstrained(model).longest_steps, iterations=18 if is_smooth(base_of(model)) else 100, radius=radius
-    )
+    brief = 18 if smooth and not is_mixture(likelihood.base) else 50 if smooth else 100
+    options = Options(unconstrained(model).longest_steps, iterations=brief, **settings)  # type: ignore[arg-type]
     found = local_maxima(model, objective, points, np.zeros(points.shape[1], dtype=int), options)
-    for reframe in (False, True) if is_smooth(base_of(model)) else ():
+    for on_ridge in (False, True) if smooth else ():
         reached = found.statuses == Status.MAXIMUM
         ahead = np.flatnonzero(~reached & (found.values > found.values[reached].max(initial=-np.inf) + 1e-6))
         if not len(ahead):
@@ -72,190 +59,161 @@ def _maximise_from(likelihood: Likelihood, points: np.ndarray, radius: float = n
         lead = found.points[:, ahead[found.values[ahead].argmax()]]
         if likelihood.depends_on_point:
             objective = likelihood.objective(lead)
-        whitening = whitened(objective, lead) if reframe else objective
-        longer = replace(options, iterations=150, corrections=4 * reframe)
-        more = local_maxima(model, whitening, found.points[:, ahead], 0 * ahead, longer)
-        # A second ascent from where the likelihood has already levelled off learns nothing new.
+        longer = replace(options, iterations=150, corrections=4 * on_ridge)
+        own = for_ridge(whitened(objective, lead)) if on_ridge else objective
+        more = local_maxima(model, own, found.points[:, ahead], 0 * ahead, longer)
+        # A second run from where the likelihood has already levelled off learns nothing new.
         new = (more.values > found.values[ahead] + 1e-4) | (found.statuses[ahead] != Status.LEVELS_OFF)
         new &= np.isfinite(more.values)
         for old, further in zip(found, more, strict=True):
             old[..., ahead[new]] = further[..., new]
+    ended = np.flatnonzero(found.statuses <= Status.LEVELS_OFF)
+    if smooth and len(ended) and (found.statuses[ended].any() or np.ptp(found.values[ended]) > 1):
+        found.statuses[ended[still_rising(model, objective, found.points[:, ended])]] = Status.NO_MAXIMUM
     return found
 
 
-def _distinct(model: Model, iterates: Iterates, status: Status) -> np.ndarray:
-    """Return the places of the ascents with this verdict, the highest first, one for each height."""
-    places = np.flatnonzero((iterates.statuses == status) & np.isfinite(iterates.values))
-    places = places[np.argsort(-iterates.values[places], kind="stable")]
-    keys = np.argsort(
-        [{"line": 2, "between": 0}.get(kind, 1) for kind in unconstrained(model).kinds[::-1]], kind="stable"
-    )
-    heights = np.cumsum(np.diff(iterates.values[places], prepend=np.inf) < -1e-4)
-    # Equal maxima, such as a mixture's relabellings, are told apart in a way that no unit changes.
-    order = np.lexsort([*iterates.points[::-1, places][keys], heights])
-    return places[order][np.diff(heights, prepend=0) > 0]
+def _has_several_maxima(iterates: Iterates) -> bool:
+    heights = iterates.values[iterates.statuses == Status.MAXIMUM]
+    return len(heights) > 1 and np.ptp(heights) > 1e-3
 
 
-def _misfit(objective: Objective, point: np.ndarray) -> float:
-    """Return the relative gap between the likelihood's fall on all sides and what its Hessian foretells."""
-    local = objective.evaluate(point[:, None])
-    basis = objective.whitening.basis
-    drop = max(1e-8, 1e4 * local.noise[0], 1e7 * spacing_error(local, point[:, None], basis)[0])
-    moves = np.sqrt(2 * min(drop, 0.1)) * np.hstack([basis, -basis])
-    trials = point[:, None] + moves
-    steps = np.linalg.solve(basis, trials - point[:, None])  # as they were rounded
-    foretold = -np.einsum("at,ab,bt->t", steps, local.hessian[..., 0], steps) / 2
-    falls = local.value - objective.evaluate(trials, derivatives=False).value + local.gradient[:, 0] @ steps
-    if not (np.all(falls > 0) and np.all(foretold > 0)):
-        return np.inf
-    return float(np.abs((falls / foretold).reshape(2, -1).mean(axis=0) - 1).max())
+def _widened(likelihood: Likelihood, iterates: Iterates) -> Iterates:
+    """Add more iterates where there may be many maxima: from new starts, and from peaks along each axis."""
+    base, several = likelihood.base, _has_several_maxima(iterates)
+    if is_mixture(base) or (several and is_smooth(base) and len(base.parameters) > 1):
+        points = starts(likelihood.thinned(_ROWS_FOR_STARTS), _MORE_STARTS, seed=2)
+        if points.size:
+            iterates = _joined(iterates, _maximise_from(likelihood, points, radius=3))
+    lone = len(base.parameters) == 1 and not is_concave(base)  # which has few starts, and a cheap scan
+    return _scanned(likelihood, iterates) if kinks(base) or several or lone else iterates
 
 
-@np.errstate(all="ignore")
-def doubles_suffice(likelihood: Likelihood, maximum: Maximum) -> bool:
-    """Tell whether doubles serve around a maximum, if not at a removable singularity right on it."""
-    if not maximum.extended:
-        return True
-    aside = maximum.point[:, None] + np.outer(maximum.basis.sum(axis=1), [0.003, 0.004, 0.005])
-    rough, fine = (
-        likelihood.objective(maximum.point, e).with_whitening(basis=maximum.basis).evaluate(aside)
-        for e in (False, True)
-    )
-    quiet = _QUIET_PER_ROW * likelihood.size
-    alike = np.allclose(rough.hessian, fine.hessian, rtol=_QUADRATIC_TOLERANCE, atol=_QUADRATIC_TOLERANCE)
-    return bool(alike and max(np.ptp(rough.value - fine.value), *rough.noise) < quiet)
+def _most_promising(likelihood: Likelihood, points: np.ndarray, width: float) -> np.ndarray:
+    """Return the few highest points that are reached at one smoothing width, to be followed to the rest."""
+    objective = likelihood.objective(points[:, 0]).with_whitening(smoothing_width=widths_below(width)[0])
+    options = Options(unconstrained(likelihood.model).longest_steps, iterations=40, radius=1)
+    found = newton(objective, points, np.zeros(points.shape[1], dtype=int), options)
+    found.statuses[:] = Status.MAXIMUM
+    return found.points[:, distinct(likelihood.model, found, Status.MAXIMUM)[:_MOST_CONTINUED]]
 
 
-def _polish(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple[Maximum, float, float]:
-    """Return the maximum near a point, its misfit, and the rounding error for each row."""
-    model = likelihood.model
-    objective = likelihood.objective(point, extended)
-    if likelihood.depends_on_point and not is_smooth(base_of(model)):
-        options = Options(unconstrained(model).longest_steps, iterations=100)
-        again = local_maxima(model, objective, point[:, None], np.zeros(1, dtype=int), options)
-        point = again.points[:, 0] if again.statuses[0] == Status.MAXIMUM else point
-    if hard_boundaries(base_of(model)):
-        options = Options(unconstrained(model).longest_steps, iterations=200)
-        interior_point = newton(
-            objective.with_whitening(smoothing_width=WIDEST_SMOOTHING),
-            point[:, None],
-            np.zeros(1, dtype=int),
-            options,
-        ).points[:, 0]
-        return (
-            Maximum(
-                point, whitened(objective, interior_point).whitening.basis, interior_point=interior_point
-            ),
-            0.0,
-            0.0,
+def _scanned(likelihood: Likelihood, iterates: Iterates) -> Iterates:
+    """Add the iterates from other peaks along the axes through the highest points, until none is higher."""
+    height = -np.inf
+    for _ in range(_MOST_SCANS):
+        ended = iterates._replace(
+            statuses=np.where(iterates.statuses == Status.LEVELS_OFF, 0, iterates.statuses)
         )
-    objective = whitened(objective, point)
-    if kinks(base_of(model)):
-        return Maximum(point, objective.whitening.basis), 0.0, 0.0
-    options = Options(unconstrained(model).longest_steps, tolerance=1e-12, level=1e-10, iterations=60)
-    iterates = newton(objective, point[:, None], np.zeros(1, dtype=int), options)
-    point = iterates.points[:, 0]
-    if likelihood.depends_on_point:
-        objective = replace(likelihood.objective(point, extended), whitening=objective.whitening)
-    objective = whitened(objective, point)
-    misfit = _misfit(objective, point) if iterates.statuses[0] == Status.MAXIMUM else np.inf
-    noise = objective.evaluate(point[:, None], derivatives=False).noise[0] / likelihood.size
-    return Maximum(point, objective.whitening.basis, extended), misfit, noise
-
-
-def _verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum | None:
-    found, misfit, noise = _polish(likelihood, point, False)
-    if misfit < _QUADRATIC_TOLERANCE and noise < _QUIET_PER_ROW:
-        return found
-    affordable = likelihood.separable or likelihood.distinct.rows <= _MOST_EXTENDED_ROWS
-    if status != Status.LEVELS_OFF and affordable and likelihood.separated:
-        found, misfit, noise = _polish(likelihood, point, True)
-    if misfit < 0.05 and noise < NOISE_PER_ROW:
-        return found
-    if status == Status.IMPRECISE and not affordable:
-        raise PrecisionError(
-            "rounding error swamps the likelihood, as when the data are nearly constant or it has no "
-            f"maximum, and extended precision is limited to {_MOST_EXTENDED_ROWS:,} distinct rows. "
-            "Shift the data, or use fewer."
-        )
-    return None
+        best = distinct(likelihood.model, ended, Status.MAXIMUM)[:2]
+        if not len(best) or not iterates.values[best[0]] > height + 1e-4:
+            break
+        height = iterates.values[best[0]]
+        points = np.hstack([other_peaks(likelihood, point) for point in iterates.points.T[best]])
+        width = 0.3 / likelihood.distinct.rows  # a kink must be smoothed over less than the gaps between rows
+        if kinks(likelihood.base) and points.shape[1] > _MOST_CONTINUED:
+            points = _most_promising(likelihood, points, width)
+        if points.size:
+            iterates = _joined(iterates, _maximise_from(likelihood, points, radius=1, smoothing=width))
+    return iterates
 
 
 def _choose(likelihood: Likelihood, iterates: Iterates) -> Maximum | None:
-    """Return the highest verified maximum, unless the likelihood levels off decisively higher."""
+    """Return the best verified maximum, unless the likelihood levels off decisively higher."""
     plateau = iterates.values[iterates.statuses == Status.LEVELS_OFF].max(initial=-np.inf)
-    maxima, limits, imprecise = (
-        [
-            place
-            for place in _distinct(likelihood.model, iterates, status)
-            if iterates.values[place] > plateau - _LARGEST_SHORTFALL
-        ]
-        for status in (Status.MAXIMUM, Status.LEVELS_OFF, Status.IMPRECISE)
+    # Where kinks make a local maximum of many a row, being one is no merit.
+    base = likelihood.base
+    spurious = (
+        kinks(base) and not is_mixture(base) and (moving_conditions(base) or _has_several_maxima(iterates))
     )
-    # A very flat maximum passes for a limit until it is polished.
+    maxima, limits, imprecise = (
+        places[iterates.values[places] > plateau - (1e-3 if spurious else _LARGEST_SHORTFALL)]
+        for status in (Status.MAXIMUM, Status.LEVELS_OFF, Status.IMPRECISE)
+        for places in [distinct(likelihood.model, iterates, status)]
+    )
+    # A very flat maximum passes for a limit until it is refined.
     highest = np.flatnonzero(iterates.values == plateau)[: min(len(limits), 1)]
-    doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(likelihood.base) else []
-    for place in (*maxima[:3], *doubtful):
-        if found := _verified(likelihood, iterates.points[:, place], iterates.statuses[place]):
+    doubtful = [*highest, *limits[1:3], *imprecise[:1]] if is_smooth(base) else []
+    order = ranked(likelihood, iterates, maxima)
+    for rank, place in enumerate((*order[:3], *doubtful)):
+        if found := verified(likelihood, iterates.points[:, place], iterates.statuses[place]):
             # Along a direction that changes nothing, rounding error can pass for curvature.
             correlated = correlation(found.basis) > 1e4
             points = np.column_stack([found.point, iterates.points[:, np.isfinite(iterates.values)]])
-            if correlated and unidentified_parameters(likelihood, points, found.point, levelled=False):
+            if correlated and unidentified_parameters(likelihood, points, found.point, at_limit=False):
                 return None
-            return replace(found, shortfall=max(0.0, plateau - iterates.values[place]))
+            height = iterates.values[place]
+            rest = iterates.values[order[rank + 1 :]].max(initial=height)
+            return replace(found, shortfall=max(0.0, plateau - height), passed_over=rest - height)
     return None
 
 
 def _simpler(likelihood: Likelihood) -> Likelihood:
-    """Return a likelihood that is quick to evaluate far from its maximum: each row at its typical value."""
-    if not likelihood.needs_quadrature:
-        return likelihood
-    seen = likelihood.observations
-    if seen.limits is not None:
-        seen = seen.take(np.isfinite(seen.limits).any(axis=0))
-    return Likelihood(likelihood.model, Observations(seen.columns, counts=seen.counts))
+    """Return a likelihood that is quick to evaluate far from its maximum."""
+    return uncensored(likelihood, _ROWS_FOR_SEARCH) if likelihood.needs_quadrature else likelihood
+
+
+def _searches_directly(likelihood: Likelihood) -> bool:
+    return not likelihood.needs_quadrature and likelihood.distinct.rows <= _ROWS_FOR_SEARCH
 
 
 def starting_points(likelihood: Likelihood, count: int, seed: int) -> np.ndarray:
+    """Return starts as columns. For a costly likelihood they are the maxima of a cheaper one."""
     simpler = _simpler(likelihood)
     points = starts(simpler.thinned(_ROWS_FOR_STARTS), count, seed)
-    if points.size and (likelihood.needs_quadrature or likelihood.distinct.rows > _ROWS_FOR_SEARCH):
-        rough = _maximise_from(simpler.thinned(_ROWS_FOR_SEARCH * 4**seed), points)
-        ends = rough.points[:, _distinct(likelihood.model, rough, Status.MAXIMUM)[:3]]
-        return ends if ends.size and not seed else np.hstack([ends, points[:, :3]])
-    return points
+    if not points.size or _searches_directly(likelihood):
+        return points
+    simpler = simpler.thinned(_ROWS_FOR_SEARCH * 4**seed)
+    rough = _maximise_from(simpler, points)
+    rough = rough if seed else _widened(simpler, rough)
+    ends = rough.points[:, ranked(simpler, rough, distinct(likelihood.model, rough, Status.MAXIMUM))[:4]]
+    return ends if ends.size and not seed else np.hstack([ends, points[:, :3]])
+
+
+def _search(likelihood: Likelihood) -> Maximum:
+    model, m = likelihood.model, len(likelihood.model.parameters)
+    few = m > 12 or (is_concave(model) and likelihood.observations.complete)
+    count, origins, runs = 4 if few else 8 + 4 * m, [], []
+    for seed, radius in enumerate([np.inf, 1.0]):
+        if (points := starting_points(likelihood, count, seed)).size:
+            origins.append(points)
+            runs.append(_maximise_from(likelihood, points, radius=radius))
+            if not seed and _searches_directly(likelihood):
+                runs = [_widened(likelihood, runs[0])]
+            elif kinks(likelihood.base):
+                runs[-1] = _scanned(likelihood, runs[-1])
+            if found := _choose(likelihood, _joined(*runs)):
+                return found
+        # Where most of many starts reach one limit, few more are needed to confirm it.
+        agreed = np.sum(runs[0].values > runs[0].values.max() - 1e-2) if runs else 0
+        count = _MORE_STARTS // 4 if agreed > max(12, count / 2) else _MORE_STARTS
+    if origins:  # a density whose mass is wrong at the data's scale often has no maximum either
+        for point in origins[0].T[:: -(-origins[0].shape[1] // 3)]:
+            check_mass(likelihood, point)
+    if not runs or not np.isfinite((iterates := _joined(*runs)).values).any():
+        raise NoStartError(
+            "no parameter values were found at which all the data are possible. Check the model's support "
+            "against the data, or give start=."
+        )
+    raise explain(likelihood, origins[0], iterates)
 
 
 @one_thread()
 @np.errstate(all="ignore")
 def maximise(likelihood: Likelihood, start: np.ndarray | None = None) -> Maximum:
-    """Return the maximum to which `start` leads or, failing that, the highest that a search can verify."""
-    if start is not None:  # NaN where it is left to the search
+    """Return the maximum to which `start` leads or, failing that, the best that a search can verify.
+
+    `start` is NaN where it is left to the search. The density's mass must be 1 at the maximum.
+    """
+    found = None
+    if start is not None:
+        whole = np.isfinite(start).all()
         points = (
             start[:, None]
-            if np.isfinite(start).all()
+            if whole
             else starts(_simpler(likelihood).thinned(_ROWS_FOR_STARTS), 4, given=start)
         )
-        if points.size and (found := _choose(likelihood, _maximise_from(likelihood, points, radius=3))):
-            return found
-    m, flat = (
-        len(likelihood.model.parameters),
-        is_concave(likelihood.model) and likelihood.observations.complete,
-    )
-    origins, runs_so_far = [], []
-    for seed, (count, radius) in enumerate([(4 if flat or m > 12 else 8 + 4 * m, np.inf), (48, 1.0)]):
-        points = starting_points(likelihood, count, seed)
-        if points.size:
-            origins.append(points)
-            runs_so_far.append(_maximise_from(likelihood, points, radius))
-            everything = Iterates(
-                *[np.concatenate(parts, axis=-1) for parts in zip(*runs_so_far, strict=True)]
-            )
-            if found := _choose(likelihood, everything):
-                return found
-    if not runs_so_far or not np.isfinite(everything.values).any():
-        raise NoStartError(
-            "no parameter values were found at which all the data are possible. Check the model's support "
-            "against the data, or give start=."
-        )
-    raise explain(likelihood, origins[0], everything)
+        found = _choose(likelihood, _maximise_from(likelihood, points, radius=3)) if points.size else None
+    found = found or _search(likelihood)
+    check_mass(likelihood, found.point)
+    return found

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.predictors import predictors
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.linked import LinkedModel
@@ -31,6 +32,32 @@ def _summaries(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     level = np.abs(column).mean()
     sizes = np.array([spread / 3, spread, reach, level, spread**2, level**2, spread**2 / level])
     return positions, np.concatenate([sizes, 1 / sizes[[1, 3, 4]]])
+
+
+def uncensored(likelihood: Likelihood, most: int) -> Likelihood:
+    """Return the likelihood of about so many exact rows, with each censored one somewhere in its interval.
+
+    Rows that share their limits are spread out, since ties would make a spike of any component.
+    """
+    seen, (name, domain) = likelihood.observations, next(iter(likelihood.base.variables.items()))
+    if seen.limits is None:
+        return Likelihood(likelihood.model, Observations(seen.columns, counts=seen.counts))
+    seen = seen.take(np.isfinite(seen.limits).any(axis=0)).thinned(most)
+    if seen.weights.max() > 1.5 * seen.weights.min():
+        seen = replace(seen.take(seen.spread(most)), counts=None)
+    (lower, upper), x = seen.bounds, seen.values
+    share = (0.5 + np.arange(seen.rows) * (np.sqrt(5) - 1) / 2) % 1 * 0.98 + 0.01
+    reach = -np.log(share) * (np.ptp(x) / 2 or abs(x[0]) / 2 or 1.0)
+    low, high = (float(end) if end.is_number else np.nan for end in (domain.low, domain.high))
+    with np.errstate(invalid="ignore"):
+        lower, upper = np.fmax(lower, low - domain.integer), np.fmin(upper, high)
+        spread = np.select(
+            [np.isinf(upper), np.isinf(lower)],
+            [lower + reach, upper - reach],
+            lower + share * (upper - lower),
+        )
+    values = np.where(seen.censored, np.ceil(spread) if domain.integer else spread, x)
+    return Likelihood(likelihood.model, Observations({**seen.columns, name: values}, counts=seen.counts))
 
 
 def _pools(likelihood: Likelihood) -> list[np.ndarray]:

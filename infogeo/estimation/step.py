@@ -70,7 +70,7 @@ def whitening_basis(curvature: np.ndarray) -> np.ndarray:
 
 
 def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> Direction:
-    """Return steps uphill. A wanted Hessian that is not negative definite has its eigenvalues made so."""
+    """Return ascent directions. A wanted Hessian is first made negative definite, by its eigenvalues."""
     diagonal = np.abs(hessian.diagonal().T)
     step, pivots = _eliminate(hessian, gradient)
     definite = (pivots > _SMALLEST_CURVATURE * diagonal).all(axis=0)
@@ -82,7 +82,7 @@ def direction(gradient: np.ndarray, hessian: np.ndarray, wanted: np.ndarray) -> 
         values, vectors = spectrum(-hessian[..., odd].T)
         along = np.einsum("tab,at->tb", vectors, gradient[:, odd])
         lengths = along / np.maximum(np.abs(values), _SMALLEST_CURVATURE)
-        # At a saddle the gradient shows no way out, but the curvature does.
+        # At a saddle the gradient gives no direction, but the curvature does.
         saddle = (values < -1e-3) & (np.abs(lengths) < _OFF_A_SADDLE)
         step[:, odd] = np.einsum(
             "tab,tb->at", vectors, np.where(saddle, np.copysign(_OFF_A_SADDLE, along), lengths)

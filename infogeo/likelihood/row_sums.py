@@ -72,6 +72,12 @@ class RowBlock:
         shape = (points, self.statistics[0].shape[-1])
         return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in outputs]
 
+    def without_underflow(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+        """Return F's outputs with 0 for the derivatives, 0·∞, of a component that has underflowed."""
+        if self.extended or not self.separated.mixture:
+            return outputs
+        return [np.where(np.isnan(each) & np.isfinite(outputs[0]), 0.0, each) for each in outputs]
+
 
 def centres(separated: SeparatedLikelihood, columns: Sequence[np.ndarray]) -> list[float]:
     """Return the value from which each leaf is measured."""
@@ -189,9 +195,10 @@ def nonlinear_sums(
             outputs = block.nonlinear_part(points if len(points) == 1 else points[piece], chosen, derivatives)
             sums = _piece_sums(block, products, outputs, w, chosen, entries)
             bad = ~np.isfinite(np.asarray(sums @ np.ones(ends[-1]), dtype=float))
-            if bad.any() and not w.all():  # a row that a resample leaves out may be outside its support
+            if bad.any() and (not w.all() or (derivatives and separated.mixture)):
                 w, *outputs = (array if len(array) == 1 else array[bad] for array in (w, *outputs))
-                outputs = [np.where(w > 0, value, 0.0) for value in outputs]
+                # A row that a resample leaves out may be outside its support.
+                outputs = [np.where(w > 0, value, 0.0) for value in block.without_underflow(outputs)]
                 sums[bad] = _piece_sums(block, products, outputs, w, chosen[bad], entries)
             totals[:, piece] += sums.T
     return {entry: totals[ends[index] : ends[index + 1]] for index, entry in enumerate(entries)}

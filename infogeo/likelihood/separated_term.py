@@ -103,7 +103,7 @@ class SeparatedTerm:
         parts = []
         for block in self.blocks:
             part = jacobian[spans[0]].T @ block.statistics[0]
-            outputs = block.nonlinear_part(found.T, None, True)
+            outputs = block.without_underflow(block.nonlinear_part(found.T, None, True))
             for entry in self.separated.entries:
                 if entry.left is not None and entry.right is None:
                     dl_da = entry.factor * outputs[entry.output] * block.statistics[entry.left]

@@ -20,6 +20,7 @@ from infogeo.likelihood.smoothing import SMOOTHING_WIDTH, UPPER, Smoothed
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
+from infogeo.model.structure import is_mixture
 from infogeo.model.sufficient_statistics import Terms, add, split
 
 _ONE = sp.S.One
@@ -51,6 +52,7 @@ class SeparatedLikelihood:
     nonlinear_derivatives: Program
     entries: tuple[Entry, ...]  # F itself is first
     piecewise: bool
+    mixture: bool
 
 
 def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
@@ -175,4 +177,5 @@ def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -
         assemble((*predictors, *functions.values()), outputs, along_rows),
         entries,
         nonlinear_part.has(sp.Piecewise),
+        is_mixture(model),
     )

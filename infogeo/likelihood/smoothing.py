@@ -1,7 +1,8 @@
 """Smooth approximations to a log-likelihood that has kinks or a hard boundary.
 
-|u| becomes √(u² + (τw)²), where w is the typical size of u, and a hard boundary gets a barrier
-τ log(distance). The maximum is then followed as the smoothing width τ falls to zero.
+|u| becomes √(u² + (τw)²), where w is the typical size of u, and a hard boundary gets a barrier τ
+log(distance). The pieces of a formula are blended. The maximum is then followed as the smoothing width τ
+falls to zero.
 """
 
 from collections.abc import Sequence, Set
@@ -21,15 +22,16 @@ from infogeo.model.structure import (
     gap,
     hard_boundaries,
     linear_root,
+    moving_conditions,
+    support_conditions,
+    switches,
     unenforced_conditions,
     without_zero_pieces,
 )
 
 SMOOTHING_WIDTH = sp.Dummy("smoothing_width", positive=True)
 NO_SMOOTHING = 1e-100  # not 0, which leaves 0/0 on a kink itself
-UPPER = sp.Dummy(
-    "upper", real=True
-)  # the column beside a model's own: an interval's upper limit, or its length
+UPPER = sp.Dummy("upper", real=True)  # beside a model's columns: an interval's upper limit, or its length
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,21 @@ class Smoothed:
         return self.expression - self.barrier
 
 
-def smoothed(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> Smoothed:
-    """Return the expression with its kinks in the unknowns smoothed. Most have none, and are unchanged."""
+def _bound(distance: sp.Expr, x: sp.Symbol) -> tuple[bool, sp.Expr] | None:
+    """Return whether a positive distance bounds x from below, and the bound; if both can be read off."""
+    root = linear_root(distance, x)
+    return (
+        (bool(root[0].is_positive), root[1])
+        if root and (root[0].is_positive or root[0].is_negative)
+        else None
+    )
+
+
+def smoothed(expression: sp.Expr, unknowns: Set[sp.Symbol], support: Sequence[sp.Expr] = ()) -> Smoothed:
+    """Return the expression with its kinks in the unknowns smoothed. Most have none, and are unchanged.
+
+    `support` holds the distance to each end of the support.
+    """
     kinks: dict[sp.Expr, sp.Symbol] = {}
 
     def size(u: sp.Expr) -> sp.Expr:
@@ -66,16 +81,37 @@ def smoothed(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> Smoothed:
                 return 1 - sp.Mul(*[1 - share(part) for part in where.args])
         return sp.Piecewise((1, where), (0, True))
 
+    def confined(value: sp.Expr, where: sp.Basic) -> sp.Expr:
+        """Move a row into the piece's own range, since beyond it the formula may be unbounded, or complex."""
+        if not (isinstance(where, INEQUALITIES) and where.free_symbols & unknowns) or switches(gap(where)):
+            return value
+        distance, target = gap(where), sp.Dummy(real=True)
+        for x in sp.ordered(distance.free_symbols - unknowns):
+            if not (root := _bound(distance - target, x)):
+                continue
+            cut, moved = (
+                root[1].xreplace({target: to}) for to in (sp.S.Zero, (distance + size(distance)) / 2)
+            )
+            for side, end in filter(None, (_bound(each, x) for each in support)):
+                if side != root[0]:  # shrink toward that end of the support, which a shift could pass
+                    return value.xreplace({x: end + (x - end) * (cut - end) / (cut - end + x - moved)})
+            return value.xreplace({x: moved})
+        return value
+
     def visit(node: sp.Expr) -> sp.Expr:
         if not (node.free_symbols & unknowns and node.free_symbols - unknowns and node.args):
             return node
         if isinstance(node, sp.Piecewise):
-            result = visit(node.args[-1][0])
-            for value, where in reversed(node.args[:-1]):
+            conditions = [where for _, where in node.args[:-1]]
+            *pieces, result = (
+                reduce(confined, [where, *[~before for before in conditions[:index][::-1]]], visit(value))
+                for index, (value, where) in enumerate(node.args)
+            )
+            for piece, where in zip(pieces[::-1], conditions[::-1], strict=True):
                 if where.free_symbols & unknowns:
-                    result = share(where) * visit(value) + (1 - share(where)) * result
+                    result = share(where) * piece + (1 - share(where)) * result
                 else:
-                    result = sp.Piecewise((visit(value), where), (result, True))
+                    result = sp.Piecewise((piece, where), (result, True))
             return result
         parts = [visit(part) for part in node.args]
         if isinstance(node, sp.Abs):
@@ -93,7 +129,9 @@ def smoothed(expression: sp.Expr, unknowns: Set[sp.Symbol]) -> Smoothed:
 @lru_cache(maxsize=128)
 def smooth_log_density(model: Model) -> Smoothed:
     unknowns = set(model.parameter_symbols)
-    found = smoothed(without_zero_pieces(stable_log_density(model), unknowns)[0], unknowns)
+    conditions = (*moving_conditions(model), *support_conditions(model))
+    support = [gap(each) for each in conditions if isinstance(each, INEQUALITIES)]
+    found = smoothed(without_zero_pieces(stable_log_density(model), unknowns)[0], unknowns, support)
     barrier = SMOOTHING_WIDTH * sp.Add(
         *[sp.log(distance, evaluate=False) for distance in hard_boundaries(model)]
     )
@@ -111,11 +149,8 @@ def smooth_log_probability(
     """Return log P(x < X ≤ UPPER) with the `atoms` within. A hard boundary makes a kink at each limit."""
     (x,) = model.variable_symbols
     limits = [x, UPPER]
-    for slope, end in filter(None, (linear_root(distance, x) for distance in hard_boundaries(model))):
-        if slope.is_positive or slope.is_negative:
-            limits = [
-                (sp.Max if slope.is_positive else sp.Min)(limit, end, evaluate=False) for limit in limits
-            ]
+    for from_below, end in filter(None, (_bound(distance, x) for distance in hard_boundaries(model))):
+        limits = [(sp.Max if from_below else sp.Min)(limit, end, evaluate=False) for limit in limits]
     wanted = [limit if has else sp.S.Zero for limit, has in zip(limits, (has_lower, has_upper), strict=True)]
     found = smoothed(sp.Tuple(*wanted), set(model.parameter_symbols))
     lower, upper = found.expression

@@ -5,7 +5,7 @@ formula to another. A kink is a switch that moves, and a hard boundary is a movi
 the density stays positive.
 """
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -17,8 +17,10 @@ from flint import arb
 from infogeo.model.atoms import off_atoms
 from infogeo.model.axes import Axis, axes_of, switches
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.calculus import partials, smooth
 from infogeo.model.declaration import Model
 from infogeo.model.derivatives import derivatives
+from infogeo.model.level_sets import alike, approach
 from infogeo.model.probes import Point, probes
 
 INEQUALITIES = (sp.Gt, sp.Ge, sp.Lt, sp.Le)
@@ -86,23 +88,27 @@ def _under_logarithms(expression: sp.Expr) -> list[sp.Expr]:
     return [node.args[0] for node in expression.atoms(sp.log)]
 
 
-def _stays_positive(distance: sp.Expr, log_density: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    """Tell whether the density stays finite and positive as the distance falls to zero."""
-    for symbol in (*variables, *sorted(distance.free_symbols, key=str)):
-        slope = distance.diff(symbol)
-        if slope != 0 and not slope.has(symbol):
-            end = {symbol: sp.cancel(symbol - distance / slope)}
-            parts = [part for part in _under_logarithms(log_density) if part.has(symbol)]
-            return all(sp.cancel(part.xreplace(end)) != 0 for part in parts)
-    return False
+def _terms_in_the_data(model: Model) -> sp.Expr:
+    """Return the log-density without its normaliser, which may be slow to evaluate."""
+    log_density = without_zero_pieces(model.log_density, set(model.parameter_symbols))[0]
+    return log_density.as_independent(*model.column_symbols, as_Add=True)[1]
+
+
+def _stays_positive(model: Model, distance: sp.Expr) -> bool:
+    """Tell whether the density can stay finite and positive as the distance falls to zero."""
+    symbols, log_density = (
+        (*model.variable_symbols, *sp.ordered(distance.free_symbols)),
+        _terms_in_the_data(model),
+    )
+    approaches = (approach(distance, 1, [log_density], point, symbols) for point in islice(probes(model), 3))
+    return any(found and alike(*found[0]) for found in approaches)
 
 
 @lru_cache(maxsize=128)
 def hard_boundaries(model: Model) -> tuple[sp.Expr, ...]:
     """Return the distance to each end of the support on which a maximum of the likelihood can lie."""
-    log_density = without_zero_pieces(model.log_density, set(model.parameter_symbols))[0]
     distances = [gap(c) for c in moving_conditions(model) if isinstance(c, INEQUALITIES)]
-    return tuple(d for d in distances if _stays_positive(d, log_density, model.variable_symbols))
+    return tuple(distance for distance in distances if _stays_positive(model, distance))
 
 
 @lru_cache(maxsize=128)
@@ -111,6 +117,22 @@ def kinks(model: Model) -> tuple[sp.Expr, ...]:
     unknowns = set(model.parameter_symbols)
     found = switches(without_zero_pieces(model.log_density, unknowns)[0])
     return tuple(u for u in found if u.free_symbols & unknowns and u.free_symbols - unknowns)
+
+
+def score_is_lipschitz(model: Model, point: Point) -> bool:
+    """Tell whether at every kink the log-density and the score are continuous, and the Hessian is bounded."""
+    found = partials(smooth(_terms_in_the_data(model)), model.parameter_symbols, 2)
+    for kink in kinks(model):
+        below, above = (
+            approach(kink, side, [*found.values()], point, model.column_symbols) for side in (-1, 1)
+        )
+        if not (below and above and all(abs(near) < 2 * abs(far) + 1e-4 for far, near in (*below, *above))):
+            return False
+        if not all(
+            len(index) > 1 or alike(a[1], b[1]) for index, a, b in zip(found, below, above, strict=True)
+        ):
+            return False
+    return True
 
 
 def is_smooth(model: Model) -> bool:
@@ -149,6 +171,18 @@ def has_breaks(model: Model, name: str) -> bool:
         any(switch.has(x) for switch in switches(density))
         or any(sum(term.has(x) for term in total.args) > 1 for total in sums)
         or model.support.has(sp.Or, sp.Not, sp.Abs)
+    )
+
+
+@lru_cache(maxsize=128)
+def is_mixture(model: Model) -> bool:
+    """Tell whether the density has a factor that is a sum of several functions of the variables."""
+    factors = [term.as_coeff_Mul() for term in sp.Add.make_args(model.log_density)]
+    sums = [factor.args[0] for power, factor in factors if power > 0 and isinstance(factor, sp.log)]
+    return any(
+        sum(term.has(*model.variable_symbols) for term in total.args) > 1
+        for total in sums
+        if total.is_Add and total.has(*model.parameter_symbols)
     )
 
 

@@ -255,6 +255,20 @@ def test_the_bias_correction_is_the_textbook_one(rng):
     assert fit.bias_corrected["sigma"] == pytest.approx(fit.parameters["sigma"] * (1 + 5 / 80))
 
 
+@pytest.mark.parametrize("by_group", [False, True])
+def test_a_test_stopped_at_one_time_has_a_bias_correction(by_group, rng):
+    # The rate is d/T, a ratio of two sums, whose bias by the delta method is λ(p - λc(1 - p))/(N p²),
+    # where p is the chance of failing. Its variance is λ²/(N p).
+    x, model = rng.exponential(size=60), ig.load("exponential")
+    data = {"x": np.minimum(x, 1.25), "z": np.arange(60) % 2}
+    fit = ig.fit(model.regress({"rate": "0 + C(z)"}) if by_group else model, data, censored=x > 1.25)
+    rate = np.exp(fit.estimate) if by_group else fit.estimate
+    failing, size = -np.expm1(-1.25 * rate), 60 / len(rate)
+    relative = (failing - 1.25 * rate * (1 - failing)) / (size * failing**2)
+    bias = relative - 1 / (2 * size * failing) if by_group else rate * relative
+    assert list(fit.bias_corrected.values()) == pytest.approx(fit.estimate - bias, rel=1e-6)
+
+
 def test_the_samples_own_bias_is_the_delta_methods(rng):
     x = rng.gamma(3, size=25)
     fit = ig.fit(ig.load("exponential"), x)
