@@ -47,6 +47,7 @@ LAWS = {
     "rayleigh": stats.rayleigh(scale=A),
     "skew_normal": stats.skewnorm(C, A, B),
     "student_t": stats.t(C, A, B),
+    "three_parameter_weibull": stats.weibull_min(A, C, B),
     "von_mises": stats.vonmises(B, A),
     "weibull": stats.weibull_min(A, scale=B),
 }
@@ -59,6 +60,25 @@ def test_a_declaration_is_the_usual_density(name):
     for x in law.ppf([0.2, 0.9]):
         expected = law.pmf(x) if model.discrete else law.pdf(x)
         assert float(model.density.subs(values | {model.symbols["x"]: x})) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("skewness", [-0.8, 0.4])
+def test_the_log_pearson_is_in_the_moments_of_the_logarithm(skewness):
+    model = ig.load("log_pearson_iii").fix({"mu": A, "sigma": B, "g": skewness})
+    expected = stats.pearson3(skewness, A, B).pdf(math.log(3)) / 3
+    assert float(model.density.subs(model.symbols["x"], 3)) == pytest.approx(expected)
+
+
+def test_the_two_normal_mixture_has_a_spread_for_each_component():
+    model = ig.load("two_normal_mixture").fix({"w": A, "m1": 0, "s1": B, "m2": 1, "s2": C})
+    expected = A * stats.norm(0, B).pdf(3) + (1 - A) * stats.norm(1, C).pdf(3)
+    assert float(model.density.subs(model.symbols["x"], 3)) == pytest.approx(expected)
+
+
+def test_conway_and_maxwells_counts_include_the_poissons():
+    model = ig.load("com_poisson")
+    values = dict(zip(model.symbols.values(), (B, 1, 3), strict=True))
+    assert float(model.density.subs(values)) == pytest.approx(stats.poisson(B).pmf(3))
 
 
 def test_every_model_has_a_title_and_a_description():
