@@ -72,8 +72,8 @@ def by_fields(result: Any) -> tuple[Any, ...]:
     return partial(result.__class__, **fields), ()
 
 
-def progress(total: int, unit: str) -> Any:
+def progress(total: int | None, unit: str, steps: Iterable[Any] | None = None) -> Any:
     """Return a bar for a terminal, which shows only once the work has taken a while."""
     from tqdm import tqdm
 
-    return tqdm(total=total, unit=f" {unit}", leave=False, disable=None, delay=2)
+    return tqdm(steps, total=total or math.inf, unit=f" {unit}", leave=False, disable=None, delay=2)

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from infogeo.distribution.rejection import tempered
 from infogeo.estimation.proposal import Proposal, standard_proposal
 from infogeo.estimation.surrogate import Function
+from infogeo.results import progress
 
 Emphasis = Callable[
     [np.ndarray, np.ndarray], np.ndarray
@@ -106,7 +107,7 @@ class Sampler:
 def adapt(log_density: Function, emphasis: Emphasis, m: int, remote: Function) -> Sampler | None:
     """Return a sampler, or None if the draws drift away or never come to match the density."""
     rng, proposal, best, settled = np.random.default_rng(0), standard_proposal(m), None, 0
-    for step in range(_MOST_ROUNDS):
+    for step in progress(None, "rounds of draws", range(_MOST_ROUNDS)):
         count = 2 ** (max(512, 64 * m, 400 * len(proposal.shares)) - 1).bit_length()
         z = (guarded := proposal.guarded()).draw(count, rng)
         ratios = log_density(z) - guarded.log_density(z)

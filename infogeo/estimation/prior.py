@@ -21,6 +21,7 @@ from infogeo.estimation.proposal import sobol
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
+from infogeo.likelihood.predictors import predictors
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import has_breaks
 from infogeo.quadrature.integrand import member_densities
@@ -164,7 +165,28 @@ def _information(
         logs, scores = evaluate(points)
         return logs + log_weights, scores
 
-    return _volume(rows, outcomes.rows)
+    table = np.array([outcomes.columns[name] for name in conditions(likelihood.model)]).reshape(
+        -1, outcomes.rows
+    )
+    firsts, k = np.flatnonzero(np.r_[True, np.diff(table).any(axis=0)]), len(likelihood.base.parameters)
+    if outcomes.rows * len(near) < 8 * len(firsts) * k**2 or likelihood.base is likelihood.model:
+        return _volume(rows, outcomes.rows)
+    linear, plain = (
+        predictors(likelihood.model, outcomes.columns, firsts),
+        likelihood.row_evaluator(outcomes, near, "base"),
+    )
+
+    def summed_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A root of each row's information in the base model stands for all its outcomes."""
+        logs, scores = plain(points)
+        scores = np.nan_to_num(scores * np.exp((logs + log_weights) / 2)[..., None], posinf=0, neginf=0)
+        values, vectors = np.linalg.eigh(
+            np.nan_to_num(np.add.reduceat(scores[..., None] * scores[..., None, :], firsts, 1))
+        )
+        roots = np.moveaxis(vectors * np.sqrt(np.maximum(values, 0))[..., None, :], (3, 2), (0, 1))
+        return np.zeros(1), np.hstack([linear.by_row(root, basis) for root in roots])
+
+    return _volume(summed_rows, max(len(firsts) * k, outcomes.rows * k**2 // len(near)))
 
 
 def likely_counts(

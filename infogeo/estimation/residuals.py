@@ -10,11 +10,12 @@ import numpy as np
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.log_density import atom_places
 from infogeo.distribution.mixture import blocks
+from infogeo.distribution.univariate import Univariate
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.quadrature.integrand import rough_log_density
+from infogeo.quadrature.integrand import member_densities, rough_log_density
 
 _LONGEST_SUM = 200  # of counts, for which adding up every probability is quicker than a table for each row
 _LEAST = 1e-15  # a place this near an end is told from it
@@ -64,6 +65,13 @@ def survival_ranges(likelihood: Likelihood, seen: Observations, points: np.ndarr
             0,
             1,
         )
+    if not (likelihood.closed or conditions(model)) and seen.truncation is None:  # one table serves a sample
+        members = Univariate(
+            member_densities(model, unconstrained(model).to_parameters(points).T, {}), strict=False
+        )
+        values = np.broadcast_to(ends.reshape(len(ends), -1, seen.rows), (len(ends), *shape[1:]))
+        rows = np.broadcast_to(np.arange(shape[1])[:, None], values.shape)
+        return np.broadcast_to(members.tail(rows.ravel(), values.ravel(), True).reshape(values.shape), shape)
     found = []
     for x in ends:
         everything, nothing = x <= np.maximum(entry, low - model.discrete), x >= np.minimum(leaving, high)

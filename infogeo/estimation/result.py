@@ -13,6 +13,7 @@ from infogeo.estimation.posterior import Posterior
 from infogeo.estimation.significance import Significance, goodness_of_fit
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class FitResult(Fit):
     """A verified maximum of the likelihood. Matrices are in the order of the model's parameters."""
 

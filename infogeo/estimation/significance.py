@@ -53,8 +53,9 @@ def cost(fit: Fit) -> float:
     """Return the work of one simulated sample, in values."""
     likelihood = fit.likelihood
     tabulated = not likelihood.closed and (likelihood.needs_quadrature or not fit.model.discrete)
+    each_row = conditions(fit.model) or fit.observations.truncation is not None
     return fit.size * (1 + len(fit.estimate) ** 2 / 50) + tabulated * _TABLE_COST * (
-        fit.size if conditions(fit.model) else 1
+        fit.size if each_row else 1 + fit.size / 30
     )
 
 
@@ -149,6 +150,8 @@ def goodness_of_fit(fit: Fit, resamples: Any, rng: Any, enough: float = np.inf) 
 def quick_test(fit: Fit, rng: Any) -> Significance:
     """Return a test of fit in about a second: it stops once p is plainly large, and samples many rows."""
     rng, most = generator(rng), max(int(fit.size * _QUICK_WORK / cost(fit)), 30 * len(fit.estimate), 200)
+    if cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK:
+        raise LimitError("with so many parameters it would be slow. A fit's goodness_of_fit() runs it.")
     if fit.size <= 2 * most:
         return goodness_of_fit(fit, None, rng, _ENOUGH)
     seen = fit.observations

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -189,12 +189,12 @@ class Likelihood:
         return found
 
     def row_evaluator(
-        self, seen: Observations, near: np.ndarray, basis: np.ndarray | None = None
+        self, seen: Observations, near: np.ndarray, basis: np.ndarray | Literal["base"] | None = None
     ) -> RowEvaluator:
         """Return the function from points to these rows' log-likelihoods, to about three digits at least.
 
         They have the shape (points, rows), and samples with rows of their own have a point each. With a
-        `basis`, their gradients in it follow, along a last axis.
+        `basis`, their gradients in it follow, along a last axis. "base" is the base model's coordinates.
         """
         kinds = [
             (
@@ -205,11 +205,14 @@ class Likelihood:
             for rows in self._kinds(seen, near)
         ]
         stride = max(1, _PIECE // sum(function.cost for _, function, _ in kinds)) if kinds else 1
+        width = (
+            0 if basis is None else len(self.base.parameters) if isinstance(basis, str) else basis.shape[1]
+        )
 
         @np.errstate(all="ignore")
         def evaluate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             values = np.zeros((points.shape[1], seen.rows))
-            gradients = np.zeros((*values.shape, 0 if basis is None else basis.shape[1]))
+            gradients = np.zeros((*values.shape, width))
             for some, (rows, function, linear) in product(blocks(len(values), stride), kinds):
                 found = function(
                     linear.coordinates(points[:, some]),
@@ -219,7 +222,9 @@ class Likelihood:
                 )
                 own = found.value if rows.mask is None else np.where(rows.mask[samples], found.value, 0)
                 values[some, rows.places] += rows.sign * own
-                if basis is not None:
+                if isinstance(basis, str):
+                    gradients[some, rows.places] += rows.sign * np.moveaxis(found.gradient, 0, -1)
+                elif basis is not None:
                     gradients[some, rows.places] += linear.by_row(found.gradient, rows.sign * basis)
             return values, gradients
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from infogeo.arguments import scalars
 from infogeo.arguments.columns import distinct_rows
-from infogeo.compiler.log_density import atom_places
+from infogeo.compiler.log_density import Columns, atom_places
 from infogeo.distribution.closed_tails import of_mixture
 from infogeo.distribution.inversion import Inverter, draw_mixture, draw_rows, uniforms
 from infogeo.distribution.mixture import Mixture
-from infogeo.distribution.mixture_interpolation import log_density_along
+from infogeo.distribution.mixture_interpolation import log_density_along, quantiles_along
 from infogeo.distribution.multivariate import Joint
 from infogeo.distribution.univariate import Univariate
-from infogeo.errors import ArgumentError, IrregularModelError, UnsupportedError
+from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.estimation.fit import Fit, Inference
 from infogeo.likelihood.given import (
     conditions,
@@ -32,14 +32,11 @@ from infogeo.model import Model
 from infogeo.prediction import points
 from infogeo.prediction.calibrated import Calibrated
 from infogeo.prediction.ensemble import Ensemble, plugin
-from infogeo.prediction.means import WORTH_A_FORMULA, means_by_formula
+from infogeo.prediction.moments import WORTH_A_FORMULA, central_moments, means_by_formula, steady_moment
 from infogeo.prediction.monte_carlo_error import density_error, tail_error
 from infogeo.results import by_fields
 
-_CUT, _STEADY = (
-    1e-6,
-    0.01,
-)  # the tails that a calibrated moment leaves out, and how much it may depend on that
+_MANY_ROWS = 1000  # of covariates: more are worth interpolating between
 _FEW_DRAWS = 8  # for each row: tables of the members drawn are then cheaper than one of the mixture
 
 
@@ -275,45 +272,10 @@ class PredictiveDistribution:
 
     @cached_property
     def _central_moments(self) -> np.ndarray:
-        """Each row's mean and variance between its far quantiles, and those with each cut moved out."""
-        univariate, rows = self._univariate, np.arange(self._count)
-        low, further_down, high, further_up, middle = (
-            univariate.quantile(rows, np.full(len(rows), share), upper)
-            for share, upper in (
-                (_CUT, False),
-                (_CUT / 10, False),
-                (_CUT, True),
-                (_CUT / 10, True),
-                (0.5, True),
-            )
-        )
-        found = []
-        for ends in ((low, high), (further_down, high), (low, further_up)):
-            if not np.all(np.abs(ends) < 1e140):
-                return np.full((2, 3, len(rows)), np.nan)
-            shift, square = univariate.between(*ends, middle)
-            found.append([middle + shift, square - shift**2])
-        return np.swapaxes(found, 0, 1)
+        return central_moments(self._univariate)
 
-    @np.errstate(invalid="ignore")
     def _central(self, power: int) -> Any:
-        """An exact posterior predictive often has no moments, for a tail of negligible weight."""
-        (value, *moved), quartiles = self._central_moments[power - 1], np.zeros(self._count)
-        if power == 1:
-            rows, shares = np.arange(self._count), np.full(self._count, 0.25)
-            quartiles = self._univariate.quantile(rows, shares, True) - self._univariate.quantile(
-                rows, shares, False
-            )
-        if not np.all(
-            np.abs(moved - value)
-            <= _STEADY * np.maximum(np.abs(value), quartiles) + 1e-5 * self.model.discrete
-        ):
-            raise IrregularModelError(
-                f"the {'mean' if power == 1 else 'variance'} does not exist, or rests on far tails: it "
-                f"changes by more than {_STEADY:.0%} between cutting them at {_CUT:g} and at {_CUT / 10:g}. "
-                "Quantiles always exist."
-            )
-        return _plain(value[self._rows[1]])
+        return _plain(steady_moment(self._univariate, self._central_moments, power)[self._rows[1]])
 
     @cached_property
     def _count(self) -> int:
@@ -368,7 +330,14 @@ class PredictiveDistribution:
                 "several variables have no quantiles. Use cdf or sf for the probability of a corner, or "
                 "take one variable's quantiles from the draws of rvs()."
             )
-        rows, q = points.broadcast(self._rows[1], q)
-        return _plain(
-            self._univariate.quantile(rows.ravel(), q.ravel(), upper).reshape(q.shape) if q.size else q.copy()
-        )
+        rows, shares = points.broadcast(self._rows[1], q)
+        found = np.full(rows.shape, np.nan)
+        if self._count > _MANY_ROWS and q.size == 1 and self.resamples:
+
+            def exact(columns: Columns) -> np.ndarray:
+                return np.ravel(replace(self, _given=columns)._quantile(q, upper))
+
+            found = quantiles_along(self._mixture, self._rows[0], exact)[rows]
+        if (left := np.isnan(found)).any():
+            found[left] = self._univariate.quantile(rows[left], shares[left], upper)
+        return _plain(found)

@@ -122,3 +122,24 @@ def test_the_risk_study_confirms_the_gain_of_the_normals_prior():
     assert gain == pytest.approx(exact(20), abs=3 * error)
     assert 4000**2 * exact(4000) == pytest.approx(19 / 4, rel=0.005)
     assert np.isnan(theory)
+
+
+@pytest.mark.parametrize("term", ["b*z", "b*z + exp(-(300*(z - 0.123))^2)"])
+def test_quantiles_at_many_rows_are_those_at_each(term):
+    declared = {"a": "real", "b": "real", "s": "positive"}
+    model = ig.Model(
+        f"exp(-(x - a - ({term}))^2/(2*s^2))/(s*sqrt(2*pi))",
+        {"x": "real"},
+        declared,
+        covariates={"z": "real"},
+    )
+    x, z = np.random.default_rng(0).normal(size=(2, 12))
+    p, new = ig.predictive(model, {"x": x + z, "z": z}, resamples=512, rng=0), np.linspace(-3, 3, 1201)
+    found = p.given(z=new).isf(0.025)
+    np.testing.assert_allclose(p.given(z=new).sf(found), 0.025, rtol=1e-8)
+
+
+def test_a_count_regression_on_groups_gives_each_its_own_negative_binomial():
+    counts = {"x": [1, 0, 2, 7, 9, 4], "g": list("aaabbb")}
+    p = ig.predictive(ig.load("poisson").regress({"lam": "g"}), counts, rng=0).given(g=["a", "b"])
+    np.testing.assert_allclose(p.sf([1, 8]), stats.nbinom([3.5, 20.5], 0.75).sf([1, 8]), rtol=0.01)
