@@ -15,13 +15,13 @@ import numpy as np
 _ABRUPT_NEARBY, _ABRUPT_WIDER, _FADING = 1.0, 2.0, 3.2
 _NEAREST = (30, 120, 480)
 _FEWEST = 24
-# Log likelihood ratios: of a step against a level curve and against a wide ramp, and the most by which a
-# narrow ramp may beat it. Set so that the smooth densities of the coverage study seldom show a jump.
-_CHANGE, _ABRUPT, _GRADUAL = 11.0, 7.0, 2.0
+# Log likelihood ratios by which a step must beat a level curve, and ramps of these half-widths, in units of
+# the run's length. Set so that the smooth curves of the coverage study seldom show a jump.
+_CHANGE = 11.0
+_HALF_WIDTHS, _ABRUPT = np.array([1 / 8, 1 / 4, 1 / 2, 1]), np.array([-0.5, 3, 7, 7])
 # The places whose log likelihood is within this of the best hold the jump with a chance of about 99.8%.
 _UNCERTAIN = 6.0
 _BINS = 64
-_HALF_WIDTHS = np.array([1 / 8, 1 / 4, 1 / 2, 1])
 _CENTRES = np.linspace(-0.5, 0.5, 17)
 
 
@@ -192,8 +192,7 @@ def _step(ordered: np.ndarray, start: int, k: int, before: float) -> Jump | None
         return _edge(ordered[low + best :][: 2 * _NEAREST[0]], -math.inf, 0, _ABRUPT_WIDER)
     if _thinning(ordered[low + best :][: k // 2]) > _FADING:
         return None
-    fits = _ramps_against_step(counts)
-    if fits.max() > _GRADUAL or fits[_HALF_WIDTHS >= 0.5].max() > -_ABRUPT:
+    if (_ramps_against_step(counts) > -_ABRUPT).any():
         return None
     spare = likelihood - likelihood[best] + _UNCERTAIN
     first, last = np.flatnonzero(spare > 0)[[0, -1]]

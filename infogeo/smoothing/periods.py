@@ -21,7 +21,7 @@ _MOST_RESIDUALS = 20_000_000
 _BLOCKS = 12
 # The size of the test of Poisson counts is the degrees of freedom times this, up to 10%. A false alarm
 # widens the intervals much with few periods, and hardly at all with many.
-_SIZE = 0.004
+_SIZE = 0.015
 # The standard score of the correlation between neighbouring periods, past which it is allowed for.
 _SERIAL = 1.3
 
