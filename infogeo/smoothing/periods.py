@@ -28,15 +28,16 @@ _SERIAL = 1.3
 
 @dataclass(frozen=True)
 class Variation:
-    """Rows of residual counts in the cells, whose curves' squares add up to the estimate's variance."""
+    """Residual counts, periods × cells, and the contrasts of periods whose squares add up to a variance."""
 
     cells: Cells
     residuals: np.ndarray
+    contrasts: np.ndarray
     freedom: float
 
     def curves(self, smoother: Smoother, points: np.ndarray) -> np.ndarray:
-        """Return the residual curves, points × rows."""
-        return sums.weighted(smoother, self.cells, points, self.residuals.T)
+        """Return the residual curves, points × contrasts."""
+        return sums.weighted(smoother, self.cells, points, self.residuals.T @ self.contrasts)
 
     def widened(self, factor: float) -> "Variation":
         """Return the same on the coordinates of a bandwidth `factor` times as wide."""
@@ -50,12 +51,13 @@ class Variation:
 
         order, tail = np.argsort(points[0]), (1 - level) / 2
         error, skewness = np.zeros((2, len(order)))
-        length, last = 0.0, np.empty((0, len(self.residuals)))
+        length, last = 0.0, np.empty((0, self.contrasts.shape[1]))
         for part in np.array_split(order, math.ceil(len(order) / 4096)):
-            curves = self.curves(smoother, points[:, part])
+            each = sums.weighted(smoother, self.cells, points[:, part], self.residuals.T)
+            skewness[part] = (_directions(each) ** 3).sum(axis=1)
+            curves = each @ self.contrasts
             error[part] = np.linalg.norm(curves, axis=1)
-            path = curves / np.maximum(error[part], 1e-300)[:, None]
-            skewness[part] = (path**3).sum(axis=1)
+            path = _directions(curves)
             length += np.linalg.norm(np.diff(np.vstack([last, path]), axis=0), axis=1).sum()
             last = path[-1:]
         critical = -stdtrit(self.freedom, tail)
@@ -67,6 +69,10 @@ class Variation:
         # A few very busy periods skew the studentised mean, and lengthen one side (Cornish and Fisher).
         shift = skewness * (2 * ndtri(stdtr(self.freedom, -critical)) ** 2 + 1) / 6
         return error, error * (critical + np.maximum(-shift, 0)), error * (critical + np.maximum(shift, 0))
+
+
+def _directions(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
 
 
 def between_periods(
@@ -97,11 +103,12 @@ def between_periods(
     # A group's own events pull the mean toward it, which shrinks its residual by √(1 - share).
     residuals = (counts - expected) / np.sqrt(np.maximum(1 - shares, 0.01))
     totals, rows = residuals.sum(axis=1), len(residuals)
+    contrasts = np.eye(rows)
     if rows >= 12 and totals[1:] @ totals[:-1] > _SERIAL / math.sqrt(rows) * (totals @ totals):
         freedom = max(4, round(rows ** (2 / 3) / 2))
         cosines = np.cos(np.outer(np.arange(1, freedom + 1), np.arange(rows) + 0.5) * np.pi / rows)
-        residuals = math.sqrt(2 / freedom) * cosines @ residuals
-    return Variation(cells, residuals, max(freedom, 1)), notes
+        contrasts = math.sqrt(2 / freedom) * cosines.T
+    return Variation(cells, residuals, contrasts, max(freedom, 1)), notes
 
 
 def _group_starts(record: Record, most: int) -> np.ndarray:
