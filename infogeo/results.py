@@ -7,7 +7,7 @@ import dataclasses
 import math
 import textwrap
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 _FEWEST_DIGITS = 5
@@ -72,8 +72,14 @@ def by_fields(result: Any) -> tuple[Any, ...]:
     return partial(result.__class__, **fields), ()
 
 
-def progress(total: int | None, unit: str, steps: Iterable[Any] | None = None) -> Any:
-    """Return a bar for a terminal, which shows only once the work has taken a while."""
+@cache
+def _bar() -> Any:
+    """Return tqdm's bar, without the thread that it would leave running."""
     from tqdm import tqdm
 
-    return tqdm(steps, total=total or math.inf, unit=f" {unit}", leave=False, disable=None, delay=2)
+    return type("Bar", (tqdm,), {"monitor_interval": 0})
+
+
+def progress(total: int | None, unit: str, steps: Iterable[Any] | None = None) -> Any:
+    """Return a bar for a terminal, which shows only once the work has taken a while."""
+    return _bar()(steps, total=total or math.inf, unit=f" {unit}", leave=False, disable=None, delay=2)

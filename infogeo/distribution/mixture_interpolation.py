@@ -99,7 +99,7 @@ def quantiles_along(source: Mixture, columns: Columns, exact: Callable[[Columns]
 
     def central(at: np.ndarray) -> np.ndarray:
         return log_density(model)(
-            rows(at) | dict.fromkeys(model.variables, middle), list(source.members[0])
+            {**rows(at), **dict.fromkeys(model.variables, middle)}, list(source.members[0])
         ).reshape(at.shape)
 
     # Where nodes would miss a narrow feature of the dependence, they miss it in one member's density too.
