@@ -27,7 +27,7 @@ from infogeo.errors import ArgumentError, IrregularModelError, LimitError, Preci
 from infogeo.expectation.checked import replaced
 from infogeo.latex import Formula, Section, components, document, notebook
 from infogeo.latex.formulas import as_matrix, independent
-from infogeo.latex.nodes import Mean, nodes, rebuilt, size
+from infogeo.latex.nodes import LEFTOVER, Mean, nodes, rebuilt, size
 from infogeo.latex.pages import page_counts
 from infogeo.latex.text import italic
 from infogeo.model import Model
@@ -114,7 +114,7 @@ def _as_mean(model: Model, node: sympy.Basic) -> sympy.Basic | None:
 @dataclass(eq=False)
 class _Writer:
     derivation: Any
-    contracted: set[str] = field(default_factory=set)  # tensors that there is no room to list
+    contracted: set[str] = field(default_factory=set)  # what there is no room to list
     known: dict[str, list[Formula] | None] = field(default_factory=dict)
 
     @cached_property
@@ -240,7 +240,8 @@ def indices(model: Model, parts: Iterable[Section]) -> str:
 def _is_brief(found: Mapping[str, Section]) -> bool:
     """Tell, without setting them, whether the formulas are sure to fit."""
     exact = [f.expr for section in found.values() for f in section.formulas if not f.is_text]
-    return len(nodes(exact, lambda _: False)) < _BRIEF
+    distinct = nodes(exact, lambda _: False)
+    return len(distinct) < _BRIEF and not any(isinstance(node, LEFTOVER) for node in distinct)
 
 
 def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
@@ -253,8 +254,10 @@ def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
     )
     while not _is_brief(found := writer.sections(asked)):
         pages = dict(zip(["", *found], page_counts([opening, *found.values()]), strict=True))
-        # A tensor that is asked for by name is listed to the last, and so is the metric.
-        listed = [name for name in found if name in _TENSORS and pages[name] > 0.2 and writer.listed(name)]
+        # A quantity that is asked for by name is listed to the last, and so is the metric.
+        listed = [
+            name for name in found if name != "third_order" and pages[name] > 0.2 and writer.listed(name)
+        ]
         if sum(pages.values()) - pages.get("third_order", 0) <= room or not listed:
             break
         writer.contracted.add(

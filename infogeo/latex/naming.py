@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from infogeo.latex.nodes import LEFTOVER, Name, Partial, Ratio, is_special, nodes, without_sign
 
@@ -35,7 +36,7 @@ def fresh_symbols(letters: str, taken: Iterable[sympy.Symbol]) -> Iterator[sympy
 
 def _parts(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
     """Return what may be named in the node. A name in an integral may hold its variable."""
-    if isinstance(node, sympy.Derivative | sympy.Subs | sympy.Tuple):
+    if isinstance(node, sympy.Derivative | sympy.Subs | Boolean) or type(node) is sympy.Tuple:
         return ()
     return node.args[0].args if isinstance(node, Partial) else node.args
 

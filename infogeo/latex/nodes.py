@@ -40,7 +40,7 @@ _ELEMENTARY = "sympy.functions.elementary"
 
 def is_special(node: sympy.Basic) -> bool:
     """Tell whether the node is the value of a special function."""
-    return node.is_Function and not (
+    return isinstance(node, sympy.Function) and not (
         isinstance(node, Mean) or str(type(node).__module__).startswith(_ELEMENTARY)
     )
 

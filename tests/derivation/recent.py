@@ -14,6 +14,7 @@ RECENT = {
     ),
     "marshall_olkin": ("survival", "a*exp(-l*x)/(1 - (1 - a)*exp(-l*x))", _POSITIVE, "a l"),
     "linear_failure_rate": ("hazard", "a + b*x", _POSITIVE, "a b"),
+    "discrete_weibull": ("survival", "exp(-q*(x + 1)^b)", {"x": "0..oo"}, "q b"),
     "weighted_lindley": ("kernel", "x^(c - 1)*(1 + x)*exp(-t*x)", _POSITIVE, "t c"),
 }
 

@@ -85,7 +85,7 @@ def test_a_named_normaliser_is_defined_once(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["gev", "generalized_gamma", "gig", "nadarajah_haghighi", "exponentiated_weibull"]
+    "name", ["gev", "discrete_weibull", "gig", "nadarajah_haghighi", "exponentiated_weibull"]
 )
 def test_a_report_has_few_pages_and_no_integral_twice(name, tmp_path):
     derivation = ig.derive(recent(name) if name in RECENT else ig.load(name))
