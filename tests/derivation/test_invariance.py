@@ -86,7 +86,7 @@ def test_a_change_of_parameter_obeys_the_tensor_laws_and_keeps_c(name):
         change, back = (domain.low + domain.high * new) / (1 + new), (old - domain.low) / (domain.high - old)
     other = ig.Model(
         model.density.subs(old, change),
-        model.variables,
+        {name: each.at({old: change}) for name, each in model.variables.items()},
         {**dict(list(model.parameters.items())[:-1]), "fresh": within},
         constants=model.constants,
         support=model.support.subs(old, change),

@@ -16,6 +16,7 @@ from infogeo.prediction.methods import METHODS
 
 SIZE, DRAWS = 150, 4000
 KINKED = {"laplace"}
+WITHOUT_BIAS = {("three_parameter_weibull", "parametric-expansion")}  # its sample has a shape below 3
 # The models in which a change of unit is a change of the parameters.
 SCALED = """birnbaum_saunders cauchy curved_normal exponential exponentiated_exponential frechet gamma
     generalized_extreme_value generalized_gamma generalized_pareto gompertz gumbel gumbel_minimum half_normal
@@ -28,7 +29,7 @@ def cases(names, quick):
         pytest.param(name, method, marks=() if method == quick else pytest.mark.slow)
         for name in names
         for method in METHODS
-        if not (name in KINKED and method.endswith("expansion"))
+        if not (name in KINKED and method.endswith("expansion")) and (name, method) not in WITHOUT_BIAS
     ]
 
 
@@ -92,11 +93,13 @@ def test_density_tails_quantiles_and_draws_agree(name, method):
 @pytest.mark.parametrize(("name", "method"), cases(SCALED.split(), quick="nonparametric"))
 def test_quantiles_follow_the_unit_of_the_data(name, method):
     (model, data), shares = example(name), [1e-3, 0.1, 0.5, 0.9, 1 - 1e-6]
-    first, *others = (
-        ig.predictive(model, unit * data["x"], method, resamples=200, rng=0).ppf(shares) / unit
-        for unit in (1, 1e3, 1e-6)
-    )
-    np.testing.assert_allclose(others, [first, first], rtol=1e-3)
+    units = np.array([1, 1e3, 1e-6])
+    resamples = None if method == "calibrated" else 200
+    every = [ig.predictive(model, unit * data["x"], method, resamples, rng=0) for unit in units]
+    first, *others = (p.ppf(shares) / unit for p, unit in zip(every, units, strict=True))
+    # A bootstrap redraws the same rows. Rounding can lead a posterior's proposal to other draws.
+    noise = 4 * np.sqrt(2) * every[0].level_error(first) if method == "calibrated" else 0
+    assert np.all(np.abs(others - first) <= 1e-3 * np.abs(first) + noise)
 
 
 @pytest.mark.slow
