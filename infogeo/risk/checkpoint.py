@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from infogeo.errors import ArgumentError, DataError
 from infogeo.risk.tally import Tally
 
-FORMAT = 1
+FORMAT = 2
 FILE = "study.json"
 _COUNTS = ("count", "no_maximum", "not_bagged")
 _ARRAYS = {"mean": 1, "scatter": 2, "low": 1, "high": 1}  # and their numbers of axes
@@ -51,7 +51,7 @@ def save(folder: Path, progress: Progress) -> None:
         "format": FORMAT,
         "study": progress.study,
         "seed": str(progress.seed),  # too long for the numbers of many JSON readers
-        "tallies": {size: asdict(tally) for size, tally in progress.tallies.items()},
+        "tallies": {size: vars(tally) for size, tally in progress.tallies.items()},
     }
     draft = folder / f".{FILE}.{uuid.uuid4().hex}"
     try:
@@ -75,9 +75,11 @@ def _read(path: Path) -> Progress:
         content = json.loads(path.read_text(encoding="utf-8"))
         if (version := content["format"]) <= FORMAT:
             study = content["study"]
+            for fields in content["tallies"].values() if version == 1 else ():
+                fields["histograms"] = [{}] * len(study["methods"])  # which format 1 did not keep
             tallies = {size: _tally(content["tallies"][str(size)], study) for size in study["sizes"]}
             return Progress(study, int(content["seed"]), tallies)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise DataError(
             f"{path} is damaged, or is not a checkpoint of a risk study. Choose another folder."
         ) from None
@@ -90,4 +92,10 @@ def _tally(fields: Mapping[str, Any], study: Mapping[str, Any]) -> Tally:
     arrays = [np.array(fields[name], dtype=float).reshape((width,) * axes) for name, axes in _ARRAYS.items()]
     if min(counts) < 0 or sum(counts) > study["repetitions"] or not all(np.isfinite(a).all() for a in arrays):
         raise ValueError
-    return Tally(*counts, *arrays)  # type: ignore[arg-type]
+    histograms = tuple({int(place): int(n) for place, n in each.items()} for each in fields["histograms"])
+    if len(histograms) != width or any(
+        min(each.values(), default=1) < 1 or sum(each.values()) > counts[0] for each in histograms
+    ):
+        raise ValueError
+    values: list[Any] = [*counts, *arrays, histograms]
+    return Tally(*values)

@@ -7,12 +7,14 @@ import numpy as np
 
 from infogeo.errors import ArgumentError
 from infogeo.risk.expected_gain import Series
+from infogeo.risk.finiteness import has_no_mean
+from infogeo.risk.histogram import median
 from infogeo.risk.tally import Tally
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DOMINANT = 0.25  # the share of a variance past which one repetition is said to rule it
+_DOMINANT = 0.25  # the share of a variance past which one repetition is said to dominate it
 _FEWEST_TO_JUDGE = 100
 
 
@@ -25,6 +27,7 @@ class RiskStudy:
     seed: int
     _tallies: tuple[tuple[int, Tally], ...]
     _series: Series
+    _heavy: frozenset[int]  # the sizes at which the plug-in's loss has no mean
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -35,8 +38,9 @@ class RiskStudy:
             {"size": size, "method": method}
             | self._contrast(size, found, method, "plugin", "improvement")
             | {"repetitions": found.count, "no_maximum": found.no_maximum, "not_bagged": found.not_bagged}
+            | {"median_improvement": median(gains)}
             for size, found in self._tallies
-            for method in self.methods
+            for method, gains in zip(self.methods, found.histograms, strict=True)
         ]
         return pd.DataFrame(rows)
 
@@ -54,11 +58,18 @@ class RiskStudy:
             for size, found in self._tallies
         )
 
+    def _with_no_mean(self, size: int, found: Tally) -> list[str]:
+        pairs = zip(self.methods, found.histograms, strict=True)
+        return [
+            name for name, gains in pairs if name != "plugin" and (size in self._heavy or has_no_mean(gains))
+        ]
+
     def _contrast(self, size: int, found: Tally, first: str, second: str, name: str) -> dict[str, Any]:
         weights = np.array([(method == first) - (method == second) for method in self.methods], dtype=float)
+        exists = not {first, second} & set(self._with_no_mean(size, found))
         return {
-            name: float(weights @ found.mean),
-            "standard_error": found.standard_error(weights),
+            name: float(weights @ found.mean) if exists else np.nan,
+            "standard_error": found.standard_error(weights) if exists else np.nan,
             "theory": float(self._series.at(first, size) - self._series.at(second, size)),
         }
 
@@ -75,9 +86,14 @@ class RiskStudy:
                 notes.append(
                     f"Of {found.drawn:,} samples of size {size}, {lost}; the risks are those of the rest."
                 )
-            if found.count >= _FEWEST_TO_JUDGE and (share := found.largest_share().max()) > _DOMINANT:
+            if methods := self._with_no_mean(size, found):
                 notes.append(
-                    f"At size {size}, one sample makes up {share:.0%} of the variance: rare samples rule "
+                    f"At size {size}, the losses have so heavy a tail that the gain has no mean, or none "
+                    f"that can be simulated ({', '.join(methods)}). The median improvement is given instead."
+                )
+            elif found.count >= _FEWEST_TO_JUDGE and (share := found.largest_share().max()) > _DOMINANT:
+                notes.append(
+                    f"At size {size}, one sample makes up {share:.0%} of the variance: rare samples dominate "
                     "the risk, and the standard error may be too small. More repetitions would tell."
                 )
         return tuple(notes)
@@ -100,7 +116,9 @@ class RiskStudy:
 
     def __repr__(self) -> str:
         columns = ["size", "method", "improvement", "standard_error", "theory"]
-        body = self.table[columns].to_string(index=False, float_format="{:.4g}".format, max_rows=40)
+        table = self.table
+        columns += ["median_improvement"] * bool(table["improvement"].isna().any())
+        body = table[columns].to_string(index=False, float_format="{:.4g}".format, max_rows=40)
         heading = f"Plug-in risk less each method's, for {self.name or 'the model'}"
         return "\n".join(
             [f"{heading}, from {self._tallies[0][1].drawn:,} samples of each size", body, *self.notes]

@@ -18,7 +18,7 @@ from infogeo.errors import ArgumentError, FitError, LimitError, UnsupportedError
 from infogeo.model import Model
 from infogeo.risk.checkpoint import Progress, resume, save
 from infogeo.risk.expected_gain import leading_term, series
-from infogeo.risk.finiteness import require_finite_risk
+from infogeo.risk.finiteness import require_finite_risk, sizes_with_no_mean
 from infogeo.risk.repetition import block_length, run_block
 from infogeo.risk.results import RiskStudy
 from infogeo.risk.study import Study, declare, describe
@@ -61,6 +61,7 @@ def simulate_risk(
     empty = tally(np.empty((0, len(study.methods))))
     state = Progress(describe(study), _seed(rng), dict.fromkeys(study.sizes, empty))
     require_finite_risk(study)
+    heavy = sizes_with_no_mean(study)
     theory, study = series(study), replace(study, leading=leading_term(study))
     folder = None if checkpoint is None else Path(checkpoint)
     if folder:
@@ -73,7 +74,7 @@ def simulate_risk(
                 f"of {found.drawn:,} samples of size {size}, {found.no_maximum:,} had no maximum of the "
                 f"likelihood and {found.not_bagged:,} could not be bagged. Use larger sizes."
             )
-    return RiskStudy(study.model.name, study.methods, state.seed, tuple(state.tallies.items()), theory)
+    return RiskStudy(study.model.name, study.methods, state.seed, tuple(state.tallies.items()), theory, heavy)
 
 
 def _run(

@@ -1,8 +1,12 @@
-"""Running means and covariances of paired outcomes, in memory that does not grow with their number."""
+"""Running means, covariances and histograms of paired outcomes, in bounded memory."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+from infogeo.risk.histogram import Histogram, histogram, pooled
+
+_LARGEST = 1e100  # of an outcome, so that the sums of squares stay finite
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,7 @@ class Tally:
     scatter: np.ndarray  # sums of products about the mean
     low: np.ndarray
     high: np.ndarray
+    histograms: tuple[Histogram, ...]
 
     @property
     def drawn(self) -> int:
@@ -33,10 +38,12 @@ class Tally:
 
 def tally(outcomes: np.ndarray, no_maximum: int = 0, not_bagged: int = 0) -> Tally:
     """Summarise outcomes, one row to a repetition."""
+    outcomes = np.clip(outcomes, -_LARGEST, _LARGEST)
     mean = outcomes.sum(axis=0) / max(len(outcomes), 1)
     scatter = np.einsum("ri,rj->ij", outcomes - mean, outcomes - mean)
     ends = outcomes if len(outcomes) else mean[None]
-    return Tally(len(outcomes), no_maximum, not_bagged, mean, scatter, ends.min(axis=0), ends.max(axis=0))
+    shape = ends.min(axis=0), ends.max(axis=0), tuple(map(histogram, outcomes.T))
+    return Tally(len(outcomes), no_maximum, not_bagged, mean, scatter, *shape)
 
 
 def merge(a: Tally, b: Tally) -> Tally:
@@ -52,4 +59,5 @@ def merge(a: Tally, b: Tally) -> Tally:
         a.scatter + b.scatter + np.outer(step, step) * (a.count * share),
         np.min([each.low for each in filled], axis=0),
         np.max([each.high for each in filled], axis=0),
+        tuple(map(pooled, a.histograms, b.histograms)),
     )

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import infogeo as ig
@@ -85,7 +86,7 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("{", "damaged"), ("[]", "damaged"), ('{"format": 1}', "damaged"), ('{"format": 2}', "later release")],
+    [("{", "damaged"), ("[]", "damaged"), ('{"format": 1}', "damaged"), ('{"format": 3}', "later release")],
 )
 def test_an_unreadable_checkpoint_is_refused(tmp_path, text, words):
     (tmp_path / "study.json").write_text(text)
@@ -119,3 +120,21 @@ def test_a_checkpoint_of_format_1_still_opens(tmp_path):
     (tmp_path / "study.json").write_text(json.dumps(content))
     row = study(checkpoint=tmp_path, sizes=10, methods="parametric", repetitions=5).table.iloc[0]
     assert (row.improvement, row.standard_error, row.no_maximum) == (0.5, 0.5, 1)
+    assert np.isnan(row.median_improvement)
+
+
+def test_a_checkpoint_of_format_1_is_carried_on_in_the_present_format(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        record_blocks(patch, 1)
+        with pytest.raises(KeyboardInterrupt):
+            study(checkpoint=tmp_path)
+    path = tmp_path / "study.json"
+    content = json.loads(path.read_text()) | {"format": 1}
+    for fields in content["tallies"].values():
+        del fields["histograms"]
+    path.write_text(json.dumps(content))
+    resumed, whole = study(checkpoint=tmp_path).table, study().table
+    assert resumed.drop(columns="median_improvement").equals(whole.drop(columns="median_improvement"))
+    assert resumed.median_improvement[2:].equals(whole.median_improvement[2:])
+    assert json.loads(path.read_text())["format"] == 2
+    assert study(checkpoint=tmp_path).table.equals(resumed)
