@@ -42,6 +42,7 @@ _TENSORS = ("score", "metric", "skewness", "e_connection", "m_connection", "cumu
 _SHORT_ENTRY, _SHORT_QUANTITY, _LONGEST_TENSOR = 60, 130, 2500
 _FEW_PAGES, _ALL_PAGES = 2.8, 5.6  # for two sections and for the whole report, with up to three parameters
 _BRIEF = 120  # distinct parts, in all the formulas
+_LIKE_THE_GAIN = ("bayes_improvement", "bartlett", "scalar_curvature", "efron_curvature")
 _ABSENT = (IrregularModelError, LimitError, PrecisionError, UnsupportedError)
 
 
@@ -69,6 +70,20 @@ def gather(source: object, names: Iterable[str]) -> tuple[dict[str, Any], list[s
     if not values:
         raise errors[0]
     return values, [reason[0].upper() + reason[1:] for reason in dict.fromkeys(map(str, errors))]
+
+
+def too_long(derivation: Any, names: Iterable[str]) -> list[str]:
+    """Return the scalars that can only be contractions, so that deriving them would be long work for nothing.
+
+    Like the gain from bagging they are fourth moments, and the inverse metric is long and not closed.
+    """
+    if not (scalars := [name for name in names if name in _LIKE_THE_GAIN]):
+        return []
+    try:
+        inverse, _ = (derivation.engine.formula(name) for name in ("inverse_metric", "risk_improvement"))
+    except _ABSENT:
+        return []
+    return scalars if not inverse.closed and max(map(size, inverse.value.flat)) > _SHORT_ENTRY / 3 else []
 
 
 def explanation(name: str, value: Any, model: Model) -> str:
@@ -139,6 +154,8 @@ class _Writer:
         )
 
     def condition(self, name: str) -> sympy.Basic:
+        if too_long(self.derivation, [name]):
+            name = "risk_improvement"
         source = {"cox_snell": "bias"}.get(name, QUANTITIES[name].source or name)
         return (
             sympy.true
@@ -156,7 +173,7 @@ class _Writer:
                 np.vectorize(partial(simplified, self.model), otypes=[object]), derivatives(self.model)
             )
             return components(r"\ell", score, parameters, "none") + components(r"\ell", hessian, parameters)
-        if name == "cox_snell":
+        if name == "cox_snell" or too_long(self.derivation, [name]):
             return None
         value = (
             self.derivation.engine.formula(name).value if quantity.formula else getattr(self.derivation, name)
@@ -247,8 +264,12 @@ def _is_brief(found: Mapping[str, Section]) -> bool:
 def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
     """Return the model and the named quantities, with the reason for any that is left out."""
     writer, whole = _Writer(derivation), set(names) >= set(REPORTED)
-    values, absent = gather(derivation, names)
-    asked, opening = list(values), declaration(derivation.model, limit=derivation.censored_at)
+    long = too_long(derivation, names)
+    values, absent = gather(derivation, [name for name in names if name not in long] or ["metric"])
+    asked, opening = (
+        [name for name in names if name in values or name in long],
+        declaration(derivation.model, limit=derivation.censored_at),
+    )
     room = (
         min(_ALL_PAGES, _FEW_PAGES * max(len(asked) / 2, 1)) * max(len(writer.model.parameters) / 3, 1) ** 3
     )

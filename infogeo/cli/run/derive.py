@@ -177,7 +177,13 @@ def _quantities(given: inputs.Options, derivation: Derivation) -> None:
         raise ArgumentError(f"the section {formal[0]} is a formula, and has no value for --at.")
     point = {name: text for name, text in at.items() if not (given["quantity"] and name in model.covariates)}
     source: Any = derivation.at(point, digits) if at else derivation
-    values, absent = report.gather(source, names) if names else ({}, [])
+    long = [] if at or (chosen and given["as_json"]) else report.too_long(derivation, names)
+    long = [name for name in long if name in ("bayes_improvement", "bartlett") or not given["as_json"]]
+    wanted = [name for name in names if name not in long]
+    values, absent = report.gather(source, wanted) if wanted else ({}, [])
+    absent += [
+        f"{name} is very long. Ask for it with --sections, or for its value with --at." for name in long
+    ]
     asked = list(_asked(given, derivation, source))
     if given["latex"]:
         extra = _asked(given | {"at": {}}, derivation, derivation)
