@@ -5,17 +5,17 @@ truncation, with a minus sign. Rows that enter in one way share a term.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
 
 from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.distribution_function import components
-from infogeo.compiler.log_density import atom_places, log_density
+from infogeo.compiler.log_density import log_density
 from infogeo.compiler.program import assemble
 from infogeo.distribution.mixture import blocks
 from infogeo.likelihood.formula_rows import FormulaRows
@@ -23,6 +23,7 @@ from infogeo.likelihood.interval_rows import IntervalRows
 from infogeo.likelihood.objective import Objective, Part, Term, Whitening
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.predictors import RowFunction, RowTerm, predictors
+from infogeo.likelihood.row_kinds import Rows, row_kinds
 from infogeo.likelihood.separated_term import separated_term
 from infogeo.likelihood.separation import separate_likelihood
 from infogeo.likelihood.smoothing import (
@@ -31,56 +32,15 @@ from infogeo.likelihood.smoothing import (
     Smoothed,
     kink_widths,
     smooth_log_density,
-    smooth_log_mass,
-    smooth_log_probability,
 )
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.linked import base_of
 from infogeo.model.structure import is_smooth
-from infogeo.quadrature.integrand import rough_log_density
 
-# An interval over which log f changes by less than this is its length times the density at its middle, to
-# about the square. Over any other, a difference of two tails loses no more than four digits.
-_NARROW = 1e-4
-_BLOCK_ROWS, _PIECE = (
-    8192,
-    30_000,
-)  # rows of a regression, and elements of any working array, that fit the cache
+_BLOCK_ROWS, _PIECE = 8192, 30_000  # rows of a regression, and elements of an array, that fit the cache
 
 RowEvaluator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-
-
-class _Rows(NamedTuple):
-    """Rows that enter in one way. With no formula, their probabilities are taken by quadrature."""
-
-    places: Any
-    sign: int
-    formula: Smoothed | None
-    first: np.ndarray  # the value, the middle or the lower limit
-    second: np.ndarray  # the length or the upper limit
-    mask: np.ndarray | None = (
-        None  # where samples have rows of their own: which of these each has in this way
-    )
-
-    def take(self, some: Any, places: Any) -> "_Rows":
-        first, second = self.first[..., some], self.second[..., some]
-        return _Rows(
-            places, self.sign, self.formula, first, second, None if self.mask is None else self.mask[:, some]
-        )
-
-
-def _chosen(
-    mask: np.ndarray, sign: int, formula: Smoothed | None, first: np.ndarray, second: np.ndarray
-) -> Iterator[_Rows]:
-    if len(places := np.flatnonzero(np.atleast_2d(mask).any(axis=0))):
-        yield _Rows(..., sign, formula, first, second, mask if mask.ndim > 1 else None).take(places, places)
-
-
-@lru_cache(maxsize=128)
-def _narrow_interval(model: Model) -> Smoothed:
-    density = smooth_log_density(model)
-    return replace(density, expression=density.expression + sp.log(UPPER))
 
 
 @lru_cache(maxsize=128)
@@ -241,72 +201,12 @@ class Likelihood:
     def _parameters(self, phi: list[np.ndarray]) -> list[np.ndarray]:
         return list(unconstrained(self.base).to_parameters(np.array(np.broadcast_arrays(*phi))))
 
-    def _kinds(self, seen: Observations, near: np.ndarray | None) -> Iterator[_Rows]:
-        x, density = seen.values, smooth_log_density(self.base)
-        exact = ~seen.censored
-        for place, mass in self.base.atoms.items():
-            at_atom = exact & (x == float(place))
-            yield from _chosen(at_atom, 1, smooth_log_mass(self.base, mass), *[np.zeros(seen.rows)] * 2)
-            exact = exact & ~at_atom
-        if (
-            self.base.atoms and exact.any()
-        ):  # a row that a sample has in another way still needs a finite value
-            x = np.where(exact | seen.censored, x, x[exact][0])
-        if exact.all():
-            yield _Rows(slice(None), 1, density, x, np.broadcast_to(0.0, seen.rows))
-        else:
-            yield from _chosen(exact, 1, density, x, x)
-        if seen.limits is not None:
-            narrow = self._narrow(seen, near) & ~self._atoms_within(seen.limits).any(axis=-1)
-            yield from _chosen(narrow, 1, _narrow_interval(self.base), x, np.where(narrow, seen.lengths, 1))
-            yield from self._intervals(seen.limits, seen.censored & ~narrow, 1, x)
-        if seen.truncation is not None:
-            yield from self._intervals(seen.truncation, seen.truncated, -1, x)
+    def _kinds(self, seen: Observations, near: np.ndarray | None) -> Iterator[Rows]:
+        if near is None or seen.limits is None:
+            return row_kinds(self.base, seen, None)
+        return row_kinds(self.base, seen, self._parameters(self._coordinates(seen, near, ...)))
 
-    def _intervals(self, limits: np.ndarray, chosen: np.ndarray, sign: int, x: np.ndarray) -> Iterator[_Rows]:
-        finite = np.isfinite(limits) & chosen
-        if not self.closed:
-            yield from _chosen(
-                finite.any(axis=0),
-                sign,
-                None,
-                *np.where(finite, limits, np.full_like(limits.T, [-np.inf, np.inf]).T),
-            )
-            return
-        within = self._atoms_within(limits)
-        subsets: Any = (
-            np.unique(within[np.broadcast_to(chosen, within.shape[:-1])], axis=0) if self.base.atoms else [[]]
-        )
-        for (has_lower, has_upper), atoms in product(((True, False), (False, True), (True, True)), subsets):
-            mask = (finite[0] == has_lower) & (finite[1] == has_upper) & (within == atoms).all(axis=-1)
-            if mask.any():
-                ends = limits[1 - has_lower], limits[int(has_upper)]
-                if mask.ndim > 1:
-                    ends = np.where(mask, ends[0], x), np.where(mask, ends[1], x + np.ptp(x) * has_lower)
-                formula = smooth_log_probability(self.base, has_lower, has_upper, tuple(map(bool, atoms)))
-                yield from _chosen(mask, sign, formula, *ends)
-
-    def _atoms_within(self, limits: np.ndarray) -> np.ndarray:
-        places = atom_places(self.base)
-        return (limits[0][..., None] < places) & (places <= limits[1][..., None])
-
-    @np.errstate(all="ignore")
-    def _narrow(self, seen: Observations, near: np.ndarray | None) -> np.ndarray:
-        assert seen.limits is not None
-        narrow = seen.censored & (seen.lengths < np.inf) & (not self.model.discrete)
-        if not narrow.any():
-            return narrow
-        if near is None:
-            return narrow & (seen.lengths < _NARROW * np.median(np.abs(seen.values - np.median(seen.values))))
-        columns = {**seen.columns, self._names[0]: np.array([*seen.limits, seen.values])}
-        low, high, middle = rough_log_density(self.base)(
-            columns, self._parameters(self._coordinates(seen, near, ...))
-        )
-        straight = np.abs(high + low - 2 * middle) < _NARROW**2 + 1e-14 * np.abs(middle)
-        flat = np.abs(high - middle) + np.abs(low - middle) < np.where(straight, 2 * _NARROW, _NARROW / 10)
-        return narrow & flat & (seen.lengths * np.exp(middle) < _NARROW)
-
-    def _arrays(self, seen: Observations, rows: _Rows) -> list[np.ndarray]:
+    def _arrays(self, seen: Observations, rows: Rows) -> list[np.ndarray]:
         """Return the base model's columns in these rows, and then the one beside them."""
         return [rows.first, *[seen.columns[name][..., rows.places] for name in self._names[1:]], rows.second]
 
@@ -319,7 +219,7 @@ class Likelihood:
     def _function(
         self,
         seen: Observations,
-        rows: _Rows,
+        rows: Rows,
         arrays: list[np.ndarray],
         near: np.ndarray | None,
         rough: bool = False,
@@ -339,7 +239,7 @@ class Likelihood:
         )
 
     def _parts(
-        self, seen: Observations, rows: _Rows, near: np.ndarray | None, extended: bool
+        self, seen: Observations, rows: Rows, near: np.ndarray | None, extended: bool
     ) -> Iterator[Part]:
         model, exact, runs = self.model, rows.formula is smooth_log_density(self.base), None
         if self.base is not model:

@@ -36,10 +36,6 @@ def _comparable(p: PredictiveDistribution) -> bool:
     )
 
 
-def _binary(p: PredictiveDistribution) -> bool:
-    return all(domain.integer and domain.high - domain.low == 1 for domain in p.model.variables.values())
-
-
 def _grid(low: float, high: float, integer: bool) -> np.ndarray:
     x = low + (high - low) * np.r_[np.linspace(0, 1, _POINTS), np.geomspace(1e-8, 1, _POINTS // 2)]
     return np.unique(np.round(x) if integer else x)

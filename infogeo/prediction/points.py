@@ -1,13 +1,11 @@
 """What a user passes to a predictive distribution, checked: values, probabilities, covariates and sizes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from infogeo.arguments import columns
 from infogeo.arguments.scalars import suggestion, whole_number
-from infogeo.compiler.domains import check_domains
 from infogeo.errors import ArgumentError, LimitError
 from infogeo.likelihood.given import named_values
 from infogeo.model import Model
@@ -30,16 +28,6 @@ def probabilities(values: Any, name: str) -> np.ndarray:
     return shares
 
 
-def by_name(values: Any, names: list[str]) -> dict[str, Any] | None:
-    """Return the entries of a mapping, a table or one of its rows. Plain numbers give None."""
-    if isinstance(values, Mapping) or hasattr(values, "columns"):
-        return columns.by_name(values)
-    named = columns.by_name(
-        dict(values) if any(name in getattr(values, "keys", tuple)() for name in names) else values
-    )
-    return named if named and any(name in named for name in names) else None
-
-
 def variables(model: Model, x: Any) -> list[np.ndarray]:
     """Return an array for each variable. Several come by name, or along the last axis."""
     names = list(model.variables)
@@ -53,37 +41,6 @@ def variables(model: Model, x: Any) -> list[np.ndarray]:
             f"give {', '.join(names)} by name, or along the last axis, not in the shape {array.shape}."
         )
     return [array] if len(names) == 1 else list(np.moveaxis(array, -1, 0))
-
-
-def conditions(model: Model) -> list[str]:
-    """Return the names that a new observation is conditioned on."""
-    return [symbol.name for symbol in model.column_symbols[len(model.variables) :]]
-
-
-def covariates(model: Model, values: Any) -> dict[str, np.ndarray]:
-    """Return the covariates among the values. A name that seems misspelt is refused."""
-    names = conditions(model)
-    if not names:
-        raise ArgumentError("the model has no covariates, so there is nothing to give.")
-    if (named := by_name(values, names)) is None:
-        if len(names) > 1:
-            raise ArgumentError(f"give {', '.join(names)} by name, as a mapping or a DataFrame.")
-        named = {names[0]: values}
-    if isinstance(values, Mapping) and any(name not in named for name in names):
-        for key in named.keys() - {*names, *model.variables}:
-            raise ArgumentError(
-                f"{key!r} is not a covariate.{suggestion(key, names)} They are: {', '.join(names)}."
-            )
-    if not (found := {name: columns.column(named[name], name) for name in names if name in named}):
-        raise ArgumentError(f"a value is needed for {', '.join(names)}.")
-    return found
-
-
-def require_rows(model: Model, given: Mapping[str, np.ndarray]) -> None:
-    if len({column.shape for column in given.values() if column.size != 1}) > 1:
-        lengths = ", ".join(f"{name} has {column.size:,}" for name, column in given.items())
-        raise ArgumentError(f"the covariates differ in length: {lengths}.")
-    check_domains(model, given)
 
 
 def broadcast(rows: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
