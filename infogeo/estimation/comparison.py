@@ -182,8 +182,8 @@ def compare(
     if not fits and not reasons:
         raise DataError("no model in the catalogue has a support that holds these values.")
     if fits:
-        first, counts = next(iter(fits.values())), _are_counts(next(iter(fits.values())).observations)
-        measure = _measure(next((fit for fit in fits.values() if fit.model.discrete == counts), first))
+        counts = _are_counts(next(iter(fits.values())).observations)
+        measure = max(map(_measure, fits.values()), key=lambda each: (each[0] == counts, len(each[1])))
         for name in [name for name, fit in fits.items() if _measure(fit) != measure]:
             del fits[name]
             reasons[name] = "a density and a mass function cannot be ranked against each other."

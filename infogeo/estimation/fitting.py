@@ -1,6 +1,7 @@
 """`fit`: from a user's model and data to a verified maximum of the likelihood."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -49,6 +50,15 @@ def read(model: Model | Regression, data: Any, **recording: Any) -> tuple[Likeli
     return likelihood, labels
 
 
+def _within_one_turn(model: Model, maximum: Maximum) -> Maximum:
+    """Return the maximum with each angle as it is reported, so that its limits lie around that."""
+    coordinates, point = unconstrained(model), np.array(maximum.point)
+    if not (angles := list(coordinates.turns)):
+        return maximum
+    point[angles] = coordinates.from_parameters(coordinates.to_parameters(point))[angles]
+    return replace(maximum, point=point)
+
+
 def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
     """Return the fit, or the reason why there is none."""
     model, limits = likelihood.model, likelihood.observations.limits
@@ -61,7 +71,7 @@ def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
         )
         return NoMaximum(likelihood, error)
     try:
-        found = FitResult(likelihood, maximise(likelihood, point))
+        found = FitResult(likelihood, _within_one_turn(model, maximise(likelihood, point)))
     except NoStartError:
         if not moving_conditions(base_of(model)):
             _check_rows(likelihood, np.random.default_rng(0).normal(size=(len(model.parameters), 4)), labels)

@@ -1,6 +1,6 @@
 """The likelihood-ratio test of nested fits: by Bartlett's correction, or on a boundary by simulation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,22 @@ from scipy.special import chdtrc, ndtr
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.design import base_parameters
 from infogeo.distribution.univariate import Univariate
-from infogeo.errors import ArgumentError, InfogeoError
+from infogeo.errors import ArgumentError, FitError, InfogeoError, PrecisionError
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.newton import Options, Status
 from infogeo.estimation.prior import likely_counts
-from infogeo.estimation.search import starting_points
+from infogeo.estimation.search import maximise, starting_points
 from infogeo.estimation.significance import Significance, refits, simulated_pvalue, where_fitted
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model.structure import has_breaks, is_smooth
+from infogeo.model.structure import is_mixture, is_smooth
 from infogeo.quadrature.integrand import member_densities
+from infogeo.results import progress
 
-_STARTS = 6  # for each simulated sample, where the larger model may have several maxima
+_SEARCHED_SAMPLES = 99  # by default, where each needs a search of its own
 _SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 _MOST_DESIGN_ROWS = 2000
 _NEAR_BOUNDARY = 3.0  # a standard error of a logarithm beyond which no chi-squared law holds
@@ -144,34 +145,30 @@ def _bartlett(larger: Fit, smaller: Fit, point: np.ndarray) -> float | None:
 
 
 def _ratios(larger: Fit, smaller: Fit) -> Callable[[Observations], np.ndarray]:
-    seen, (name, *_), coordinates = (
-        larger.observations.written_out(),
-        larger.model.variables,
-        unconstrained(larger.model),
-    )
+    seen = larger.observations.written_out()
 
     def totals(likelihood: Likelihood, points: np.ndarray, near: np.ndarray) -> np.ndarray:
         evaluate = likelihood.row_evaluator(likelihood.observations, near)
         return where_fitted(lambda at: evaluate(at)[0].sum(axis=1), points, near)
 
-    def maxima(samples: Observations) -> Iterator[np.ndarray]:
-        likelihood, points = refits(larger, samples)
-        yield totals(likelihood, points, larger.maximum.point)
-        if has_breaks(larger.likelihood.base, name):
-            objective, every = likelihood.objective(larger.maximum.point), np.arange(len(samples.values))
-            for start in starting_points(larger.likelihood, 4 * _STARTS, 0).T[::4]:
-                found = local_maxima(
-                    larger.model, objective, start[:, None], every, Options(coordinates.longest_steps)
-                )
-                yield totals(
-                    likelihood,
-                    np.where(found.statuses <= Status.LEVELS_OFF, found.points, np.nan),
-                    larger.maximum.point,
-                )
+    def searched(sample: Observations) -> float:
+        try:
+            return Fit(own := Likelihood(larger.model, sample), maximise(own)).log_likelihood
+        except (FitError, PrecisionError):
+            return np.nan
+
+    def maxima(samples: Observations) -> np.ndarray:
+        if not is_mixture(larger.likelihood.base):
+            return totals(*refits(larger, samples), larger.maximum.point)
+        # Among many maxima, each sample's must be chosen as the data's was.
+        count = len(samples.values)
+        return np.array(
+            [searched(samples.sample(index)) for index in progress(count, "samples", range(count))]
+        )
 
     def statistics(samples: Observations) -> np.ndarray:
         null = totals(*refits(smaller, samples), smaller.maximum.point)
-        return 2 * np.maximum(np.fmax.reduce([*maxima(_with_columns(samples, larger, seen))]) - null, 0)
+        return 2 * np.maximum(maxima(_with_columns(samples, larger, seen)) - null, 0)
 
     return statistics
 
@@ -199,6 +196,8 @@ def likelihood_ratio(larger: Fit, smaller: Any, resamples: Any, rng: Any) -> Sig
         )
     statistic = max(statistic, 0.0)
     if point is None or resamples is not None:
+        if resamples is None and is_mixture(larger.likelihood.base):
+            resamples = _SEARCHED_SAMPLES
         pvalue, count = simulated_pvalue(smaller, statistic, _ratios(larger, smaller), resamples, rng, np.inf)
         return Significance(name, statistic, pvalue, f"from {count:,} simulated samples", count, freedom)
     factor = 1 + (_bartlett(larger, smaller, point) or 0) / (freedom * larger.size)

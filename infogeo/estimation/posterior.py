@@ -71,7 +71,9 @@ def _priors(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
 ) -> Iterator[tuple[str, priors.Prior]]:
     model = likelihood.model
-    if len(model.variables) > 1 or model.discrete:
+    # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
+    circular = unconstrained(model).turns and likelihood.observations.complete
+    if len(model.variables) > 1 or model.discrete or circular:
         yield "Jeffreys' prior", priors.jeffreys(likelihood, near, basis)
     else:
         yield _FIDUCIAL, priors.continuous(likelihood, near, basis, fitted)

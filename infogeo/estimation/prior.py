@@ -234,8 +234,8 @@ def _likely_points(likelihood: Likelihood, seen: Observations, parameters: np.nd
 
 @np.errstate(all="ignore")
 def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
-    """Return Jeffreys' prior for counts or several variables, at the data's covariates and truncation."""
-    model, several = likelihood.model, len(likelihood.model.variables) > 1
+    """Return Jeffreys' prior for counts, angles or several variables, at the data's covariates."""
+    model, several = likelihood.model, len(likelihood.model.variables) > 1 or not likelihood.model.discrete
     seen = _representative(likelihood, 0 if several else _ROWS_IF_UNEVEN)
     blank = {name: np.zeros(seen.rows) for name in model.variables}
     designs = Observations({**seen.columns, **blank}, None, seen.truncation, seen.weights).distinct

@@ -1,7 +1,7 @@
 """Coordinates in which a posterior is close to a standard normal law.
 
-They whiten the likelihood at a central point. With many coordinates, the spread of all the others grows with
-a scale parameter, as that of a regression's coefficients does with σ, so that growth is divided out.
+They whiten the likelihood at a central point. The spread of the other coordinates grows with a scale
+parameter, as that of a mean or of a regression's coefficients does with σ, so that growth is divided out.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.unconstrained import Coordinates
 
 _WIDEST = 1.5  # a first standard deviation in a logarithmic coordinate, however flat the likelihood is
-_MANY_OTHERS = 6  # with fewer, a mixture proposal follows the growth by itself
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,12 @@ def standardisation(
     basis = basis @ (vectors / np.sqrt(np.maximum(values, 1)) @ vectors.T)
     scales, others = np.hsplit(np.linalg.qr(basis[bounded].T, mode="complete")[0], [bounded.sum()])
     growth = np.zeros(m)
-    if scales.size and others.shape[1] >= _MANY_OTHERS:
+    if scales.size and others.size:
         hessians = (
             objective.with_whitening(basis=basis)
             .evaluate(centre[:, None] + basis @ np.hstack([scales, -scales]))
             .hessian
         )
         up, down = np.split(np.linalg.slogdet(others.T @ hessians.T @ others)[1], 2)
-        growth = scales @ np.nan_to_num((down - up) / (4 * others.shape[1]), posinf=0, neginf=0)
+        growth = scales @ np.nan_to_num((down - up) / (4 * others.shape[1]), posinf=0, neginf=0).clip(-1, 1)
     return Standardisation(centre, basis, scales, growth)

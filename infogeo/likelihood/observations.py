@@ -118,6 +118,14 @@ class Observations:
         ]
         return Observations({name: column[..., rows] for name, column in self.columns.items()}, *rest)
 
+    def sample(self, index: int) -> "Observations":
+        """Return one of several samples that have rows of their own."""
+        limits = None if self.limits is None else self.limits[:, index]
+        columns = {
+            name: column[index] if column.ndim > 1 else column for name, column in self.columns.items()
+        }
+        return Observations(columns, limits, self.truncation, self.counts)
+
     def spread(self, most: int, order: np.ndarray | None = None) -> np.ndarray:
         """Return the rows of at most so many observations, evenly spaced through the rows in this order."""
         order = np.arange(self.rows) if order is None else order

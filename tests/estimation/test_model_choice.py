@@ -134,3 +134,14 @@ def test_heavily_censored_data_fill_a_predictives_plot():
     figure = ig.predictive(WEIBULL, x, censored=x == 25, rng=0).plot()
     plt.close(figure)
     assert all(np.ptp(axes.get_xlim()) < 3 * 25 for axes in figure.axes)
+
+
+def test_a_point_mass_in_the_data_decides_which_models_are_ranked():
+    dry = ig.Model("(1 - p)*exp(-x/s)/s", {"x": "positive"}, {"p": "(0, 1)", "s": "positive"}, atoms={0: "p"})
+    assert list(ig.compare(np.r_[LIVES, [0] * 20], {"normal": NORMAL, "dry": dry}, rng=0).fits) == ["dry"]
+
+
+@pytest.mark.slow
+def test_spikes_in_simulated_samples_do_not_hide_a_second_component():
+    x = np.random.default_rng(0).normal(size=70) + 4.5 * (np.arange(70) < 30)
+    assert ig.fit(ig.load("two_normal_mixture"), x).test(ig.fit(NORMAL, x), 19, rng=0).pvalue == 1 / 20

@@ -143,3 +143,17 @@ def test_a_count_regression_on_groups_gives_each_its_own_negative_binomial():
     counts = {"x": [1, 0, 2, 7, 9, 4], "g": list("aaabbb")}
     p = ig.predictive(ig.load("poisson").regress({"lam": "g"}), counts, rng=0).given(g=["a", "b"])
     np.testing.assert_allclose(p.sf([1, 8]), stats.nbinom([3.5, 20.5], 0.75).sf([1, 8]), rtol=0.01)
+
+
+def test_an_angles_limits_do_not_depend_on_where_the_circle_is_cut():
+    fitted = ig.fit(ig.load("von_mises"), stats.vonmises(2, loc=2.7).rvs(12, random_state=0))
+    low, high = np.subtract(fitted.confidence_interval("mu", rng=0), fitted.parameters["mu"])
+    assert -low == pytest.approx(high, rel=0.02)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_the_smallest_samples_give_students_levels(size):
+    x = np.array([1, 2, 0.4, 1.2])[:size]
+    p, exact = ig.predictive(NORMAL, x, rng=0), student(np.ones((size, 1)), x, np.ones(1)).isf([0.05, 0.01])
+    assert np.all(np.abs(p.isf([0.05, 0.01]) - exact) < 4 * p.level_error(exact))
+    assert np.all(p.level_error(exact) < 0.03 * exact)
