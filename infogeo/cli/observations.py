@@ -1,5 +1,6 @@
 """From MODEL, DATA and the options that say how the data were recorded, to the arguments of `fit`."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from infogeo.cli.inputs import Options
 from infogeo.cli.table import Table
 from infogeo.errors import ArgumentError, DataError
 
+_MARKUP = re.compile(r"\x1b\[[\d;]*m|<[^<>]*>|&nbsp;|[\s\x00-\x1f*_`]")
 # Roles that no symbol can be called.
 _FLAG, _COUNTS = "--censored", "--counts"
 _LIMITS, _TRUNCATION = ("--lower", "--upper"), ("truncated below", "truncated above")
@@ -88,7 +90,7 @@ def observations(
 
 
 def _levels(table: Table, role: str) -> np.ndarray:
-    """Return a column of labels. One that differs from a commoner one only in case or a period is a slip."""
+    """Return a column of labels. One that differs from a commoner one only in case or markup is a slip."""
     spelt = {cell: unicodedata.normalize("NFKC", cell).strip() for cell in set(table.cells[role])}
     levels = np.array([spelt[cell] for cell in table.cells[role]], dtype=object)
     counts = Counter(levels)
@@ -97,9 +99,10 @@ def _levels(table: Table, role: str) -> np.ndarray:
         level for level in counts if MISSING.fullmatch(level) and bare(level) not in ("none", "unknown")
     ]
     table.check(role, np.isin(levels, missing), "a label")
-    usual = {level.casefold().rstrip("."): level for level, count in counts.items() if count > 2}
+    plain = {level: _MARKUP.sub("", level).casefold().rstrip(".") for level in counts}
+    usual = {plain[level]: level for level, count in counts.items() if count > 2}
     for level, count in counts.items():
-        if count == 1 and (meant := usual.get(level.casefold().rstrip("."))):
+        if count == 1 and (meant := usual.get(plain[level])):
             table.check(role, levels == level, f"spelt {meant!r} like the others")
     return levels
 

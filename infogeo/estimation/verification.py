@@ -17,6 +17,7 @@ from infogeo.estimation.continuation import (
     whitened,
 )
 from infogeo.estimation.newton import NOISE_PER_ROW, Options, Status, newton, spacing_error
+from infogeo.estimation.step import whitening_basis
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.unconstrained import Coordinates, unconstrained
@@ -121,6 +122,22 @@ def _refined(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple
     return Maximum(point, objective.whitening.basis, extended), misfit, noise
 
 
+def _plain_maximum(likelihood: Likelihood, point: np.ndarray) -> Maximum | None:
+    """Return a well-conditioned maximum that Newton's method has reached, from few passes over the rows."""
+    objective = likelihood.objective(point)
+    local = objective.evaluate(point[:, None])
+    basis = whitening_basis(-local.hessian[..., 0])
+    slope, noise = basis.T @ local.gradient[:, 0], local.noise[0]
+    if not (
+        slope @ slope < 1e-8 and noise < 1e-6 and np.isfinite(basis).all() and correlation(basis) < _NARROW
+    ):
+        return None
+    # A pair of steps that mixes all the directions stands for a pair along each.
+    steps = np.outer(np.resize([1, -1], len(point)), [0.1, -0.1]) / np.sqrt(len(point))
+    fall = local.value[0] - objective.evaluate(point[:, None] + basis @ steps, None, False).value.mean()
+    return Maximum(point + basis @ slope, basis) if abs(fall / 0.005 - 1) < _QUADRATIC_TOLERANCE else None
+
+
 def verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum | None:
     """Return the maximum near the point at which Newton's method ended with this status, if there is one."""
     if status == Status.IMPRECISE and moving_conditions(likelihood.base):
@@ -128,6 +145,9 @@ def verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum 
         objective = likelihood.objective(point)
         if against_edge(likelihood.model, objective, point[:, None], np.zeros(1, dtype=int))[0]:
             return None
+    costly = likelihood.distinct.rows > _MOST_EXTENDED_ROWS and is_smooth(likelihood.base)
+    if costly and status == Status.MAXIMUM and (plain := _plain_maximum(likelihood, point)):
+        return plain
     found, misfit, noise = _refined(likelihood, point, False)
     if misfit < _QUADRATIC_TOLERANCE and noise < _QUIET_PER_ROW:
         return found

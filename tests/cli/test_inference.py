@@ -109,3 +109,9 @@ def test_return_periods_over_a_threshold_are_in_years(length):
 )
 def test_what_cannot_be_done_is_named(arguments, message):
     assert message in run(arguments, table(x=X), 2)
+
+
+@pytest.mark.parametrize("slip", ["Old", "<b>old</b>", "**old**", "old\x00", "\x1b[31mold\x1b[0m"])
+def test_a_slip_in_one_label_is_no_new_level(slip):
+    data = table(y=X[:10], lot=[slip, *["new", "old"] * 4, "new"])
+    assert "spelt 'old'" in run("fit normal - --regress 'mu ~ lot'", data, 2)

@@ -211,3 +211,20 @@ def test_firths_estimate_for_separated_classes_maximises_the_penalised_likelihoo
         ig.fit(model, data)
     peer = optimize.minimize(penalised, [0, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-14})
     np.testing.assert_allclose(ig.fit(model, data, estimator="firth").estimate, peer.x, rtol=1e-5)
+
+
+def test_a_long_table_has_its_exact_maximum_and_no_false_one():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"u": rng.normal(size=30_000), "lot": np.repeat(["a", "b"], [29_997, 3])})
+    design, x = np.c_[np.ones(30_000), rows.u, rows.lot == "b"], rows.u + rng.normal(size=30_000)
+    beta, (squares,), *_ = np.linalg.lstsq(design, x)
+    fitted = ig.fit(NORMAL.regress({"mu": "u + lot"}), rows.assign(x=x))
+    np.testing.assert_allclose(fitted.estimate[:3], beta, atol=1e-8)
+    np.testing.assert_allclose(
+        fitted.covariance[:3, :3], np.linalg.inv(design.T @ design) * squares / 30_000, 1e-5, 1e-10
+    )
+    with pytest.raises(ig.FitError, match="lot"):
+        ig.fit(
+            ig.load("poisson").regress({"lam": "u + lot"}),
+            rows.assign(x=rng.poisson(2.0 * (rows.lot == "a"))),
+        )
