@@ -1,6 +1,6 @@
 """Ours and the peers, side by side in one run, as the tables of docs/benchmarks.md.
 
-    python -m tests.benchmarks [derive] [peers] [inferences] [scaling] [jobs] [cores]
+    python -m tests.benchmarks [derive] [peers] [inferences] [released] [scaling] [jobs] [cores]
 
 Each comparison first checks that the two answers agree. It needs the `benchmark` extra and a quiet machine.
 """
@@ -9,7 +9,17 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks import bagging, band, commands, derivation, inference, mixture, parallel, r_peers
+from tests.benchmarks import (
+    bagging,
+    band,
+    commands,
+    derivation,
+    inference,
+    mixture,
+    parallel,
+    r_peers,
+    release,
+)
 
 HEADER = "| Job | Peer | Ours | Peer's | Ratio | Goal |\n|---|---|--:|--:|--:|--:|"
 
@@ -60,6 +70,12 @@ def inferences():
         ratio(*result)
 
 
+def released():
+    print(HEADER)
+    for result in release.compare():
+        ratio(*result)
+
+
 def scaling():
     print("| Job | Time | Peak memory |\n|---|--:|--:|")
     for name, seconds, memory in bagging.scaling():
@@ -81,7 +97,7 @@ def cores():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (derive, peers, inferences, scaling, jobs, cores)}
+    parts = {part.__name__: part for part in (derive, peers, inferences, released, scaling, jobs, cores)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()
