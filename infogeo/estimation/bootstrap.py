@@ -89,8 +89,8 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
             redrawn += (good[-1] + 1 if len(good) == len(places) else count) - len(good)
             kept += len(good)
             places, fresh = np.delete(places, good) if fresh else places[len(good) :], False
-            hopeless = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
-            if hopeless or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
+            mostly_redrawn = redrawn - kept > 5 * np.sqrt(redrawn + kept) + 20
+            if mostly_redrawn or redrawn > max(total, _FEWEST_TO_JUDGE // 2):
                 raise FitError(
                     f"no maximum of the likelihood was found for {redrawn / (redrawn + kept):.0%} of the "
                     f"resamples. Past one half, the rest no longer stand for the data: {fit.size} rows are "
@@ -131,14 +131,14 @@ def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any
         objective = replace(fit.likelihood.objective(fit.maximum.point), whitening=objective.whitening)
 
     def draw(count: int, fresh: bool) -> Objective:
-        deal = resample_counts.balanced if fresh and sampling == "balanced" else resample_counts.plain
-        return objective.weighted(deal(frequencies, count, generator))
+        scheme = resample_counts.balanced if fresh and sampling == "balanced" else resample_counts.plain
+        return objective.weighted(scheme(frequencies, count, generator))
 
     return _resample(fit, total, resample_counts.block_size(frequencies, len(fit.estimate)), draw)
 
 
 def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
-    """Return the values that hold all of a fitted law's mass and their probabilities, if they are few."""
+    """Return the values that hold all of the fitted mass and their probabilities, if they are few."""
     if (
         not fit.model.discrete
         or len(fit.observations.columns) > 1

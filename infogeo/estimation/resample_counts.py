@@ -1,14 +1,14 @@
 """Nonparametric resamples, as how often each takes each distinct row.
 
 In a balanced block of B resamples every row is used equally often, so the block's mean has no Monte Carlo
-error to first order. Dealing out B copies of each row shrinks the resamples' variance by 1 - 1/B. That is
-nothing in a large block; where the sample is so large that blocks must be small, B - 1 copies are dealt,
+error to first order. Permuting B copies of each row shrinks the resamples' variance by 1 - 1/B. That is
+nothing in a large block; where the sample is so large that blocks must be small, B - 1 copies are used,
 which restores it.
 """
 
 import numpy as np
 
-_MOST_ROWS_DEALT_EXACTLY = 4000
+_MOST_ROWS_PERMUTED = 4000
 _FEW_CELLS = 8  # with this many rows to a distinct row, counts are drawn without listing the rows
 _PIECE = 60_000
 
@@ -42,17 +42,17 @@ def balanced(frequencies: np.ndarray, count: int, rng: np.random.Generator) -> n
     if count == 1:
         return plain(frequencies, count, rng)
     counts = np.empty((count, width))
-    if size <= _MOST_ROWS_DEALT_EXACTLY:
+    if size <= _MOST_ROWS_PERMUTED:
         # Sorting random keys, which carry the rows in their low bits, is a few times as fast as shuffling.
         low = np.uint32(2 ** (width - 1).bit_length() - 1)
-        deck = rng.integers(2**32, size=(count, size), dtype=np.uint32)
-        deck &= ~low
-        deck |= _rows(frequencies).astype(np.uint32)
-        deck.ravel().sort()
-        deck &= low
+        keys = rng.integers(2**32, size=(count, size), dtype=np.uint32)
+        keys &= ~low
+        keys |= _rows(frequencies).astype(np.uint32)
+        keys.ravel().sort()
+        keys &= low
         stride = _PIECE // size
         for first in range(0, count, stride):
-            counts[first : first + stride] = _tally(deck[first : first + stride], width)
+            counts[first : first + stride] = _tally(keys[first : first + stride], width)
     elif size >= _FEW_CELLS * width:
         counts[:] = rng.multinomial(frequencies * (count - 1), np.full(count, 1 / count)).T
     else:
@@ -72,7 +72,7 @@ def balanced(frequencies: np.ndarray, count: int, rng: np.random.Generator) -> n
 def block_size(frequencies: np.ndarray, parameters: int) -> int:
     """Return how many resamples to draw and fit together."""
     size, width = int(frequencies.sum()), len(frequencies)
-    roomy = max(500, min(8000, 400_000 // parameters**2))
-    if size <= _MOST_ROWS_DEALT_EXACTLY:
-        return max(500, min(roomy, 500_000 // size))
-    return max(8, min(roomy, 4_000_000 // width))
+    most = max(500, min(8000, 400_000 // parameters**2))
+    if size <= _MOST_ROWS_PERMUTED:
+        return max(500, min(most, 500_000 // size))
+    return max(8, min(most, 4_000_000 // width))

@@ -79,7 +79,7 @@ class RiskStudy:
         notes = [self._series.note]
         for size, found in self._tallies:
             causes = {
-                "had no maximum of the likelihood": found.no_maximum,
+                "had no maximum that could be found": found.no_maximum,
                 "could not be bagged": found.not_bagged,
             }
             if lost := " and ".join(f"{count:,} {cause}" for cause, count in causes.items() if count):

@@ -43,6 +43,21 @@ def test_the_extreme_value_law_by_its_return_level_has_standard_errors():
     assert fitted("gev_by_return_level").standard_errors["q"] == pytest.approx(0.15882055008, rel=1e-7)
 
 
+def test_the_extreme_value_law_with_no_shape_is_fitted_as_its_limit():
+    x = CASES["gev_by_return_level"]["data"]["x"]
+    assert ig.fit(ig.load("gev").fix({"xi": 0}), x).estimate == pytest.approx(stats.gumbel_r.fit(x), rel=1e-6)
+
+
+def test_a_truncated_gamma_with_a_large_shape_is_fitted():
+    density = "x^(a - 1)*exp(-x/s)/(s^a*uppergamma(a, 180/s))"
+    x = np.random.default_rng(0).gamma(200, size=300)
+    x = x[x > 180]
+    fit = ig.fit(ig.Model(density, {"x": "(180, oo)"}, {"a": P, "s": P}), x)
+    assert fit.estimate == pytest.approx(
+        ig.fit(ig.load("gamma"), x, truncated=(180, None)).estimate, rel=1e-4
+    )
+
+
 def test_a_finite_supremum_at_an_edge_is_said_to_level_off():
     with pytest.raises(ig.FitError, match=r"was found: it levels off as b → a\."):
         fitted("trapezoid_four_corners")

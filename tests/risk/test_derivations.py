@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 FOLDER = Path(__file__).parents[2] / "derivations"
 
@@ -29,3 +30,10 @@ def test_the_step_by_step_third_order_term_agrees_with_the_general_one(capsys):
 def test_the_resample_rule_is_set_beside_simulation(capsys):
     main("resample_rule")(["--repetitions", "50"])
     assert "breaks even at T = 40" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_curved_normals_difference_reaches_the_series_limit(capsys):
+    main("curved_normal_limit")(["--sizes", "640", "--repetitions", "14000"])
+    difference, error = map(float, capsys.readouterr().out.split()[-2:])
+    assert abs(difference + 8940 / 2187) < 3 * error < 1
