@@ -32,7 +32,6 @@ _SIMULATED_VALUES = 1_000_000  # in one block
 _FEWEST_TO_JUDGE = 200
 _MOST_EXTENDED_VALUES = 2_000_000
 _MOST_SIMULATED_VALUES = 10**11
-_WORKING_BYTES = 30_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,8 +70,6 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
     estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
     to_parameters = np.linalg.inv(fit.root)
     kept = redrawn = 0
-    # Freeing one large block teaches the C allocator to keep the working arrays' memory between steps.
-    np.empty(_WORKING_BYTES, dtype=np.uint8)
     ends = np.linspace(0, total, -(-total // block) + 1).astype(int)
     for first, last in pairwise(ends):
         places, fresh = np.arange(first, last), True
