@@ -238,12 +238,16 @@ class Fit(Inference):
 
     @cached_property
     def _stopping_time(self) -> float | None:
-        """The one time at which every censored row was stopped, if no row was followed beyond it."""
+        """The one time at which every censored row was stopped, if no row was followed beyond it.
+
+        A failure at that very time suggests that the test ended with it, which gives another bias.
+        """
         seen = self.observations
         if seen.limits is None or seen.truncation is not None:
             return None
         (lower, upper), last = seen.limits[:, seen.censored], seen.limits[0].max()
-        return float(last) if np.all((lower == last) & (upper == np.inf)) else None
+        alike = np.all((lower == last) & (upper == np.inf)) and np.all(seen.values[~seen.censored] < last)
+        return float(last) if alike else None
 
     def _by_chain_rule(self, metric_only: bool) -> tuple[np.ndarray, np.ndarray]:
         from infogeo.derivation.censoring import censored, limit_of

@@ -160,19 +160,23 @@ class Observations:
         """Yield the columns that have no ties among their first rows."""
         return (column for column in self.columns.values() if len(np.unique(column[:100])) == 100)
 
-    @cached_property
+    @property
     def distinct(self) -> "Observations":
         """The distinct rows with their counts; or, where few rows repeat, these."""
+        return self._merged or self  # to cache itself would keep it alive until a garbage collection
+
+    @cached_property
+    def _merged(self) -> "Observations | None":
         if self.values.ndim > 1:
-            return self
+            return None
         codes, most = self.censored.astype(int), _MOSTLY_DISTINCT * self.rows
         if self.rows > _SLOW_TO_SORT and any(len(np.unique(column)) > most for column in self._untied()):
-            return self
+            return None
         rest = [end for ends in (self.limits, self.truncation) if ends is not None for end in ends]
         for place, column in enumerate([*self.columns.values(), *rest]):
             values = np.unique(column)
             if place < len(self.columns) and max(len(values), codes.max() + 1) > most:
-                return self
+                return None
             _, firsts, codes = np.unique(
                 codes * len(values) + np.searchsorted(values, column), return_index=True, return_inverse=True
             )

@@ -71,7 +71,7 @@ def simulate_risk(
     for size, found in state.tallies.items():
         if found.count < 2:
             raise FitError(
-                f"of {found.drawn:,} samples of size {size}, {found.no_maximum:,} had no maximum of the "
+                f"of {found.drawn:,} samples of size {size}, {found.no_maximum:,} showed no maximum of the "
                 f"likelihood and {found.not_bagged:,} could not be bagged. Use larger sizes."
             )
     return RiskStudy(study.model.name, study.methods, state.seed, tuple(state.tallies.items()), theory, heavy)

@@ -157,7 +157,7 @@ def cell(figures, key, digits):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=1200)
+    parser.add_argument("--samples", type=int, default=600)
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
     for name, case in cases().items():

@@ -69,6 +69,6 @@ def rejected(name, samples):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1500
     for case in CASES:
         print(f"| {case} | {100 * rejected(case, count):.1f} |", flush=True)

@@ -79,3 +79,13 @@ def test_the_corrected_variance_loses_its_first_order_bias():
 def test_a_quantity_that_means_nothing_is_refused(exponential, text):
     with pytest.raises(ig.InfogeoError):
         exponential.value(text)
+
+
+def test_a_test_that_ended_at_a_failure_does_not_get_the_bias_of_a_fixed_time():
+    running = X > 2.5
+    with pytest.raises(ig.UnsupportedError, match="censoring"):
+        ig.fit(ig.load("exponential"), np.minimum(X, 2.5), censored=running).value(
+            "rate", bias_corrected=True
+        )
+    stopped = ig.fit(ig.load("exponential"), np.minimum(X, 3), censored=running)
+    assert stopped.value("rate", bias_corrected=True) < stopped.value("rate")

@@ -15,9 +15,10 @@ from infogeo.risk import simulation
 HERE = Path(__file__).parent
 
 
-def test_a_checkpoint_resumes_to_the_numbers_of_the_uninterrupted_study(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["study.json", "study_format_2.json"])
+def test_a_checkpoint_resumes_to_the_numbers_of_the_uninterrupted_study(name, tmp_path, monkeypatch):
     released = json.loads((HERE / "uninterrupted.json").read_text(encoding="utf-8"))
-    shutil.copy(HERE / "study.json", tmp_path)
+    shutil.copy(HERE / name, tmp_path / "study.json")
     blocks, run = [], simulation.run_block
 
     def recorded(study, seed, size, first):
