@@ -17,6 +17,9 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 # Work is counted in products of terms, so that a result never depends on the machine. This is a few seconds.
 BUDGET = 20_000_000
 _OVERHEAD = 60
+_HASHED_WHOLE = 8  # terms: printing more costs more than comparing the few elements that share a hash
+
+Factored = tuple[fmpq, list[tuple[fmpq_mpoly, int]]]
 
 
 class NoClosedFormError(Exception):
@@ -41,18 +44,22 @@ class Ring:
         self.context = fmpq_mpoly_ctx.get(("g", 8), "lex")
         self.budget = BUDGET
         self._places: dict[sp.Expr, int] = {}
+        self._factored: dict[Element, Factored] = {}
+        self.zero = self.polynomial(self.context.constant(0), 0)
 
     def __call__(self, value: Any) -> "Element":
         if isinstance(value, Element):
             return value
+        if isinstance(value, int):
+            return self.polynomial(self.context.constant(value), 0) if value else self.zero
         number = value if isinstance(value, fmpq) else fmpq(int(value.numerator), int(value.denominator))
-        return self.polynomial(self.context.constant(number))
+        return self.polynomial(self.context.constant(number), 0)
 
     def express(self, element: "Element") -> sp.Expr:
         raise NotImplementedError
 
-    def polynomial(self, polynomial: fmpq_mpoly) -> "Element":
-        return Element(self, polynomial, polynomial.context().constant(1))
+    def polynomial(self, polynomial: fmpq_mpoly, roots: int | None = None) -> "Element":
+        return Element(self, polynomial, polynomial.context().constant(1), roots)
 
     def adjoin(self, generator: Generator) -> "Element":
         if generator.expr not in self._places:
@@ -66,15 +73,19 @@ class Ring:
         return self.generator(self._places[generator.expr])
 
     def generator(self, place: int) -> "Element":
-        return self.polynomial(self.context.gen(place))
-
-    def widened(self, polynomial: fmpq_mpoly) -> fmpq_mpoly:
-        same = polynomial.context() is self.context
-        return polynomial if same else polynomial.project_to_context(self.context)
+        return self.polynomial(self.context.gen(place), (place in self.roots) << place)
 
     def times(self, a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
         self.spend(len(a) * len(b) + _OVERHEAD)
         return a * b
+
+    def factor(self, polynomial: fmpq_mpoly) -> Factored:
+        """Long polynomials are factored once: the entries of an inverse, for one, share a denominator."""
+        if len(polynomial) <= _HASHED_WHOLE:
+            return polynomial.factor()
+        if (key := self.polynomial(polynomial)) not in self._factored:
+            self._factored[key] = polynomial.factor()
+        return self._factored[key]
 
     def spend(self, work: int) -> None:
         self.budget -= work
@@ -93,35 +104,66 @@ class Ring:
         for element in list(elements):
             groups[str(element.den)].append(element)
             self.spend(10 * element.size)
-        result = self(0)
+        result = self.zero
         for group in groups.values():
             numerator = sum((element.num for element in group[1:]), group[0].num)
-            result += self.polynomial(numerator) / self.polynomial(group[0].den)
+            result += (
+                group[0] if len(group) == 1 else self.polynomial(numerator) / self.polynomial(group[0].den)
+            )
         return result
 
 
 def places(polynomial: fmpq_mpoly) -> list[int]:
     """Return the generators that occur."""
-    return [place for place, degree in enumerate(polynomial.degrees()) if degree > 0]
+    return [place for place, degree in enumerate(polynomial.degrees()) if degree] if polynomial else []
 
 
 def collect(polynomial: fmpq_mpoly, chosen: Iterable[int]) -> dict[tuple[tuple[int, int], ...], fmpq_mpoly]:
     """Return the coefficient of each monomial in the chosen generators, by (generator, power) pairs."""
-    chosen = sorted(set(chosen) & set(places(polynomial)))
-    if not chosen:
-        return {(): polynomial} if polynomial else {}
-    groups: dict[tuple[tuple[int, int], ...], dict] = defaultdict(dict)
-    for powers, coefficient in polynomial.terms():
-        rest = list(powers)
-        for place in chosen:
-            rest[place] = 0
-        key = tuple((place, int(powers[place])) for place in chosen if powers[place])
-        groups[key][tuple(rest)] = coefficient
-    return {key: polynomial.context().from_dict(terms) for key, terms in groups.items()}
+    chosen, context = sorted(set(chosen) & set(places(polynomial))), polynomial.context()
+    groups: dict[tuple[tuple[int, int], ...], fmpq_mpoly] = {(): polynomial} if polynomial else {}
+    for place in chosen:
+        generator, whole, groups = context.gen(place), groups, {}
+        for key, rest in whole.items():
+            power = 0
+            while rest:
+                rest, part = divmod(rest, generator)
+                if part:
+                    groups[(*key, (place, power)) if power else key] = part
+                power += 1
+
+    def leading(key: tuple[tuple[int, int], ...]) -> list[int]:
+        powers = list(groups[key].monomial(0))
+        for place, power in key:
+            powers[place] = power
+        return powers
+
+    return (
+        {key: groups[key] for key in sorted(groups, key=leading, reverse=True)} if len(groups) > 1 else groups
+    )
 
 
-def _operator(method: Callable[["Element", "Element"], "Element"]) -> Callable[["Element", Any], Any]:
+def _cancelled(a: fmpq_mpoly, b: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpoly]:
+    return (a, b) if b.is_one() or (common := a.gcd(b)).is_one() else (a / common, b / common)
+
+
+def _summary(polynomial: fmpq_mpoly) -> str:
+    """Return text that is the same for equal polynomials, however many generators their ring has."""
+    if (length := len(polynomial)) <= _HASHED_WHOLE:
+        return str(polynomial)
+    context, ends = polynomial.context(), (0, length // 2, length - 1)
+    return str([length, *(context.term(polynomial.coefficient(i), polynomial.monomial(i)) for i in ends)])
+
+
+def _operator(
+    method: Callable[["Element", "Element"], "Element"],
+    by_integer: Callable[["Element", int], "Element"] | None = None,
+) -> Callable[["Element", Any], Any]:
     def coerced(self: "Element", other: Any) -> Any:
+        if isinstance(other, Element):
+            return method(self, other)
+        if by_integer and isinstance(other, int):
+            return by_integer(self, other)
         return NotImplemented if isinstance(other, np.ndarray) else method(self, self.ring(other))
 
     return coerced
@@ -130,29 +172,41 @@ def _operator(method: Callable[["Element", "Element"], "Element"]) -> Callable[[
 class Element:
     """A quotient of polynomials in lowest terms, whose denominator is monic."""
 
-    __slots__ = ("_den", "_num", "ring")
+    __slots__ = ("_den", "_hash", "_num", "_places", "_roots", "ring")
 
-    def __init__(self, ring: Ring, num: fmpq_mpoly, den: fmpq_mpoly) -> None:
-        lead = den.leading_coefficient()
-        self.ring, self._num, self._den = (ring, num, den) if lead == 1 else (ring, num / lead, den / lead)
+    def __init__(self, ring: Ring, num: fmpq_mpoly, den: fmpq_mpoly, roots: int | None = None) -> None:
+        """`roots` has a bit for each root that may occur. It is given only for a reduced element."""
+        if not den.is_one() and (lead := den.leading_coefficient()) != 1:
+            num, den = num / lead, den / lead
+        self.ring, self._num, self._den, self._roots = ring, num, den, roots
+        self._hash: int | None = None
+        self._places: frozenset[int] | None = None
 
     @property
     def num(self) -> fmpq_mpoly:
-        self._num = self.ring.widened(self._num)
-        return self._num
+        return self._sides()[0]
 
     @property
     def den(self) -> fmpq_mpoly:
-        self._den = self.ring.widened(self._den)
-        return self._den
+        return self._sides()[1]
+
+    def _sides(self) -> tuple[fmpq_mpoly, fmpq_mpoly]:
+        if self._num.context() is not (context := self.ring.context):
+            self._num, self._den = (
+                self._num.project_to_context(context),
+                self._den.project_to_context(context),
+            )
+        return self._num, self._den
 
     @property
     def size(self) -> int:
         return len(self._num) + len(self._den)
 
     @property
-    def places(self) -> set[int]:
-        return {*places(self._num), *places(self._den)}
+    def places(self) -> frozenset[int]:
+        if self._places is None:
+            self._places = frozenset(places(self._num) + ([] if self._den.is_one() else places(self._den)))
+        return self._places
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -170,78 +224,103 @@ class Element:
 
     def factors(self) -> tuple[Fraction, list[tuple["Element", int]]]:
         """Return the rational coefficient, and the irreducible factors with their powers."""
-        (top, above), (bottom, below) = self.num.factor(), self.den.factor()
+        (top, above), (bottom, below) = self.ring.factor(self.num), self.ring.factor(self.den)
         found = [(f, int(n)) for f, n in above] + [(f, -int(n)) for f, n in below]
         ratio = top / bottom
         return Fraction(int(ratio.p), int(ratio.q)), [(self.ring.polynomial(f), n) for f, n in found]
 
     def _add(self, other: "Element") -> "Element":
-        if not other or not self:
+        if self._num.is_zero() or other._num.is_zero():
             return self or other
-        common = self.den.gcd(other.den)
-        mine, theirs = self.den / common, other.den / common
-        num = self.ring.times(self.num, theirs) + self.ring.times(other.num, mine)
+        (a, b), (c, d), times = self._sides(), other._sides(), self.ring.times
+        common = b.gcd(d)
+        mine, theirs = (b, d) if common.is_one() else (b / common, d / common)
+        num = times(a, theirs) + times(c, mine)
         if not num:
-            return self.ring(0)
-        shared = num.gcd(common)
-        return Element(self.ring, num / shared, self.ring.times(mine, other.den / shared))._reduced()
+            return self.ring.zero
+        if not (shared := num.gcd(common)).is_one():
+            num, d = num / shared, d / shared
+        return self._joined(other, num, times(mine, d))
 
     def _multiply(self, other: "Element") -> "Element":
-        if not other or not self:
-            return self.ring(0)
-        first, second = self.num.gcd(other.den), other.num.gcd(self.den)
-        num, den = (
-            self.ring.times(self.num / first, other.num / second),
-            self.ring.times(self.den / second, other.den / first),
-        )
-        return Element(self.ring, num, den)._reduced()
+        if self._num.is_zero() or other._num.is_zero():
+            return self.ring.zero
+        (a, b), (c, d) = self._sides(), other._sides()
+        (a, d), (c, b) = _cancelled(a, d), _cancelled(c, b)
+        self.ring.spend(len(a) * len(c) + len(b) * len(d) + 2 * _OVERHEAD)
+        return self._joined(other, a * c, b * d)
+
+    def _scaled(self, num: fmpq_mpoly) -> "Element":
+        self.ring.spend(len(num) + len(self._den) + 2 * _OVERHEAD)
+        return Element(self.ring, num, self._den, self._roots)._reduced()
+
+    def _joined(self, other: "Element", num: fmpq_mpoly, den: fmpq_mpoly) -> "Element":
+        """Return a sum or a product with the other. If the two are reduced and share no root, so is that."""
+        mine, theirs = self._roots, other._roots
+        if mine is None or theirs is None or mine & theirs:
+            return Element(self.ring, num, den)._reduced()
+        return Element(self.ring, num, den, mine | theirs)
 
     def _reduced(self) -> "Element":
         """Bring each root's powers below its order, and clear it from a denominator that it divides."""
-        ring = self.ring
-        if not ring.roots:
+        if self._roots is not None:
             return self
-        num, den = self.num, self.den
-        above, below = num.degrees(), den.degrees()
-        for place, (order, base) in reversed(ring.roots.items()):
-            spare = -int(den.term_content().degrees()[place]) % order if below[place] > 0 else 0
-            if spare or max(above[place], below[place]) >= order:
-                root = ring.context.gen(place)
-                top, bottom = (ring.lowered(side * root**spare, root**order, base) for side in (num, den))
-                return top / bottom
+        ring, roots = self.ring, 0
+        if ring.roots and self:
+            num, den = self._sides()
+            above, below = num.degrees(), None if den.is_one() else den.degrees()
+            for place, (order, base) in reversed(ring.roots.items()):
+                under = below[place] if below else 0
+                if not (under or above[place]):
+                    continue
+                spare = -int(den.term_content().degrees()[place]) % order if under else 0
+                if spare or max(above[place], under) >= order:
+                    root = ring.context.gen(place)
+                    top, bottom = (ring.lowered(side * root**spare, root**order, base) for side in (num, den))
+                    return top / bottom
+                roots |= 1 << place
+        self._roots = roots
         return self
 
     def __pow__(self, exponent: int) -> "Element":
         if exponent < 0:
             if not self:
                 raise ZeroDivisionError("division by an element that is identically zero")
-            return Element(self.ring, self.den, self.num)._reduced() ** -exponent
+            return (
+                Element(self.ring, self._den, self._num, 0 if self._roots == 0 else None)._reduced()
+                ** -exponent
+            )
         if exponent < 2:
             return self if exponent else self.ring(1)
         half = self ** (exponent // 2)
-        return half * half * self ** (exponent % 2)
+        return half * half * self if exponent % 2 else half * half
 
-    __add__ = __radd__ = _operator(_add)
-    __mul__ = __rmul__ = _operator(_multiply)
+    __add__ = __radd__ = _operator(_add, lambda self, n: self._add(self.ring(n)) if n else self)
+    __mul__ = __rmul__ = _operator(
+        _multiply, lambda self, n: self._scaled(self._num * n) if n else self.ring.zero
+    )
     __sub__ = _operator(lambda self, other: self + -other)
     __rsub__ = _operator(lambda self, other: other + -self)
-    __truediv__ = _operator(lambda self, other: self * other**-1)
+    __truediv__ = _operator(lambda self, other: self * other**-1, lambda self, n: self._scaled(self._num / n))
     __rtruediv__ = _operator(lambda self, other: other * self**-1)
 
     def __neg__(self) -> "Element":
-        return Element(self.ring, -self._num, self._den)
+        return Element(self.ring, -self._num, self._den, self._roots)
 
     def __bool__(self) -> bool:
         return not self._num.is_zero()
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Element | int | Fraction):
+        if isinstance(other, int):
+            return bool(self._num == other and self._den.is_one()) if other else self._num.is_zero()
+        if not isinstance(other, Element | Fraction):
             return NotImplemented
-        theirs = self.ring(other)
-        return bool(self.num == theirs.num and self.den == theirs.den)
+        return self._sides() == self.ring(other)._sides()
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        if self._hash is None:
+            self._hash = hash((_summary(self._num), _summary(self._den)))
+        return self._hash
 
     def __repr__(self) -> str:
         return f"({self._num})/({self._den})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import flint
 import sympy as sp
@@ -120,6 +121,7 @@ class Branch:
             self.x = field(step.inverse, {W: self.x, **(scope or {})}) * side
         self.jacobian = field(1) if whole else field.diff(self.x, self.symbol) * (1 if route.rising else -1)
         self._factors: dict[Element, Sequence[Element] | None] = {}
+        self._terms: dict[tuple[object, Element], tuple[Element, Monomial]] = {}
         self._integrals: dict[Monomial, Element | None] = {}
 
     def _logarithm(self, factor: Element, atoms: list[Element]) -> Sequence[Element] | None:
@@ -163,8 +165,7 @@ class Branch:
             return Integrated(integrand, field(0))
         atoms = [field(atom) for atom in master.atoms(self.span)]
         parts, below = field.split(integrand, {self.symbol})
-        shared = (1 / below).factors()[1] if below != 1 else []
-        foreign = [f**-n for f, n in shared if self._read([(f, n)], atoms)[1].rest and not master.takes_rest]
+        foreign = field.remember(("foreign", self, below), lambda: self._foreign(master, atoms, below))
         found = self._term_by_term(master, atoms, parts, below)
         if not (found.left and foreign):
             return found
@@ -177,16 +178,29 @@ class Branch:
         whole = self.integrate(quotient) if quotient else Integrated(field(0), field(0))
         return replace(whole, left=whole.left + integrand - quotient)
 
+    def _reciprocal(self, below: Element) -> tuple[Fraction | int, list[tuple[Element, int]]]:
+        return self.field.remember(
+            ("reciprocal", below), lambda: (1 / below).factors() if below != 1 else (1, [])
+        )
+
+    def _foreign(self, master: Master, atoms: list[Element], below: Element) -> list[Element]:
+        """Return the factors of a denominator that are not made of the master's atoms."""
+        shared = self._reciprocal(below)[1]
+        return [f**-n for f, n in shared if self._read([(f, n)], atoms)[1].rest and not master.takes_rest]
+
     def _term_by_term(self, master: Master, atoms: list[Element], parts: dict, below: Element) -> Integrated:
         field = self.field
-        scale, shared = (1 / below).factors() if below != 1 else (1, [])
+        scale, shared = self._reciprocal(below)
         values, left, terms = [], [], []
         for key, coefficient in parts.items():
-            constant, term = self._read([*((field.generator(p), n) for p, n in key), *shared], atoms)
+            if (key, below) not in self._terms:
+                constant, term = self._read([*((field.generator(p), n) for p, n in key), *shared], atoms)
+                self._terms[key, below] = constant * scale, term
+            constant, term = self._terms[key, below]
             if (integral := self._integral(master, term)) is None:
                 left.append(coefficient * field.monomial(key))
             else:
-                terms.append((coefficient * constant * scale, term))
+                terms.append((coefficient * constant, term))
                 values.append(terms[-1][0] * integral)
         return Integrated(
             field.total(values), field.total(left) / below, tuple(master.needs(self.span, terms))
