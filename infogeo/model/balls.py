@@ -88,13 +88,20 @@ def _derivative(node: sp.Derivative, symbols: list[sp.Symbol], *point: arb) -> a
     return total / step ** int(order) * arb(1, arb(2) ** -bits)
 
 
-def evaluate(expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any]) -> list[Any]:
-    """Return the expressions' values at FLINT's current precision. `values` may cover any subexpression."""
-    known = dict(values)
+def evaluate(
+    expressions: Iterable[sp.Basic], values: Mapping[sp.Basic, Any], calls: dict[sp.Basic, Any] | None = None
+) -> list[Any]:
+    """Return the expressions' values at FLINT's current precision. `values` may cover any subexpression.
+
+    Functions' values are kept in `calls`, for later expressions at the same values and precision.
+    """
+    known = {**(calls or {}), **values}
 
     def value(node: sp.Basic) -> Any:
         if node not in known:
             known[node] = compute(node)
+            if calls is not None and node.is_Function:
+                calls[node] = known[node]
         return known[node]
 
     def compute(node: Any) -> Any:

@@ -31,6 +31,7 @@ DOUBLE_DIGITS = 10
 MAX_BITS = 20_000
 _BLOCK_ROWS = 2000
 _BLOCK_NUMBERS = 4_000_000
+_BULK = 0.01  # of the largest weight: the nodes above it show a function's typical size
 
 Evaluate = Callable[[Any], np.ndarray]
 Integrand = Callable[[Evaluate], tuple[np.ndarray, np.ndarray]]
@@ -48,6 +49,7 @@ class _Block:
     needs_bits: bool
     restrict: Callable[[sp.Expr], sp.Expr] | None = None  # to an atom, or to the continuous part
     known: dict[tuple[sp.Basic, ...], np.ndarray] = field(default_factory=dict)
+    calls: dict[sp.Basic, Any] = field(default_factory=dict)
 
     def evaluate(self, expressions: Any) -> np.ndarray:
         """Return an array of expressions at the nodes, which run along a new last axis."""
@@ -55,8 +57,9 @@ class _Block:
         distinct = {expression: place for place, expression in enumerate(dict.fromkeys(array.flat))}
         values = self.known.get(key := tuple(distinct))
         if values is None:
+            bulk = None if self.numbers.balls else self.weights > _BULK * self.weights.max()
             values = self.numbers.evaluate(
-                tuple(map(self.restrict, key)) if self.restrict else key, self.values
+                tuple(map(self.restrict, key)) if self.restrict else key, self.values, self.calls, bulk
             )
             if self.numbers.balls:
                 self.known[key] = values
@@ -155,9 +158,16 @@ class Quadrature:
                 left.reshape(-1, left.shape[-1]),
                 (right.reshape(-1, right.shape[-1]) * block.weights).T,
             )
-            sizes, seen, far = (abs(left), abs(right)), block.coarse > 0, block.far_tail
+            sizes, far = (abs(left), abs(right)), block.far_tail
+            # In doubles, copying the chosen nodes costs more than adding zeros for the others.
+            seen = block.coarse > 0 if block.numbers.balls else slice(None)
             coarse = left[:, seen] @ (right[seen] * block.coarse[seen, None])
-            parts = [left @ right, coarse, sizes[0] @ sizes[1], sizes[0][:, far] @ sizes[1][far]]
+            tail = (
+                sizes[0][:, far] @ sizes[1][far]
+                if block.numbers.balls
+                else sizes[0] @ (sizes[1] * far[:, None])
+            )
+            parts = [left @ right, coarse, sizes[0] @ sizes[1], tail]
             sums = sums + np.reshape(parts, (4, *shape, 1)) + block.numbers.lift(0)
             mass, needs_bits = mass + block.weights.sum(), needs_bits or block.needs_bits
         return np.asarray(sums), mass, needs_bits

@@ -14,6 +14,9 @@ from infogeo.expectation.numerical.poles import across_pole
 from infogeo.model import Model
 from infogeo.model.balls import elementwise, evaluate
 
+# A double is kept if its error is this small beside itself, or beside its size where the mass is.
+_OWN_ERROR, _BULK_ERROR = 1e-8, 1e-12
+
 Values = Mapping[sp.Symbol, Any]
 
 
@@ -29,11 +32,21 @@ class Numbers:
         array = np.asarray(doubles, dtype=float)
         return np.asarray(elementwise(arb, array), dtype=object) if self.balls else array
 
-    def evaluate(self, expressions: Sequence[sp.Basic], values: Values) -> np.ndarray:
-        """Return one row for each expression, in the shape to which the values broadcast."""
+    def evaluate(
+        self,
+        expressions: Sequence[sp.Basic],
+        values: Values,
+        calls: dict[sp.Basic, Any] | None = None,
+        bulk: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return one row for each expression, in the shape to which the values broadcast.
+
+        Balls keep functions' values in `calls`. For doubles, `bulk` marks the nodes that hold most of the
+        mass.
+        """
         shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
         if self.balls:
-            results = evaluate(expressions, values)
+            results = evaluate(expressions, values, calls)
         elif (
             self.pole
             and sp.Tuple(*expressions).has(self.pole)
@@ -46,6 +59,8 @@ class Numbers:
                 if doubtful.any()
                 else found
             )
+        elif bulk is not None and bulk.any():
+            results = _beside_bulk(_compiled(tuple(values), tuple(expressions)), list(values.values()), bulk)
         else:
             results = _compiled(tuple(values), tuple(expressions))(*values.values())
         return np.array([np.broadcast_to(np.asarray(result), shape) for result in results], dtype=self.dtype)
@@ -71,6 +86,19 @@ class Numbers:
 @lru_cache(maxsize=256)
 def _compiled(symbols: tuple[sp.Symbol, ...], expressions: tuple[sp.Basic, ...]) -> CheckedProgram:
     return compile_expressions(symbols, expressions)
+
+
+def _beside_bulk(compiled: CheckedProgram, arrays: list[Any], bulk: np.ndarray) -> list[np.ndarray]:
+    """Most nodes lie far out, where a function that cancels to nearly 0 needs no digits of its own."""
+    doubtful = np.zeros(bulk.shape, dtype=bool)
+    with np.errstate(all="ignore"):
+        values, errors, _ = compiled.program.run_with_errors([np.asarray(a, dtype=float) for a in arrays])
+        for value, error in zip(values, errors, strict=True):
+            size = np.broadcast_to(np.abs(value), bulk.shape)
+            if (suspect := ~(error <= _OWN_ERROR * size)).any():
+                suspect &= ~(error <= _BULK_ERROR * np.median(size[bulk]))
+            doubtful |= suspect | ~np.isfinite(size)
+    return compiled(*arrays, where=doubtful) if doubtful.any() else list(values)
 
 
 def doubles(array: Any) -> np.ndarray:
