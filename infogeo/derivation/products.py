@@ -69,4 +69,4 @@ def exactly(
         means, sizes = _with_sizes(Quadrature(model, point, digits, table), factors, products, what)
         return means, sizes
 
-    return Checked(model, factors, table).formula(derive, measure, what)
+    return Checked(model, factors, table, multiplied=True).formula(derive, measure, what)

@@ -81,8 +81,14 @@ class _Case:
 class Checked:
     """The exact engines of one model, one for each pattern of signs met so far."""
 
-    def __init__(self, model: Model, integrands: Sequence[sp.Expr], table: Table | None = None) -> None:
-        self.model, self.integrands, self.table = model, integrands, table
+    def __init__(
+        self,
+        model: Model,
+        integrands: Sequence[sp.Expr],
+        table: Table | None = None,
+        multiplied: bool = False,
+    ) -> None:
+        self.model, self.integrands, self.table, self.multiplied = model, integrands, table, multiplied
         self.engines: list[Exact] = []
         self.dimensions = sum(not domain.integer for domain in model.variables.values())
         self.digits = 9 if self.dimensions < MAX_QUADRATURE_DIMENSIONS else 5
@@ -104,7 +110,8 @@ class Checked:
         for point in self.points:
             if len(found) <= MAX_SIGN_PATTERNS and not any(engine.covers(point) for engine, *_ in found):
                 if (engine := next((known for known in self.engines if known.covers(point)), None)) is None:
-                    self.engines.append(engine := Exact(self.model, point, self.integrands, self.table))
+                    engine = Exact(self.model, point, self.integrands, self.table, multiplied=self.multiplied)
+                    self.engines.append(engine)
                 found.append((engine, *derive(engine)))
 
         def varies(positive: sp.Expr) -> bool:

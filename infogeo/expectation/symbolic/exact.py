@@ -38,7 +38,8 @@ Random = Callable[[Convert], np.ndarray]
 class Exact:
     """`reference` gives the parameters and constants; the change of variable is to suit `integrands`.
 
-    With `search` off, every integral is left in place. A table's rows are averaged over.
+    With `search` off, every integral is left in place. A table's rows are averaged over. `multiplied` says
+    that long products of the integrands will be asked for.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Exact:
         integrands: Sequence[sp.Expr],
         table: Table | None = None,
         search: bool = True,
+        multiplied: bool = False,
     ) -> None:
         self.model, self.reference, self.table = model, reference, table
         samples = [point for spread in (0.5, 1.5) for point in islice(probes(model, spread, reference), 4)]
@@ -72,7 +74,7 @@ class Exact:
         integrands = [off_atoms(integrand) for integrand in integrands]
         makers: list[Callable[[], Integrator]] = [
             lambda: FamilyIntegrator(model, self.field),
-            lambda: MasterIntegrator(model, self.unevaluated, new_field, integrands),
+            lambda: MasterIntegrator(model, self.unevaluated, new_field, integrands, multiplied),
             lambda: ReflectedIntegrator(model, self.field, new_field, integrands),
             lambda: StandardIntegrator(model, self.unevaluated),
         ]
@@ -165,8 +167,13 @@ class Exact:
             )
             return field(name)
 
-        terms = ((part, field.monomial(key) / below) for key, part in parts.items())
-        value = field.total(part * field.remember(("rows", t), partial(average, t)) for part, t in terms)
+        def averaged(key: Sequence[tuple[int, int]]) -> Element:
+            term = field.monomial(key) / below
+            return field.remember(("rows", term), partial(average, term))
+
+        value = field.total(
+            part * field.remember(("rows", key, below), partial(averaged, key)) for key, part in parts.items()
+        )
         return Mean(value, tuple(need for need in mean.needs if not need.free_symbols & set(columns)))
 
 

@@ -31,14 +31,25 @@ class _Tree:
         self.scopes: list[Scope] = (
             [s for child in self.children for s in child.scopes] if later else list(scopes)
         )
+        self.jacobians: list[Element] = (
+            [j for child in self.children for j in child.jacobians]
+            if later
+            else [b.jacobian for b in self.branches]
+        )
 
     def convert(self, expression: sp.Expr) -> np.ndarray:
         return np.array([self.field(expression, scope) for scope in self.scopes], dtype=object)
 
+    def weights(self, density: sp.Expr) -> np.ndarray:
+        """Return the density at each leaf, times the Jacobian of the last variable."""
+        return self.convert(density) * self.jacobians
+
     def integrate(self, leaves: Iterator[Element]) -> Integrated:
+        """Each leaf is a multiple of its weight."""
         inner = [child.integrate(leaves) for child in self.children]
-        values = [one.value for one in inner] or islice(leaves, len(self.branches))
-        found = [b.integrate(value * b.jacobian) for b, value in zip(self.branches, values, strict=True)]
+        outer = [one.value * b.jacobian for one, b in zip(inner, self.branches, strict=False)]
+        values = outer or islice(leaves, len(self.branches))
+        found = [b.integrate(value) for b, value in zip(self.branches, values, strict=True)]
         left = [one.left for one in (*inner, *found) if one.left]
         if left and (inner or len(found) > 1):
             raise NoClosedFormError
@@ -55,6 +66,7 @@ class MasterIntegrator:
         unevaluated: UnevaluatedIntegrals,
         new_field: Callable[[], Field],
         integrands: Sequence[sp.Expr],
+        multiplied: bool,
     ) -> None:
         self.model, self.unevaluated, self.field = model, unevaluated, unevaluated.field
         scratch, density, wanted = new_field(), model.density, integrands
@@ -63,12 +75,12 @@ class MasterIntegrator:
         for axis in reversed(axes(model)):
             if stages:  # what is left to integrate over this variable
                 tree = _Tree(scratch, stages, {})
-                weights = tree.convert(model.density)
+                weights = tree.weights(model.density)
                 mass, *means = (
                     tree.integrate(iter(weights * tree.convert(f))).value for f in (sp.S.One, *integrands)
                 )
                 density, wanted = mass.expr(), [(mean / mass).expr() for mean in means]
-            task = Task(new_field, axis, density, wanted)
+            task = Task(new_field, axis, density, wanted, multiplied)
             routes = pieces(scratch, axis, sp.true if stages else model.support)
             stages.insert(0, (axis.symbol, [b for route in routes for b in search(task, route)(scratch)]))
         self.field.decisions |= scratch.decisions
@@ -77,27 +89,28 @@ class MasterIntegrator:
         self.ranging = [
             x for x, stage in stages if any(branch.master for branch in stage)
         ]  # not point by point
-        self.weights = self.convert(model.density)
+        self.weights = self.tree.weights(model.density)
+        self.weights /= _constant_roots(self.field, self.weights)
         self.mass = self.tree.integrate(iter(self.weights)).value
         self.method = _method([branch for _, stage in stages for branch in stage])
 
     @cached_property
     def _remainders(self) -> Remainders:
         (branch,) = self.tree.branches
-        return Remainders(self.unevaluated, branch, self.weights[0] * branch.jacobian / self.mass)
+        return Remainders(self.unevaluated, branch, self.weights[0] / self.mass)
 
     def convert(self, expression: sp.Expr) -> np.ndarray:
         refuse_switches(expression, self.ranging, self.cut)
         return self.tree.convert(expression)
 
     def mean(self, random: np.ndarray) -> Mean:
-        found, branch = self.tree.integrate(iter(self.weights * random)), self.tree.branches[0]
+        found = self.tree.integrate(iter(self.weights * random))
         moving = [need for need in found.needs if any(symbol.is_Dummy for symbol in need.free_symbols)]
         if any(self.field.guess_sign(need) < 1 for need in moving):
             raise NoClosedFormError
         value, left, needs = found.value, found.left, tuple(set(found.needs) - set(moving))
         if left:
-            left /= self.weights[0] * branch.jacobian
+            left /= self.weights[0]
             # The whole is left if it is no longer, or if the parts may diverge where it does not.
             if length(random[0]) <= length(left) or not all(need.expr().is_positive for need in needs):
                 value, left, needs = self.field(0), random[0], ()
@@ -146,6 +159,13 @@ class ReflectedIntegrator:
         return Mean(
             self.field.total(one.value for one in found), tuple(n for one in found for n in one.needs)
         )
+
+
+def _constant_roots(field: Field, weights: np.ndarray) -> Element:
+    """Return the first weight's factors such as √2 and √π. They cancel in a mean, and slow every product."""
+    contents = (field.polynomial(weight.num.term_content()) for weight in weights[:1] if weight)
+    roots = (p for content in contents for p in content.places if p in field.roots and not field.symbols[p])
+    return field.monomial([(place, 1) for place in sorted(roots)])
 
 
 def _method(branches: Sequence[Branch]) -> str:

@@ -5,10 +5,11 @@ none is enough, the parts of the density so transformed suggest a second. Each a
 own, so that the one that counts holds no trace of the failures.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import sympy as sp
 
@@ -18,13 +19,28 @@ from infogeo.model.axes import Axis
 from infogeo.model.integrals.branches import Branch, Route, advance, compare, sampled
 from infogeo.model.integrals.masters import MASTERS
 from infogeo.model.integrals.sums import GENERATING_FUNCTION
+from infogeo.model.special.classes import lowergamma, uppergamma
 from infogeo.model.substitutions import Chain, chain, mobius
 
 MAX_ATTEMPTS = 120
 _PATIENCE = 25  # further attempts, once the density itself has been integrated
+_FEW_ATTEMPTS = 6  # further attempts, once every integrand has
 MAX_POINTS = 300
 _FEW_POINTS = 12
+_SHORT_INTEGRAND = 6  # terms, whose sixth power has a few hundred
 _RARER = (sp.polylog, sp.lerchphi, sp.uppergamma, sp.lowergamma, sp.Ci)
+# No step undoes these functions, and no master has them among its atoms.
+_NO_ATOMS = (
+    sp.besseli,
+    sp.besselj,
+    sp.besselk,
+    sp.erf,
+    sp.Ei,
+    sp.uppergamma,
+    sp.lowergamma,
+    uppergamma,
+    lowergamma,
+)
 FAILURES = (NoClosedFormError, ZeroDivisionError)
 
 ChangeOfVariable = Callable[[Field], list[Branch]]
@@ -32,12 +48,16 @@ ChangeOfVariable = Callable[[Field], list[Branch]]
 
 @dataclass(frozen=True)
 class Task:
-    """The integrals of `density`, and of its products with the integrands, over one variable."""
+    """The integrals of `density`, and of its products with the integrands, over one variable.
+
+    Where high powers of the integrands will be `multiplied` out, it pays to have them short.
+    """
 
     new_field: Callable[[], Field]
     axis: Axis
     density: sp.Expr
     integrands: Sequence[sp.Expr]
+    multiplied: bool = False
 
 
 def pieces(field: Field, axis: Axis, support: sp.Basic) -> list[Route]:
@@ -89,7 +109,23 @@ def _branches(route: Route, steps: Chain, master: int, choice: int, field: Field
     return found
 
 
+def _beyond_masters(task: Task, route: Route) -> bool:
+    """Return whether the density has a special function of the variable, which every change would keep."""
+    if not any(call.has(task.axis.symbol) for call in task.density.atoms(*_NO_ATOMS)):
+        return False
+    field = task.new_field()
+    u = sampled(field, route.low, route.high)
+    try:
+        density = field(task.density, {task.axis.symbol: field(u)})
+    except FAILURES:  # a sign that varies over the range, which a change may split
+        return False
+    used = (field.generators[place].expr for place in density.places)
+    return any(generator.has(u) and isinstance(generator, _NO_ATOMS) for generator in used)
+
+
 def _continuous_changes(task: Task, route: Route) -> Iterator[ChangeOfVariable]:
+    if _beyond_masters(task, route):
+        return
     x = task.axis.symbol
     first = _suggestions(task.density, x)
 
@@ -159,6 +195,23 @@ def _closed(task: Task, change: ChangeOfVariable) -> float:
     return score + 1 / (4 + 4 * len(inside))
 
 
+def _length(task: Task, change: ChangeOfVariable) -> float:
+    """Return the number of terms in the longest integrand."""
+    field, x = task.new_field(), task.axis.symbol
+    try:
+        return max((field(f, {x: b.x}).size for b in change(field) for f in task.integrands), default=0)
+    except FAILURES:
+        return math.inf
+
+
+def _shortest(task: Task, best: ChangeOfVariable, others: Iterator[ChangeOfVariable]) -> ChangeOfVariable:
+    """Return the first change that closes every integrand and halves the longest, or else the given one."""
+    if (length := _length(task, best)) <= _SHORT_INTEGRAND:
+        return best
+    shorter = (change for change in islice(others, _FEW_ATTEMPTS) if 2 * _length(task, change) <= length)
+    return next((change for change in shorter if _closed(task, change) == len(task.integrands)), best)
+
+
 def search(task: Task, route: Route) -> ChangeOfVariable:
     """Return the first change of variable that closes every integrand, or else the one that closes most."""
     changes = _discrete_changes(route) if task.axis.domain.integer else _continuous_changes(task, route)
@@ -170,4 +223,4 @@ def search(task: Task, route: Route) -> ChangeOfVariable:
             break
     if best is None or most < 0.5 < len(task.integrands):
         raise NoClosedFormError
-    return best
+    return _shortest(task, best, changes) if task.multiplied and most == len(task.integrands) else best
