@@ -137,7 +137,9 @@ def study(case, samples, seed=0):
     runs = [outcomes(case, rng, index % RISK_SHARE == 0) for index in range(samples)]
     figures = {}
     for key in ("plugin", "levels", "misses", "nonparametric", "parametric"):
-        if len(values := np.array([run[key] for run in runs if run and key in run], dtype=float)) > 1:
+        # A method that serves only a few samples, such as those with no censored row, has no fair figure.
+        values = np.array([run[key] for run in runs if run and key in run], dtype=float)
+        if len(values) > samples / RISK_SHARE / 2:
             with np.errstate(invalid="ignore"):
                 figures[key] = (
                     np.nanmean(values, axis=0),

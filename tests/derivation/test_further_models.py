@@ -20,6 +20,7 @@ QUICK |= {"exponential_logarithmic", "linear_failure_rate", "poisson_lindley", "
 @pytest.mark.parametrize(
     "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in MODELS]
 )
+@pytest.mark.slow
 def test_notation_does_not_defeat_the_exact_engine(name):
     model = ig.Model(**MODELS[name])
     d = ig.derive(model)

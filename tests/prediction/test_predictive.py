@@ -118,6 +118,7 @@ def test_many_rows_of_covariates_are_each_their_own_mixture(line, rng):
         assert stats.kstest(p.cdf(p.rvs(size, rng=0)).ravel(), "uniform").pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_a_mean_that_fails_at_one_of_many_rows_is_refused(rng):
     model = ig.Model("exp(b*z)*x**(-exp(b*z) - 1)", {"x": "(1, oo)"}, {"b": "real"}, covariates={"z": "real"})
     p = ig.predictive(model, {"x": 1 + rng.pareto(np.e, 200), "z": 1}, rng=0)
