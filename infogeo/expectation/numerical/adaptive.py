@@ -158,16 +158,9 @@ class Quadrature:
                 left.reshape(-1, left.shape[-1]),
                 (right.reshape(-1, right.shape[-1]) * block.weights).T,
             )
-            sizes, far = (abs(left), abs(right)), block.far_tail
-            # In doubles, copying the chosen nodes costs more than adding zeros for the others.
-            seen = block.coarse > 0 if block.numbers.balls else slice(None)
+            sizes, seen, far = (abs(left), abs(right)), block.coarse > 0, block.far_tail
             coarse = left[:, seen] @ (right[seen] * block.coarse[seen, None])
-            tail = (
-                sizes[0][:, far] @ sizes[1][far]
-                if block.numbers.balls
-                else sizes[0] @ (sizes[1] * far[:, None])
-            )
-            parts = [left @ right, coarse, sizes[0] @ sizes[1], tail]
+            parts = [left @ right, coarse, sizes[0] @ sizes[1], sizes[0][:, far] @ sizes[1][far]]
             sums = sums + np.reshape(parts, (4, *shape, 1)) + block.numbers.lift(0)
             mass, needs_bits = mass + block.weights.sum(), needs_bits or block.needs_bits
         return np.asarray(sums), mass, needs_bits
