@@ -23,22 +23,17 @@ class Relations:
         self.rows: dict[Key, tuple[Element, Element, Element]] = {}  # numerator, leading coefficient, mean
         self.budget = BUDGET // 2  # for all of them: once it is spent, every integral is named
 
-    def _leading(self, numerator: Element) -> tuple[Key, Element]:
-        parts = self.field.split(numerator, self.variables)[0]
-        key = max(parts, key=lambda monomial: monomial[::-1])
-        return key, parts[key]
-
     def _reduced(self, function: Element, mean: Element) -> tuple[Element, Element]:
         """Return the numerator and the mean, less the multiples of rows that remove leading terms."""
         if (more := self.field.split(function * self.below, self.variables)[1]) != 1:
             widened = [(row * more, known) for row, _, known in self.rows.values()]
-            leads = [self._leading(row) for row, _ in widened]
+            leads = [self.field.leading(row, self.variables) for row, _ in widened]
             self.rows = {
                 key: (row, lead, known) for (key, lead), (row, known) in zip(leads, widened, strict=True)
             }
             self.below *= more
         rest = function * self.below
-        while rest and (found := self._leading(rest))[0] in self.rows:
+        while rest and (found := self.field.leading(rest, self.variables))[0] in self.rows:
             row, lead, known = self.rows[found[0]]
             rest, mean = rest - found[1] / lead * row, mean - found[1] / lead * known
         return rest, mean
@@ -52,7 +47,7 @@ class Relations:
         try:
             rest, gap = self._reduced(function, mean)
             if rest:
-                key, lead = self._leading(rest)
+                key, lead = field.leading(rest, self.variables)
                 self.rows[key] = (rest, lead, gap)
                 return None
             return implied if (implied := mean - gap).size <= _LONGEST_MEAN else None

@@ -215,18 +215,29 @@ class Field(Ring):
 
     def split(self, element: Element, symbols: set[sp.Symbol]) -> tuple[dict[Any, Element], Element]:
         """Return element = Σ coefficient·monomial(key)/denominator, with only the last two in the symbols."""
-        self.spend(50 * element.size)
-        moving = {place for place in element.places if self.symbols[place] & symbols}
-        below = self(1)
-        if moving & set(places(element.den)):
-            fixed = reduce(fmpq_mpoly.gcd, collect(element.den, moving).values())
-            below = self.polynomial(element.den / fixed)
-        else:
-            fixed = element.den
-        scale = self.polynomial(fixed) ** -1
+        moving, scale, below = self._apart(element, symbols)
         return {
             key: self.polynomial(part) * scale for key, part in collect(element.num, moving).items()
         }, below
+
+    def leading(
+        self, element: Element, symbols: set[sp.Symbol]
+    ) -> tuple[tuple[tuple[int, int], ...], Element]:
+        """Return the highest key of `split` with its coefficient. Later generators count as higher."""
+        moving, scale, _ = self._apart(element, symbols)
+        part, key = element.num, []
+        for place in sorted(moving, reverse=True):
+            if (power := int(part.degrees()[place])) > 0:
+                part //= self.context.gen(place) ** power
+                key.append((place, power))
+        return tuple(reversed(key)), self.polynomial(part) * scale
+
+    def _apart(self, element: Element, symbols: set[sp.Symbol]) -> tuple[set[int], Element, Element]:
+        """Return the generators in the symbols, then a, which is free of them, and b: 1/denominator = a/b."""
+        self.spend(50 * element.size)
+        moving = {place for place in element.places if self.symbols[place] & symbols}
+        fixed = reduce(fmpq_mpoly.gcd, collect(element.den, moving).values())
+        return moving, self.polynomial(fixed) ** -1, self.polynomial(element.den / fixed)
 
     def substitute(self, element: Element, scope: Scope) -> Element:
         return self(plain(element), scope)
