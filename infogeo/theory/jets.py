@@ -35,6 +35,8 @@ class Jet:
 
     def __mul__(self, other: Any) -> Jet:
         if not isinstance(other, Jet):
+            if other == 0:
+                return _jet({}, self.order)
             return _jet({key: value * other for key, value in self.terms.items()}, self.order)
         order = min(self.order, other.order)
         right = sorted(other.terms.items(), key=lambda term: term[0] & 15)

@@ -16,7 +16,7 @@ import sympy as sp
 import infogeo as ig
 from infogeo.derivation import derive
 
-TARGET, CUT_OFF = 10, 15
+TARGET, CUT_OFF = 20, 15
 RECORDS = json.loads((Path(__file__).parents[1] / "derivation" / "geometry.json").read_text())
 
 

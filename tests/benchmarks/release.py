@@ -34,7 +34,7 @@ model = ig.Model(
     {"a": "real", "b": "real", "c": "real", "s": "positive"},
     covariates={"u": "real", "v": "real"},
 )
-design = dict(zip("uv", rng.integers(0, 9, (2, 10)).tolist()))"""
+design = dict(zip("uv", rng.integers(0, 9, (2, 5)).tolist()))"""
 LINE = """
 z = rng.normal(size=50)
 rows = {"y": z + rng.normal(size=50), "z": z}

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -85,3 +86,8 @@ def test_every_model_has_a_title_and_a_description():
     models = [ig.load(name) for name in ig.catalogue_names()]
     assert all(model.description for model in models)
     assert len({model.name for model in models}) == len(models)
+
+
+def test_the_log_pearson_without_skewness_has_the_lognormals_metric():
+    metric = ig.derive(ig.load("log_pearson_iii")).at({"mu": 1, "sigma": 2, "g": 0}).metric
+    np.testing.assert_allclose(metric[:2, :2], np.diag([1 / 4, 1 / 2]), atol=1e-9)

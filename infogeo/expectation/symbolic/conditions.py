@@ -13,7 +13,7 @@ Case = Iterable[sp.Expr]
 
 def condition(model: Model, cases: Sequence[Case]) -> sp.Basic:
     """Return the condition that in some case, every one of its expressions is positive."""
-    needs = [{need for need in case if not need.is_positive} for case in cases]
+    needs = [{_sign_of(need) for need in case if not need.is_positive} for case in cases]
     needs = [case for case in needs if not any(need.is_nonpositive for need in case)]
     if not needs:
         return sp.false
@@ -26,6 +26,11 @@ def condition(model: Model, cases: Sequence[Case]) -> sp.Basic:
             _all_of(model, common - alone), _solve(model, symbols.pop(), [case | alone for case in rest])
         )
     return sp.And(_all_of(model, common), sp.Or(*(_all_of(model, case) for case in rest)))
+
+
+def _sign_of(need: sp.Expr) -> sp.Expr:
+    """Return the expression without the factors that are known to be positive."""
+    return sp.Mul(*(factor for factor in sp.Mul.make_args(need) if not factor.is_positive))
 
 
 def _solvable(need: sp.Expr) -> bool:

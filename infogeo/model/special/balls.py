@@ -34,7 +34,9 @@ def bessel_k(order: arb, z: arb) -> arb:
     wanted = bits = ctx.prec
     while bits < 8 * wanted:
         with ctx.workprec(bits):
-            value = z.mid().bessel_k(order.mid())
+            # At a real z and a whole order Arb may integrate, which is twenty times slower than its series.
+            near = acb(z.mid(), arb(0, z.mid() * arb(2) ** (-2 * bits)))
+            value = near.bessel_k(order.mid()).real
         if value.rel_accuracy_bits() > wanted - 40:
             break
         bits = 3 * bits // 2 + 3 * round(min(float(z), wanted))
