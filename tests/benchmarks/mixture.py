@@ -56,7 +56,7 @@ def other_jobs():
     z = rng.normal(size=100)
     responses = {"linear": rng.normal(z), "logistic": rng.logistic(z) > 0, "poisson": rng.poisson(np.exp(z))}
     for kind, y in responses.items():
-        bag = partial(ig.predictive, ig.load(f"{kind}_regression"), {"y": y, "z": z}, "nonparametric", rng=0)
+        bag = partial(ig.predictive, ig.load(f"{kind}_regression"), {"y": y, "z": z}, rng=0)
         yield f"{kind} regression: parametric bootstrap, N = 100", cpu_time(partial(bag, "parametric"))[0]
         p = bag("nonparametric").given({"z": rng.normal(size=10_000)})
         for call in (("pdf", 1), ("mean",), ("interval", 0.95)):
