@@ -128,9 +128,9 @@ def compare(job, peer_resamples=60, timed_loop=None):
     return ours / RESAMPLES, loop / peer_resamples
 
 
-def cost(job):
+def cost(job, repeats=2):
     """Return a job's CPU seconds, and the most memory that it takes, in MiB."""
-    seconds, _ = cpu_time(job, 1)
+    seconds, _ = cpu_time(job, repeats)
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]
@@ -147,7 +147,7 @@ def scaling():
         return cost(lambda: ig.predictive(model, data, "nonparametric", resamples, rng=0, **options))
 
     fresh = ig.Model("a*b*x^(b - 1)*exp(-a*x^b)", {"x": "positive"}, {"a": "positive", "b": "positive"})
-    yield "the first fit of a new model, N = 30", *cost(lambda: ig.fit(fresh, lives[:30]))
+    yield "the first fit of a new model, N = 30", *cost(lambda: ig.fit(fresh, lives[:30]), 1)
     yield "its second fit", *cost(lambda: ig.fit(fresh, lives[:30]))
     for resamples in (10**4, 10**5, 10**6):
         yield f"bagging a Weibull, N = 30, T = {resamples:,}", *bag(weibull, lives[:30], resamples)

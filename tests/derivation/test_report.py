@@ -1,5 +1,7 @@
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,10 +101,14 @@ def test_a_report_has_few_pages_and_no_integral_twice(name, tmp_path):
 
 @pytest.mark.slow
 def test_the_atlas_is_up_to_date():
-    for path, text in runpy.run_path(str(ATLAS / "generate.py"))["files"]().items():
-        assert path.read_text(encoding="utf-8").splitlines() == text.splitlines(), (
-            "run derivations/atlas/generate.py"
-        )
+    # In a fresh process, as it is written: what was derived before can change which parts get names.
+    script = (
+        "import runpy, sys\n"
+        "files = runpy.run_path(sys.argv[1])['files']().items()\n"
+        "print([p.name for p, text in files if p.read_text('utf-8').splitlines() != text.splitlines()])"
+    )
+    stale = subprocess.check_output([sys.executable, "-c", script, ATLAS / "generate.py"], text=True)
+    assert stale.strip() == "[]", "run derivations/atlas/generate.py"
 
 
 def test_the_atlas_has_every_model_and_todays_forms():
