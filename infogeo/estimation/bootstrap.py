@@ -27,6 +27,7 @@ from infogeo.likelihood.observations import Observations
 from infogeo.results import by_fields, freeze
 
 MAX_RESAMPLES = 10_000_000
+_WORKING_BYTES = 30_000_000
 _MOST_ESTIMATES = 100_000_000
 _SIMULATED_VALUES = 1_000_000  # in one block
 _FEWEST_TO_JUDGE = 200
@@ -70,6 +71,9 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
     estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
     to_parameters = np.linalg.inv(fit.root)
     kept = redrawn = 0
+    # Freeing one large block makes the C allocator keep the working arrays' memory between steps. Without
+    # it, a study of many small samples takes a sixth longer.
+    np.empty(_WORKING_BYTES, dtype=np.uint8)
     ends = np.linspace(0, total, -(-total // block) + 1).astype(int)
     for first, last in pairwise(ends):
         places, fresh = np.arange(first, last), True
