@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.design import base_parameters
 from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, FitError, InfogeoError, PrecisionError
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.fit import Fit
+from infogeo.estimation.members import densities_at
 from infogeo.estimation.newton import Options, Status
 from infogeo.estimation.prior import likely_counts
 from infogeo.estimation.search import maximise, starting_points
@@ -21,7 +21,6 @@ from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import is_mixture, is_smooth
-from infogeo.quadrature.integrand import member_densities
 from infogeo.results import progress
 
 _SEARCHED_SAMPLES = 99  # by default, where each needs a search of its own
@@ -65,16 +64,8 @@ def _expected_rows(larger: Fit, smaller: Fit) -> tuple[Observations, Observation
         )
         x = nodes.values
     else:
-        members = np.column_stack(
-            [
-                np.broadcast_to(p[:, 0], rows.rows)
-                for p in base_parameters(smaller.model, given, smaller.estimate[None])
-            ]
-        )
-        each, places = (
-            Univariate(member_densities(base, members, {key: given[key] for key in conditions(base)})),
-            np.repeat(np.arange(rows.rows), len(_SCORES)),
-        )
+        each = Univariate(densities_at(smaller.model, given, smaller.estimate, rows.rows))
+        places = np.repeat(np.arange(rows.rows), len(_SCORES))
         x = each.quantile(places, np.tile(ndtr(_SCORES), rows.rows), False)
         columns, weights = rows.take(places).columns, np.outer(rows.weights, _WEIGHTS).ravel()
     weights = weights * larger.size / weights.sum()

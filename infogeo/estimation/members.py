@@ -6,14 +6,25 @@ import numpy as np
 import sympy as sp
 
 from infogeo.compiler.design import base_parameters
+from infogeo.compiler.log_density import Columns
 from infogeo.expectation import check_mass_at
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.given import conditions
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.model.structure import switches
+from infogeo.quadrature.integrand import DensityBatch, member_densities
 
 _LARGEST_PLAIN_NUMBER = 4
 _MOST_CHECKED = 6
+
+
+def densities_at(model: Model, columns: Columns, parameters: np.ndarray, rows: int) -> DensityBatch:
+    """Return the base model's density in each of these rows of covariates."""
+    base, own = base_of(model), base_parameters(model, columns, parameters[None])
+    members = np.column_stack([np.broadcast_to(each[:, 0], rows) for each in own])
+    return member_densities(base, members, {name: columns[name] for name in conditions(base)})
 
 
 def extreme_members(likelihood: Likelihood, point: np.ndarray) -> list[dict[str, float]]:

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtri
 
 from infogeo.arguments.scalars import confidence_level, generator, one_of
-from infogeo.compiler.design import base_parameters
 from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.intervals import confidence_intervals, level_texts
+from infogeo.estimation.members import densities_at
 from infogeo.estimation.quantity import quantities
 from infogeo.estimation.residuals import survival_ranges
 from infogeo.estimation.turnbull import turnbull
@@ -20,7 +20,6 @@ from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 from infogeo.plots.fit import Quantiles, Residuals, draw_probability, draw_residuals, draw_return_levels
-from infogeo.quadrature.integrand import member_densities
 
 KINDS = ("probability", "return-level", "residuals")
 _BAND_POINTS, _MOST_ROWS = 17, 3000
@@ -31,11 +30,7 @@ def is_binary(model: Model) -> bool:
 
 
 def _members(fit: Fit, columns: Any, rows: int) -> Univariate:
-    base = fit.likelihood.base
-    own = np.column_stack(
-        [np.broadcast_to(p[:, 0], rows) for p in base_parameters(fit.model, columns, fit.estimate[None])]
-    )
-    return Univariate(member_densities(base, own, {name: columns[name] for name in conditions(base)}))
+    return Univariate(densities_at(fit.model, columns, fit.estimate, rows))
 
 
 def _ranges(fit: Fit, seen: Observations) -> np.ndarray:

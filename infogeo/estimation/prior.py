@@ -13,10 +13,10 @@ import numpy as np
 import sympy as sp
 from scipy.linalg import qr
 
-from infogeo.compiler.design import base_parameters
 from infogeo.compiler.log_density import atom_places
 from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.distribution.rejection import envelope, proposals_at
+from infogeo.estimation.members import densities_at
 from infogeo.estimation.proposal import sobol
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions, fixed_ends
@@ -24,7 +24,6 @@ from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.predictors import predictors
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import has_breaks
-from infogeo.quadrature.integrand import member_densities
 from infogeo.quadrature.mode import locate
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
@@ -193,14 +192,8 @@ def likely_counts(
     likelihood: Likelihood, seen: Observations, parameters: np.ndarray, fine: bool = False
 ) -> Observations:
     """Return for each row the counts that stand for runs of them, weighted by the lengths of those."""
-    base, name = likelihood.base, next(iter(likelihood.base.variables))
-    own = np.column_stack(
-        [
-            np.broadcast_to(p[:, 0], seen.rows)
-            for p in base_parameters(likelihood.model, seen.columns, parameters[None])
-        ]
-    )
-    densities = member_densities(base, own, {key: seen.columns[key] for key in conditions(base)})
+    name = next(iter(likelihood.base.variables))
+    densities = densities_at(likelihood.model, seen.columns, parameters, seen.rows)
     located, (low, high) = locate(densities), seen.window
     low, high = np.maximum(low + 1, densities.low)[:, None], np.minimum(high, densities.high)[:, None]
     edges = np.floor(
