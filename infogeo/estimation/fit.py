@@ -14,6 +14,7 @@ from infogeo.estimation.intervals import confidence_intervals
 from infogeo.estimation.members import extreme_members
 from infogeo.estimation.posterior import Posterior, posterior
 from infogeo.estimation.quantity import Quantity, quantities
+from infogeo.estimation.sample_bias import sample_bias
 from infogeo.estimation.verification import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
@@ -24,10 +25,9 @@ from infogeo.model.arithmetic import exact
 from infogeo.model.quantities import QUANTILE
 from infogeo.model.structure import hard_boundaries, kinks, score_is_lipschitz
 from infogeo.results import by_fields, figures
-from infogeo.theory import misspecification
 
 _SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
-_DIFFERENCE = 2e-3  # in standard errors
+_DIFFERENCE = 0.02  # in standard errors
 _SHARP = 1e-6  # a smoothing width that changes no derivative but at a kink itself
 
 
@@ -135,10 +135,10 @@ class Fit(Inference):
         if self.model.discrete and quantity.expression.has(QUANTILE):
             raise UnsupportedError("a count's quantile moves in steps, and has no bias of order 1/N.")
         bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.white_metric)).T
-        moves = 10 * _DIFFERENCE * np.vstack([bias, root.T])
+        moves = _DIFFERENCE * np.vstack([bias, root.T])
         values = quantity(self.estimate + np.vstack([0 * bias, moves, -moves]))
-        up, down = np.split((values[1:] - values[0]) / (10 * _DIFFERENCE), 2)
-        return float((up[0] - down[0]) / 2 + (up[1:] + down[1:]).sum() / (20 * _DIFFERENCE))
+        up, down = np.split((values[1:] - values[0]) / _DIFFERENCE, 2)
+        return float((up[0] - down[0]) / 2 + (up[1:] + down[1:]).sum() / (2 * _DIFFERENCE))
 
     @cached_property
     def estimate(self) -> np.ndarray:
@@ -196,27 +196,7 @@ class Fit(Inference):
     def sample_bias(self) -> np.ndarray:
         """The sample's own k̄₂: the mean of the resampled estimates is about ω̂ + k̄₂/N."""
         self._require_smooth("the bias")
-        coordinates, size = unconstrained(self.model), self.size
-        point, basis = self.maximum.point, self.maximum.basis
-        scores = self._scores(point)
-        weighted = scores * self.likelihood.distinct.weights
-        connection, third, bends = [], [], []
-        # A logarithm bends a narrow ridge, which a step must not leave.
-        bend = (
-            (basis**2).sum(axis=1) * np.linalg.norm(np.linalg.inv(basis), axis=0) / coordinates.longest_steps
-        )
-        step = _DIFFERENCE / np.clip(bend.max(), 1, 200)
-        for move in step * basis.T:
-            up, down = point + move, point - move
-            connection.append((self._scores(up) - self._scores(down)) @ weighted.T)
-            third.append(self.objective.evaluate(np.column_stack([up, down])).hessian @ [1.0, -1.0])
-            bends.append((coordinates.jacobian(up) - coordinates.jacobian(down)) @ basis)
-        spread, width = scores @ weighted.T, 2 * step
-        # Sums in place of means give k̄₂/N, here in the whitened coordinates.
-        shift = misspecification.bias(
-            spread, np.eye(len(point)), np.array(third) / width, np.array(connection) / width
-        )
-        return read_only(size * (self.root @ shift + np.einsum("cab,bc->a", bends, spread) / (2 * width)))
+        return sample_bias(self.likelihood, self.maximum, self.objective, self.root)
 
     @property
     def bias_corrected(self) -> dict[str, float]:
@@ -299,9 +279,6 @@ class Fit(Inference):
     def root(self) -> np.ndarray:
         """∂ω/∂ψ for the whitened coordinates ψ: a square root of the covariance."""
         return read_only(unconstrained(self.model).jacobian(self.maximum.point) @ self.maximum.basis)
-
-    def _scores(self, point: np.ndarray) -> np.ndarray:
-        return self.objective.scores(point, self.likelihood.distinct.rows)
 
     @cached_property
     def _information_at_kinks(self) -> np.ndarray:
