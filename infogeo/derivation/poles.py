@@ -7,6 +7,7 @@ points, from values in ball arithmetic.
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -14,6 +15,7 @@ import flint
 import numpy as np
 import sympy as sp
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+from numpy.polynomial.polynomial import polyval
 
 from infogeo.derivation.engine import METRIC, Engine
 from infogeo.derivation.quantities import Quantity
@@ -35,7 +37,10 @@ _BRIDGE = 5e-8  # the error of interpolation, relative to the largest value
 _SHORT = 16  # parts of a denominator
 _POINTS = 40
 _BITS_KEPT = 30  # by ball arithmetic at a double's precision, outside a patch
+_BITS_AT_TRUE_POLE = 46  # nothing cancels there
+_EXTENSIONS = 2  # on each side; further ones would be too short to matter
 _TOLERANCE = 1e-11  # of a polynomial, relative to its largest coefficient
+_ROUNDING = 1e-14  # of its terms, when their coefficients are written to fifteen digits
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Patch:
     high: sp.Rational
     factors: np.ndarray
     coefficients: list[np.ndarray]  # for each entry, in rising powers
+    errors: list[float]  # of each polynomial, at most
 
 
 def _zeros(base: sp.Expr) -> Iterator[Pole]:
@@ -134,6 +140,12 @@ def _factors(formula: Formula, symbol: sp.Symbol, points: list[Point]) -> list[s
     return factors if np.allclose(ratios, ratios[0], rtol=1e-12, atol=0) else None
 
 
+def _keeps(formula: Formula, point: Point, bits: int) -> bool:
+    """Tell whether doubles would leave every entry so many bits."""
+    with flint.ctx.workprec(53):
+        return all(value.rel_accuracy_bits() > bits for value in evaluate(formula.value.flat, balls(point)))
+
+
 def _edge(model: Model, formula: Formula, pole: Pole, point: Point, side: int) -> sp.Rational:
     """Return how far to one side doubles lose the formula's digits, short of the next singularity."""
     reached = sp.S.Zero
@@ -143,24 +155,23 @@ def _edge(model: Model, formula: Formula, pole: Pole, point: Point, side: int) -
         if any(passed) or not holds(model, formula.condition, beyond):
             break
         reached = radius
-        with flint.ctx.workprec(53):
-            values = evaluate(formula.value.flat, balls(point | {pole.symbol: pole.centre + side * radius}))
-        if all(value.rel_accuracy_bits() > _BITS_KEPT for value in values):
+        if _keeps(formula, point | {pole.symbol: pole.centre + side * radius}, _BITS_KEPT):
             break
     return side * reached
 
 
-def _patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
+def _patch(model: Model, formula: Formula, pole: Pole, sides: tuple[int, ...], bits: int) -> Patch | None:
     symbol, centre = pole.symbol, pole.centre
-    nearby = (samples(model, formula.condition, {symbol: centre + side * _RADII[0]}) for side in (1, -1))
+    nearby = (samples(model, formula.condition, {symbol: centre + side * _RADII[0]}) for side in sides)
     if not (points := next(filter(None, nearby), None)):
         return None
-    with flint.ctx.workprec(53):
-        if all(v.rel_accuracy_bits() > 46 for v in evaluate(formula.value.flat, balls(points[0]))):
-            return None  # nothing cancels, so the pole is a true one
+    if _keeps(formula, points[0], bits):
+        return None
     if (factors := _factors(formula, symbol, points)) is None:
         return None
-    low, high = (_edge(model, formula, pole, points[0], side) for side in (-1, 1))
+    low, high = (
+        _edge(model, formula, pole, points[0], side) if side in sides else sp.S.Zero for side in (-1, 1)
+    )
     if low == high:
         return None
     nodes, span = chebyshev.chebpts1(_POINTS), [float(low), float(high)]
@@ -172,7 +183,11 @@ def _patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
         return None
     coefficients = [Chebyshev(each, span).convert(kind=Polynomial).coef for each in trimmed]
     shaped = np.array(factors, dtype=object).reshape(formula.value.shape)
-    return Patch(pole, centre + low, centre + high, shaped, coefficients)
+    errors = [
+        np.abs(whole[len(kept) :]).sum() + _ROUNDING * polyval(np.abs(span).max(), np.abs(powers))
+        for whole, kept, powers in zip(series, trimmed, coefficients, strict=True)
+    ]
+    return Patch(pole, centre + low, centre + high, shaped, coefficients, errors)
 
 
 def patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
@@ -180,9 +195,21 @@ def patch(model: Model, formula: Formula, pole: Pole) -> Patch | None:
     if not (formula.closed and pole.centre.is_Rational):
         return None
     try:
-        return _patch(model, formula, pole)
+        return _patch(model, formula, pole, (1, -1), _BITS_AT_TRUE_POLE)
     except InfogeoError:
         return None
+
+
+def extensions(model: Model, formula: Formula, found: Patch) -> Iterator[Patch]:
+    """Yield patches further out, where a singularity stopped this one short of where doubles serve."""
+    for side in (-1, 1):
+        last: Patch | None = found
+        with suppress(InfogeoError):
+            for _ in range(_EXTENSIONS):
+                if last and (end := last.high if side > 0 else last.low) != last.pole.centre:
+                    gaps = tuple(gap + last.pole.centre - end for gap in last.pole.gaps)
+                    if last := _patch(model, formula, Pole(last.pole.symbol, end, gaps), (side,), _BITS_KEPT):
+                        yield last
 
 
 def _is_smooth_enough(
@@ -199,7 +226,7 @@ def _is_smooth_enough(
 
 
 def step_across(engine: Engine, quantity: Quantity, pole: Pole) -> sp.Expr | None:
-    """Return the spacing of ten points round a pole from which to interpolate, if it is removable.
+    """Return the spacing of the points round a pole from which to interpolate, if it is removable.
 
     The widest that serves is best, as the formula keeps more of its digits there.
     """

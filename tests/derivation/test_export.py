@@ -11,7 +11,8 @@ import sympy as sp
 
 import infogeo as ig
 from infogeo.derivation.export.languages import LANGUAGES
-from infogeo.derivation.quantities import numerical
+from infogeo.derivation.export.statements import indented, top_level
+from infogeo.derivation.quantities import NUMERICAL, numerical
 from infogeo.derivation.report import gather
 from infogeo.model.probes import probes
 from tests.derivation.recent import RECENT, recent
@@ -167,3 +168,102 @@ def test_lambdify_averages_over_a_table():
     assert derivation.lambdify("bias")([0.2, 1], 0.5)[1] == pytest.approx(
         derivation.at({"b0": 1, "b1": 0.5}).bias
     )
+
+
+def in_python_or_refused(source, name, points):
+    namespace, found = {}, []
+    exec(source, namespace)
+    for point in points:
+        try:
+            found.append(np.ravel(namespace[name](*point)))
+        except ArithmeticError:
+            found.append(np.array([np.nan]))
+    return found
+
+
+def in_r_or_refused(source, name, points):
+    guarded = f"guarded <- function(...) tryCatch({name}(...), error = function(e) NaN)"
+    return in_r(f"{source}\n{guarded}", "guarded", points)
+
+
+def answered(derivation, name, points):
+    """Check each value that either language gives, and tell at which points both gave one."""
+    rows, given = [list(point.values()) for point in points], np.ones(len(points), dtype=bool)
+    for language, run in (("python", in_python_or_refused), ("r", in_r_or_refused)):
+        for place, value in enumerate(run(derivation.code(name, language), name, rows)):
+            if np.isnan(value).all():
+                given[place] = False
+                continue
+            at = derivation.at(points[place])
+            truth = np.ravel(gather(at, [name])[0][name])
+            size = numerical(name).natural_size(at.metric).ravel() * (name != "jeffreys_prior")
+            assert np.all(np.abs(value - truth) <= 1e-6 * np.abs(truth) + 1e-9 * size), (language, place)
+    return given
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name != "risk_improvement")) for name in NUMERICAL],
+)
+def test_a_formula_that_cancels_gives_its_digits_or_an_error(name):
+    points = [{"a": 10.0**power, "s": 3} for power in (0, 1, 2, 3, 4, 6, 8, 10, 13, 17, -8)]
+    assert answered(ig.derive(ig.load("gamma")), name, points)[:2].all()
+
+
+def test_a_formula_that_overflows_gives_no_number():
+    points = [{"k": 2, "s": s} for s in (1, 1e-160, 1e160, 1e200)]
+    assert answered(ig.derive(ig.load("weibull")), "metric", points).tolist() == [True, False, False, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NUMERICAL)
+def test_no_digits_are_lost_round_a_removable_pole(name):
+    shapes = (0, 1e-9, -1e-3, 0.021, -0.051, 0.051, 0.11, -0.16, -0.205, 0.21, 0.26, 0.31)
+    points = [{"mu": 1, "sigma": 2, "xi": xi} for xi in shapes]
+    derivation = ig.derive(ig.load("gev"))
+    assert answered(derivation, name, points).all()
+
+
+@pytest.mark.slow
+def test_an_integrand_too_narrow_to_find_is_not_taken_for_0():
+    points = [{"a": a, "b": a, "p": 1.5} for a in (2, 50, 1e4)]
+    assert answered(ig.derive(recent("gig")), "metric", points)[:2].all()
+
+
+@pytest.mark.parametrize(("language", "run"), [("python", in_python), ("r", in_r)])
+def test_constants_that_cancel_keep_their_digits(language, run):
+    small = sp.polygamma(1, sp.Rational(1, 3)) - sp.Rational(100955971254, 10**10)
+    x = sp.Symbol("x")
+    scope = top_level(LANGUAGES[language], {x: "x"}, lambda _: [])
+    (text,) = scope.write([small + x])
+    syntax = LANGUAGES[language].syntax
+    lines = indented(
+        LANGUAGES[language], syntax["define"].format("f", "x"), [*scope.lines, syntax["return"].format(text)]
+    )
+    assert run("\n".join(lines), "f", [[0]])[0] == pytest.approx(float(small.evalf(30)), rel=1e-14, abs=0)
+
+
+HYPERGEOMETRIC = {
+    "hyp1f1": ("exp(z*x)*x*(1 - x)^(b - 1)*gamma(b + 2)/(gamma(b)*hyp1f1(2, b + 2, z))", "real", (-3, 2, 40)),
+    "hyp2f1": ("(1 + z*x)^(-b)*x^(1/2)*3/(2*hyp2f1(b, 3/2, 5/2, -z))", "positive", (0.4, 3, 50)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", HYPERGEOMETRIC)
+def test_a_hypergeometric_function_is_exported(function):
+    density, domain, values = HYPERGEOMETRIC[function]
+    derivation = ig.derive(ig.Model(density, {"x": "(0, 1)"}, {"z": domain, "b": "positive"}))
+    for name in ("metric", "bias"):
+        assert answered(derivation, name, [{"z": z, "b": 1.7} for z in values]).all()
+
+
+def test_a_function_keeps_its_arguments_names():
+    derivation, namespace = ig.derive(ig.load("gamma")), {}
+    exec(derivation.code("bias", "python"), namespace)
+    expected = derivation.at({"a": 2, "s": 3}).bias
+    assert namespace["bias"](s=3, a=2) == pytest.approx(expected)
+    source = (
+        derivation.code("bias", "r") + "\nnamed <- function(x) Vectorize(bias)(s = c(3L, 4L), a = x)[, 1]"
+    )
+    assert in_r(source, "named", [[2]])[0] == pytest.approx(expected)

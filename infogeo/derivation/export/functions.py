@@ -1,4 +1,8 @@
-"""The functions of an exported file: the quantity, the tensors that it is made of, and their support."""
+"""The functions of an exported file: the quantity, the tensors that it is made of, and their support.
+
+A formula is written plainly, and is run on numbers that carry a bound on their rounding error. The support
+file defines those, and `checked`, which refuses a result that has lost its digits.
+"""
 
 import re
 import textwrap
@@ -16,7 +20,7 @@ from infogeo.derivation.engine import Engine
 from infogeo.derivation.export.languages import LANGUAGES, Language
 from infogeo.derivation.export.rewriting import for_doubles
 from infogeo.derivation.export.statements import Scope, indented, top_level
-from infogeo.derivation.poles import Patch, Pole, patch, poles, step_across
+from infogeo.derivation.poles import Patch, Pole, extensions, patch, poles, step_across
 from infogeo.derivation.quantities import QUANTITIES, numerical
 from infogeo.errors import ArgumentError
 from infogeo.expectation.checked import Formula
@@ -29,6 +33,11 @@ _SCALES = dict.fromkeys(("bias", "bartlett"), "to be divided by the sample size"
 _SCALES |= dict.fromkeys(
     ("risk_improvement", "bayes_improvement"), "to be divided by the sample size squared"
 )
+_CONTRACTIONS = {
+    "inverse_metric": "@contracted(@inverse, @metric({0}))",
+    "jeffreys_prior": "@contracted(@root_determinant, @metric({0}))",
+    "bias": "-@contracted(@raised_trace, @metric({0}), @m_connection({0}))/2",
+}
 _WIDTH = 100
 _OWN = re.compile(r"@(\w+)")
 
@@ -67,11 +76,8 @@ class _File:
             for text in dict.fromkeys(entries)
         }
         listed = ", ".join(named[entries[i]] for i in np.arange(len(entries)).reshape(shape).ravel(order))
-        return (
-            syntax["array" if shape[1:] else "vector"].format(listed, ", ".join(map(str, shape)))
-            if shape
-            else listed
-        )
+        sizes = syntax["numbers"].format(", ".join(map(str, shape)))
+        return f"@tensor({syntax['list'].format(listed)}, {sizes})" if shape else listed
 
     def _requirement(self, scope: Scope, condition: sp.Basic) -> list[str]:
         plain = {symbol: sp.Dummy(real=True) for symbol in self.names}  # of no known sign
@@ -98,9 +104,9 @@ class _File:
             [symbol - found.pole.centre, *map(sp.Float, (found.low, found.high)), *found.factors.flat]
         )
         entries = []
-        for factor, coefficients in zip(factors, found.coefficients, strict=True):
-            listed = syntax["list"].format(", ".join(f"{c:.13g}" for c in coefficients))
-            value = f"@polynomial({offset}, {listed})"
+        for factor, coefficients, error in zip(factors, found.coefficients, found.errors, strict=True):
+            listed = syntax["numbers"].format(", ".join(f"{c:.15g}" for c in coefficients))
+            value = f"@polynomial({offset}, {error:.0e}, {listed})"
             entries.append(f"{factor}*{value}".removeprefix("1*") if coefficients.any() else "0")
         result = syntax["early return"].format(self._array(scope, entries, found.factors.shape))
         head = syntax["if"].format(f"({self.names[symbol]} >= {low}) & ({self.names[symbol]} <= {high})")
@@ -123,30 +129,41 @@ class _File:
             self.engine.model,
             top_level(self.language, self.names, self._centres),
         )
-        scope.lines.append(syntax["floats"].format(self.arguments))
         scope.lines += self._requirement(scope, formula.condition)
         returned = Formula(value, formula.condition, formula.methods)
         for pole in poles(self.engine, numerical(name)):
             if found := patch(model, returned, pole):
-                scope.lines += self._patched(found)
+                for each in (found, *extensions(model, returned, found)):
+                    scope.lines += self._patched(each)
             elif step := step_across(self.engine, numerical(name), pole):
                 scope.lines += self._bridged(name, scope, pole, step)
         entries = scope.write(for_doubles(sp.Tuple(*map(gathered, value.flat)), self.language.functions))
         result = syntax["return"].format(self._array(scope, entries, value.shape))
         return [*scope.lines, result]
 
+    def _check(self, name: str) -> str:
+        """Return the statement that makes a formula in bounded numbers a function of plain ones."""
+        syntax, given = self.language.syntax, [f"@{name}"]
+        if indices := numerical(name).indices:
+            given += ["@metric", syntax["numbers"].format(", ".join(map(str, indices)))]
+        elif name == "jeffreys_prior":
+            given.append("size=0")
+        return syntax["assign"].format(f"@{name}", f"@checked({', '.join(given)})")
+
     def functions(self, name: str) -> Iterator[list[str]]:
         """Yield the function of a quantity, after those that it calls."""
         language, formula = self.language, self.engine.formula(numerical(name))
         value = np.array(sp.sqrt(formula.value.item())) if name == "jeffreys_prior" else formula.value
-        if name in language.contractions and not (formula.closed and sum(map(size, value.flat)) <= _SHORT):
-            body = [line.format(self.arguments) for line in language.contractions[name]]
-            for other in QUANTITIES:
-                if f"@{other}(" in "".join(body):
-                    yield from self.functions(other)
+        if name in _CONTRACTIONS and not (formula.closed and sum(map(size, value.flat)) <= _SHORT):
+            body = [language.syntax["return"].format(_CONTRACTIONS[name].format(self.arguments))]
         else:
             body = self._body(name, formula, value)
+        check = self._check(name)
+        for other in QUANTITIES:
+            if other != name and re.search(rf"@{other}\b", " ".join([*body, check])):
+                yield from self.functions(other)
         yield indented(language, language.syntax["define"].format(f"@{name}", self.arguments), body)
+        yield [check]
 
 
 def _folded(line: str) -> str:
@@ -163,6 +180,16 @@ def _folded(line: str) -> str:
     return textwrap.fill(joined, _WIDTH, break_long_words=False, **options).replace("\0", " ")
 
 
+def _called(support: list[str], source: str) -> list[str]:
+    """Return the blocks of the support that the source calls, directly or not. Each starts with its name."""
+    used: list[str] = []
+    while True:
+        names = set(_OWN.findall(" ".join([source, *used])))
+        if (found := [block for block in support if _OWN.findall(block)[0] in names]) == used:
+            return used
+        used = found
+
+
 def code(engine: Engine, wanted: Any, language_name: Any) -> str:
     """Return the source of a function for each named quantity. It takes the parameters and constants."""
     if not (language := LANGUAGES.get(str(language_name).lower())):
@@ -172,9 +199,7 @@ def code(engine: Engine, wanted: Any, language_name: Any) -> str:
         dict.fromkeys("\n".join(map(_folded, lines)) for name in names for lines in file.functions(name))
     )
     support = files(__package__).joinpath(language.support).read_text(encoding="utf-8").strip().split("\n\n")
-    for block in reversed(support):  # each may call those before it
-        if re.search(rf"@{_OWN.findall(block)[0]}\b", "".join(blocks)):
-            blocks.insert(0, block)
+    blocks = [*_called(support, "".join(blocks)), "# The formulas", *blocks]
     # An argument of the same name would hide a function from itself.
     blocks += [
         language.syntax["assign"].format(name, f"@{name}") for name in names if name in file.names.values()

@@ -17,7 +17,6 @@ class Language:
     identifier: Callable[[str], str]
     functions: Mapping[str, str]
     syntax: Mapping[str, str]
-    contractions: Mapping[str, tuple[str, ...]]
     support: str  # the file of the functions that a formula may call
 
 
@@ -39,17 +38,19 @@ def _r_identifier(name: str) -> str:
     return "`" + "".join(each if each.isprintable() and each not in "`\\@" else "_" for each in name) + "`"
 
 
-_SAME = ("exp", "log", "log1p", "expm1", "sqrt", "sign", "floor", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+_SAME = ("exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+_STEPS = ("sign", "floor")
 _INVERSE = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 
 PYTHON = Language(
     _python_identifier,
     {
         **{name: f"@np.{name}({{0}})" for name in _SAME},
+        **{name: f"@np.{name}(@value_of({{0}}))" for name in _STEPS},
         **{f"a{name}": f"@np.arc{name}({{0}})" for name in _INVERSE},
         **{name: f"@special.{name}({{0}})" for name in ("gamma", "erf", "erfc", "erfi")},
         "hyp1f1": "@special.hyp1f1({0}, {1}, {2})",
-        "hyp2f1": "@special.hyp2f1({0}, {1}, {2}, {3})",
+        # SciPy's hyp2f1 can have no right digit at large orders, so its series is summed instead.
         "Abs": "@np.abs({0})",
         "cot": "(1/@np.tan({0}))",
         "coth": "(1/@np.tanh({0}))",
@@ -57,37 +58,26 @@ PYTHON = Language(
         "Max": "@np.maximum({0}, {1})",
         "log1mexp": "@log1mexp({0})",
         "loggamma": "@special.gammaln({0})",
-        "polygamma": "@special.polygamma({0}, {1})",
+        "polygamma": "@polygamma({0}, {1})",
         "binomial": "@special.binom({0}, {1})",
         "besseli": "@special.iv({0}, {1})",
         "besselk": "@special.kv({0}, {1})",
         "Ei": "@special.expi({0})",
-        "where": "@np.where({0}, {1}, {2})",
+        "where": "@where({0}, {1}, {2})",
     },
     {
         "pi": "@np.pi", "oo": "@np.inf", "nan": "@np.nan", "EulerGamma": "@np.euler_gamma", "true": "True",
         "power": "**", "not": "@np.logical_not({0})", "indent": "    ", "end": "",
         "assign": "{0} = {1}",
         "define": "def {0}({1}):",
-        "floats": '[{0}] = @np.array([{0}], dtype="float64")',
         "return": "return {0}",
         "early return": "return {0}",
         "if": "if {0}:",
         "require": 'if not ({0}):\n    raise ValueError("a parameter is outside the range of this formula")',
         "function": "lambda {0}: {1}",
-        "one at a time": "@np.vectorize({0})",
         "list": "[{0}]",
-        "vector": "@np.array([{0}])",
-        "array": "@np.array([{0}]).reshape({1})",
+        "numbers": "[{0}]",
         "order": "C",
-    },
-    {
-        "inverse_metric": ("return @inverse(@metric({0}))",),
-        "jeffreys_prior": ("return @np.sqrt(@np.linalg.det(@metric({0})))",),
-        "bias": (
-            "@raised = @inverse(@metric({0}))",
-            'return -@np.einsum("ad,bc,bcd->a", @raised, @raised, @m_connection({0}))/2',
-        ),
     },
     "support.py.txt",
 )  # fmt: skip
@@ -96,20 +86,21 @@ R = Language(
     _r_identifier,
     {
         **{name: f"{name}({{0}})" for name in (*_SAME, "gamma")},
+        **{name: f"{name}(@value_of({{0}}))" for name in _STEPS},
         **{f"a{name}": f"a{name}({{0}})" for name in _INVERSE},
-        "erf": "(sign({0})*pchisq(2*({0})^2, 1))",
-        "erfc": "(2*pnorm(-sqrt(2)*({0})))",
+        "erf": "@erf({0})",
+        "erfc": "@erfc({0})",
         "Abs": "abs({0})",
         "cot": "(1/tan({0}))",
         "coth": "(1/tanh({0}))",
-        "Min": "pmin({0}, {1})",
-        "Max": "pmax({0}, {1})",
+        "Min": "@carried(pmin, list({0}, {1}))",
+        "Max": "@carried(pmax, list({0}, {1}))",
         "log1mexp": "@log1mexp({0})",
         "loggamma": "lgamma({0})",
-        "polygamma": "psigamma({1}, {0})",
-        "binomial": "choose({0}, {1})",
-        "besseli": "besselI({1}, {0})",
-        "besselk": "besselK({1}, {0})",
+        "polygamma": "@polygamma({0}, {1})",
+        "binomial": "@carried(choose, list({0}, {1}))",
+        "besseli": "@bessel_i({0}, {1})",
+        "besselk": "@bessel_k({0}, {1})",
         "where": "@where({0}, {1}, {2})",
     },
     {
@@ -117,26 +108,14 @@ R = Language(
         "power": "^", "not": "(!({0}))", "indent": "  ", "end": "}",
         "assign": "{0} <- {1}",
         "define": "{0} <- function({1}) {{",
-        "floats": "stopifnot(lengths(list({0})) == 1)",
         "return": "{0}",
         "early return": "return({0})",
         "if": "if ({0}) {{",
         "require": "stopifnot({0})",
         "function": "function({0}) {1}",
-        "one at a time": "Vectorize({0})",
-        "list": "c({0})",
-        "vector": "c({0})",
-        "array": "array(c({0}), c({1}))",
+        "list": "list({0})",
+        "numbers": "c({0})",
         "order": "F",
-    },
-    {
-        "inverse_metric": ("@inverse(@metric({0}))",),
-        "jeffreys_prior": ("sqrt(det(@metric({0})))",),
-        "bias": (
-            "@raised <- @inverse(@metric({0}))",
-            "@traced <- apply(@m_connection({0}), 3, function(slice) sum(@raised*slice))",
-            "-drop(@raised %*% @traced)/2",
-        ),
     },
     "support.R.txt",
 )  # fmt: skip

@@ -5,16 +5,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
+import flint
+import numpy as np
 import sympy as sp
 
 from infogeo.derivation.export.languages import Language
 from infogeo.errors import UnsupportedError
+from infogeo.expectation.limits import value_at
 from infogeo.latex.nodes import is_special
 from infogeo.latex.printer import ordered_terms
 from infogeo.model.balls import evaluate
 
 _LONGEST_PART = 240  # characters; a longer one gets a line of its own
 _SHORTEST_NAMED = 12
+_BITS_KEPT = 46  # by a sum of constants that is written out, of which no bound is carried
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 _CONSTANTS = {sp.pi: "pi", sp.oo: "oo", sp.nan: "nan", sp.EulerGamma: "EulerGamma", sp.true: "true"}
 
@@ -27,9 +31,24 @@ def indented(language: Language, head: str, body: Iterable[str]) -> list[str]:
     return [head, *lines, *filter(None, [language.syntax["end"]])]
 
 
+def _cancels(constant: sp.Expr) -> bool:
+    if not constant.is_Add or constant.has(sp.Integral, sp.Sum):
+        return False
+    with flint.ctx.workprec(53):
+        return bool(evaluate([constant], {})[0].rel_accuracy_bits() < _BITS_KEPT)
+
+
+def _double(constant: sp.Basic) -> float:
+    return float(value_at(np.array([constant]), {}, 17, "a constant")[0])
+
+
 @dataclass
 class Scope:
-    """The body of one function. `outer` is the one in which an integrand lies, and `variable` is its own."""
+    """The body of one function. `outer` is the one in which an integrand lies, and `variable` is its own.
+
+    `borrowed` are the outer names that an integrand uses. It takes them as arguments, so that quadrature can
+    pass plain numbers, which are quicker than bounded ones.
+    """
 
     language: Language
     fresh: Callable[[str], str]
@@ -39,6 +58,7 @@ class Scope:
     variable: sp.Symbol | None = None
     uses: Counter[sp.Basic] = field(default_factory=Counter)
     lines: list[str] = field(default_factory=list)
+    borrowed: list[str] = field(default_factory=list)
     calls_quadrature: bool = False
 
     def write(self, expressions: Iterable[sp.Basic]) -> list[str]:
@@ -58,11 +78,23 @@ class Scope:
         self.lines.append(self.language.syntax["assign"].format(name := self.fresh(stem), text))
         return name
 
+    def _name(self, node: sp.Basic) -> str:
+        text = self._text(node)[0]
+        if not (node.is_Symbol or text.isidentifier()):
+            self.known[node] = (text := self.assign("v", text)), _ATOM
+        return text
+
+    def _constant(self, node: sp.Basic) -> Text:
+        note = f"  # {node}" if len(str(node)) <= _LONGEST_PART else ""
+        return self.assign("K", f"{_double(node)!r}{note}"), _ATOM
+
     def _text(self, node: sp.Basic) -> Text:
         if node not in self.known:
             costly = node.is_Symbol or isinstance(node, sp.Integral | sp.Sum) or is_special(node)
             if self.outer and costly and self.variable not in node.free_symbols:
-                return self.outer._text(node)
+                if (name := self.outer._name(node)) not in self.borrowed:
+                    self.borrowed.append(name)
+                return name, _ATOM
             text, level = self._spelled(node)
             if isinstance(node, sp.Integral | sp.Sum):
                 text, level = self.assign("M", text), _ATOM
@@ -76,7 +108,11 @@ class Scope:
         if node in _CONSTANTS:
             return syntax[_CONSTANTS[node]], _ATOM
         if node.is_Add:
-            first, *rest = ordered_terms(node)
+            terms = ordered_terms(node)
+            if _cancels(constant := sp.Add(*(term for term in terms if term.is_number))):
+                self.known[constant] = self._constant(constant)
+                terms = [*(term for term in terms if not term.is_number), constant]
+            first, *rest = terms
             signed = (
                 f" - {self._bound(-t, _PRODUCT)}" if self._is_negated(t) else f" + {self._bound(t, _PRODUCT)}"
                 for t in rest
@@ -117,7 +153,7 @@ class Scope:
                 self._bound(part, _ATOM) for part in sp.ordered(node.args)
             ), _SUM
         if node.is_number and name not in functions:
-            return self.assign("K", f"{float(evaluate([node], {})[0])!r}  # {node}"), _ATOM
+            return self._constant(node)
         texts = [self._text(part)[0] for part in node.args]
         if name == "Not":
             return syntax["not"].format(*texts), _ATOM
@@ -158,10 +194,13 @@ class Scope:
         if isinstance(node, sp.Integral):
             centres = [c for c in self.centres(variable) if self.knows(c)] or [sp.S.Zero]
             limits.append(language.syntax["list"].format(", ".join(self._text(c)[0] for c in centres)))
-        head = language.syntax["define"].format(name := self.fresh("f"), argument)
+        limits.append(language.syntax["list"].format(", ".join(body.borrowed)))
+        head = language.syntax["define"].format(
+            name := self.fresh("f"), ", ".join([argument, *body.borrowed])
+        )
         self.lines += indented(language, head, [*body.lines, language.syntax["return"].format(value)])
         self.calls_quadrature = True
-        function = language.syntax["one at a time"].format(name) if body.calls_quadrature else name
+        function = f"@one_at_a_time({name})" if body.calls_quadrature else name
         return (
             f"@{'integral' if isinstance(node, sp.Integral) else 'series'}({', '.join([function, *limits])})"
         )
