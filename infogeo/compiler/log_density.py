@@ -104,6 +104,18 @@ def _one_sided_terms(model: Model, expression: sp.Expr) -> list[sp.Expr]:
 
 
 @lru_cache(maxsize=128)
+def has_large_terms(model: Model) -> Callable[[Columns, Sequence[Any]], bool]:
+    """Return f(columns, parameters): whether `log_density` may need extended precision near these values."""
+    program = compile_for(model, _one_sided_terms(model, stable_log_density(model))).program
+    return lambda columns, parameters: (
+        not all(
+            np.abs(term).max() < _LARGE_TERM / 100
+            for term in program.run(_arrays(model, columns, parameters))
+        )
+    )
+
+
+@lru_cache(maxsize=128)
 def log_density(model: Model) -> Evaluator:
     """Return f(columns, parameters): finite wherever the true value is, and -inf outside the support."""
     expression = stable_log_density(model)

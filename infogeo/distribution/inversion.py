@@ -20,11 +20,11 @@ from infogeo.distribution.univariate import FLOORS, Univariate, groups
 from infogeo.model import Model
 from infogeo.quadrature.integrand import covariate_shift, member_densities
 
-_REACH, _PIECES, _DEGREE = 9.0, 48, 6
+_REACH, _PIECES, _DEGREE = 14.4, 48, 6
 _NODES = np.r_[(np.polynomial.chebyshev.chebpts1(_DEGREE + 1) + 1) / 2, 0.0]  # the last one is the check
 _TO_POWERS = np.linalg.inv(np.vander(_NODES[:-1]))
 _WORTH_TABULATING = 2 * _PIECES * len(_NODES)  # draws from each row
-_ACCURACY = 1e-8  # in probability
+_ACCURACY, _TAIL_ACCURACY = 1e-8, 1e-4  # in probability, and relative to that of the nearer tail
 _BLOCK = 2**14
 _KEPT_ENVELOPES = 100_000
 
@@ -36,7 +36,7 @@ def uniforms(shape: tuple[int, ...], rng: np.random.Generator, balanced: bool = 
         strata = np.tile(np.arange(shape[0]), (u.size // max(shape[0], 1), 1))
         u += rng.permuted(strata, axis=1, out=strata).T.reshape(shape)
         u /= max(shape[0], 1)
-    return np.clip(u, 2.0**-54, 1 - 2.0**-53)
+    return np.clip(u, 2.0**-54, 1 - 2.0**-53, out=u if shape else None)
 
 
 def _exact(univariate: Univariate, rows: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -56,7 +56,8 @@ def _inverse(univariate: Univariate) -> np.ndarray:
     )
     powers = (x[..., :-1] - x[..., -1:]) @ _TO_POWERS.T
     slope = (x[..., 0] - x[..., -1]) / (u[:, 0] - u[:, -1])
-    converged = np.abs(powers[..., -1]) <= _ACCURACY * slope + 4 * np.spacing(np.abs(x[..., -1]))
+    accuracy = np.minimum(_ACCURACY, _TAIL_ACCURACY * np.minimum(u, 1 - u).min(axis=1))
+    converged = np.abs(powers[..., -1]) <= accuracy * slope + 4 * np.spacing(np.abs(x[..., -1]))
     converged &= (x[..., -1] - univariate.densities.low[:, None] > 1e-3 * (x[..., 0] - x[..., -1])) & (
         slope > 0
     )
@@ -77,8 +78,10 @@ class Inverter:
 
     def __call__(self, rows: np.ndarray, u: np.ndarray) -> np.ndarray:
         count, flat = len(self.univariate.densities.low), u.ravel()
-        rows = np.broadcast_to(rows, u.shape).ravel() if count > 1 else np.broadcast_to(0, flat.shape)
-        self._state["drawn"] += flat.size
+        row = int(np.ravel(rows)[0]) if np.size(rows) == 1 else 0 if count == 1 else None
+        rows = np.broadcast_to(rows, u.shape).ravel() if row is None else np.broadcast_to(row, flat.shape)
+        # Where the rows are asked for in turn, each will be asked for as many.
+        self._state["drawn"] += flat.size * (1 if row is None else count)
         if self.univariate.densities.atoms:
             return self.univariate.quantile(rows, flat, False).reshape(u.shape)
         with np.errstate(all="ignore"):
@@ -86,21 +89,20 @@ class Inverter:
                 return _exact(self.univariate, rows, flat).reshape(u.shape)
             if "powers" not in self._state:
                 self._state["powers"] = _inverse(self.univariate)
-            x = np.empty(flat.size)
+            x, powers = np.empty(flat.size), self._state["powers"][:, (row or 0) * (_PIECES + 2) :]
             for first in range(0, flat.size, _BLOCK):
                 block = slice(first, first + _BLOCK)
                 t = np.log(flat[block] / (1 - flat[block])) * (_PIECES / (2 * _REACH)) + (_PIECES / 2 + 1)
                 piece = np.clip(t, 0, _PIECES + 1, out=t).astype(np.intp)
                 t -= piece
-                if count > 1:
+                if row is None:
                     piece += rows[block] * (_PIECES + 2)
-                value = self._state["powers"][0].take(piece)
-                for coefficients in self._state["powers"][1:]:
+                value = powers[0].take(piece, out=x[block], mode="wrap")  # the quickest mode
+                for coefficients in powers[1:]:
                     value *= t
-                    value += coefficients.take(piece)
-                x[block] = value
-            doubtful = np.flatnonzero(np.isnan(x))
-            x[doubtful] = _exact(self.univariate, rows[doubtful], flat[doubtful])
+                    value += coefficients.take(piece, mode="wrap")
+            if len(doubtful := np.flatnonzero(np.isnan(x))):
+                x[doubtful] = _exact(self.univariate, rows[doubtful], flat[doubtful])
         return x.reshape(u.shape)
 
 

@@ -11,7 +11,14 @@ from functools import lru_cache, partial
 import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.compiler.log_density import Columns, atom_masses, atom_places, in_support, log_density
+from infogeo.compiler.log_density import (
+    Columns,
+    atom_masses,
+    atom_places,
+    has_large_terms,
+    in_support,
+    log_density,
+)
 from infogeo.distribution.mixture_products import Factorisation, factorisation, factors
 from infogeo.distribution.univariate import Univariate
 from infogeo.model import Model
@@ -28,7 +35,8 @@ from infogeo.quadrature.integrand import (
 _TERMS = 2**16
 _MEMBERS = 2**13
 _POINTS = 2**16
-_FEW_TERMS = 5000  # below this, setting up the products costs more than it saves
+# Below so many terms, setting up the products costs more than it saves: in doubles, and in more digits.
+_FEW_TERMS, _FEW_LARGE_TERMS = 80_000, 5000
 # Whether powers are multiplied out, and the error bound that is then allowed. The second is loose because
 # what exceeds it would need extended precision for every term.
 _FACTORISATIONS = ((True, 1e-10), (False, 2e-6))
@@ -97,9 +105,11 @@ def _by_products(
 
 def _log_block(model: Model, points: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     result, live = np.full(points.shape[1], np.nan), np.arange(points.shape[1])
-    evaluate = log_density(model)
-    if len(live) * len(weights) > _FEW_TERMS and len(weights) > 8 and len(live) > 1:
-        columns = _named(model, points)
+    evaluate, columns, terms = log_density(model), _named(model, points), len(live) * len(weights)
+    costly = terms > _FEW_TERMS or (
+        terms > _FEW_LARGE_TERMS and has_large_terms(model)(columns, list(members[:, 0]))
+    )
+    if costly and len(weights) > 8 and len(live) > 1:
         first = evaluate(columns, list(members[:, 0]))
         inside = np.isfinite(points).all(axis=0)
         if not support_moves(model):

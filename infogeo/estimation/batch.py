@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.estimation.closed_form import closed_maxima
 from infogeo.estimation.continuation import correlation, for_ridge, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.objective import Objective
+from infogeo.likelihood.objective import Derivatives, Objective
 from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
@@ -21,6 +22,7 @@ from infogeo.model.structure import is_smooth
 
 _CLOSE_BY = 30  # standard errors
 _NARROW = 30  # times as long as wide
+_QUIET_PER_ROW = 1e-9  # a rounding error at the start that leaves a formula for the maximum its digits
 _SAME_HEIGHT = 1e-3  # above the gain and the rounding error that are left at a maximum
 
 
@@ -97,13 +99,32 @@ def _retries(
     )
 
 
+def _first_run(
+    model: Model,
+    objective: Objective,
+    origin: np.ndarray,
+    samples: np.ndarray,
+    options: Options,
+    first: Derivatives,
+) -> Iterates:
+    """Return the maxima by their formula, if there is one, and by Newton's method where it does not serve."""
+    quiet = first.noise.max() < _QUIET_PER_ROW * objective.size
+    if not quiet or (points := closed_maxima(model, objective, origin[:, 0], len(samples))) is None:
+        return local_maxima(model, objective, origin, samples, options, first)
+    best = Iterates(points, np.full(len(samples), np.nan), np.full(len(samples), Status.MAXIMUM.value))
+    if len(left := np.flatnonzero(np.isnan(points[0]))):
+        for old, found in zip(best, local_maxima(model, objective, origin, left, options), strict=True):
+            old[..., left] = found
+    return best
+
+
 @np.errstate(all="ignore")
 def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int) -> Fits:
     """Fit the samples of an objective whose basis about whitens it at `start`."""
     coordinates, samples, origin = unconstrained(model), np.arange(count), start[:, None]
     options = Options(coordinates.longest_steps, farthest=16, whitened=True)
     first = objective.evaluate(origin, samples)
-    best = local_maxima(model, objective, origin, samples, options, first)
+    best = _first_run(model, objective, origin, samples, options, first)
     for retry in _retries(model, objective, origin, options, best) if best.statuses.any() else ():
         if len(chosen := retry.samples):
             new = local_maxima(model, retry.objective, retry.starts, chosen, retry.options)

@@ -19,7 +19,7 @@ from infogeo.estimation import resample_counts
 from infogeo.estimation.batch import fit_batch
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
-from infogeo.estimation.simulation import simulator
+from infogeo.estimation.simulation import Simulator, simulator
 from infogeo.estimation.verification import doubles_suffice
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective, Whitening
@@ -74,8 +74,8 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
     # Freeing one large block makes the C allocator keep the working arrays' memory between steps. Without
     # it, a study of many small samples takes a sixth longer.
     np.empty(_WORKING_BYTES, dtype=np.uint8)
-    ends = np.linspace(0, total, -(-total // block) + 1).astype(int)
-    for first, last in pairwise(ends):
+    blocks = -(-total // block)
+    for first, last in pairwise(total * place // blocks for place in range(blocks + 1)):
         places, fresh = np.arange(first, last), True
         while len(places):
             # Replacements come with spares, which saves many small rounds.
@@ -84,6 +84,10 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
             )
             fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count)
             good = np.flatnonzero(fits.interior | fits.boundary)[: len(places)]
+            if fresh and len(good) == count:
+                estimates[first:last], boundary[first:last] = fits.estimates, fits.boundary
+                scores[first:last], kept = fits.scores @ to_parameters, kept + count
+                break
             filled = places[good] if fresh else places[: len(good)]
             estimates[filled], boundary[filled] = fits.estimates[good], fits.boundary[good]
             scores[filled] = fits.scores[good] @ to_parameters
@@ -157,8 +161,13 @@ def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
     return Likelihood(fit.model, Observations({name: values[order]})), masses[order] / masses[order].sum()
 
 
-def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
-    """Return the fits of samples drawn from the fitted model, at the data's own covariates."""
+def parametric(
+    fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None, source: Simulator | None = None
+) -> Resamples:
+    """Return the fits of samples drawn from the fitted model, at the data's own covariates.
+
+    `source` is the fit's simulator, if that is at hand.
+    """
     total, generator, model = _checked(fit, resamples), np.random.default_rng(rng), fit.model
     if fit.observations.limits is not None:
         raise UnsupportedError(
@@ -182,7 +191,7 @@ def parametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = 
             f"{fit.size:,} observations need {fit.size * total:,}. Use the nonparametric bootstrap."
         )
     extended = _extended(fit, total * fit.size)
-    simulate = simulator(model, fit.estimate, fit.observations)
+    simulate = source or simulator(model, fit.estimate, fit.observations)
 
     def draw(count: int, fresh: bool) -> Objective:
         samples = simulate(count, generator, fresh and sampling == "balanced")

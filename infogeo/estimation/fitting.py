@@ -10,7 +10,6 @@ from infogeo.arguments.columns import refuse_rows
 from infogeo.arguments.scalars import one_of
 from infogeo.compiler.log_density import atom_places, log_density
 from infogeo.errors import ArgumentError, DataError, FitError
-from infogeo.estimation.continuation import whitened
 from infogeo.estimation.firth import firth
 from infogeo.estimation.fit import Fit, Inference, NoMaximum
 from infogeo.estimation.result import FirthFit, FitResult
@@ -18,7 +17,6 @@ from infogeo.estimation.search import Maximum, NoStartError, maximise
 from infogeo.expectation import check_density
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.data import observe
-from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model, require_model
 from infogeo.model.formulas import Regression
@@ -140,10 +138,3 @@ def _check_rows(likelihood: Likelihood, points: np.ndarray, labels: Any) -> None
         fault,
         "Check its support against them.",
     )
-
-
-def fit_at(model: Model, columns: Mapping[str, np.ndarray], estimate: Sequence[float]) -> Fit:
-    """Return the fit for columns that are known to be valid, and whose estimate is known."""
-    likelihood = Likelihood(model, Observations(columns))
-    point = unconstrained(model).from_parameters(np.asarray(estimate, dtype=float))
-    return Fit(likelihood, Maximum(point, whitened(likelihood.objective(point), point).whitening.basis))

@@ -1,12 +1,15 @@
 """Samples from a fitted model, at the data's own covariates and under their own truncation."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from infogeo.arguments.columns import distinct_rows
 from infogeo.compiler.design import base_parameters
-from infogeo.distribution.inversion import sampler, uniforms
+from infogeo.compiler.log_density import Columns
+from infogeo.distribution.inversion import Sampler, sampler, uniforms
 from infogeo.distribution.univariate import Univariate
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
@@ -15,6 +18,27 @@ from infogeo.model.linked import base_of
 from infogeo.quadrature.integrand import member_densities
 
 Simulator = Callable[[int, np.random.Generator, bool], Observations]
+
+
+def _draw(
+    source: Sampler, rows: int, given: Columns, count: int, rng: np.random.Generator, balanced: bool
+) -> Observations:
+    drawn = source((count, rows), rng, balanced)
+    return Observations(
+        {**{name: np.asarray(column, dtype=float) for name, column in drawn.items()}, **given}
+    )
+
+
+def simulators(model: Model, estimates: np.ndarray, rows: int) -> list[Simulator]:
+    """Return the simulator of each row of estimates, for a model with no columns but its variables.
+
+    Their tables are made together, at a fraction of the cost.
+    """
+    every = sampler(model, list(estimates.T))
+    return [
+        partial(_draw, replace(every, rows=row), rows, {})
+        for row in np.broadcast_to(every.rows, len(estimates))
+    ]
 
 
 def simulator(model: Model, parameters: np.ndarray, seen: Observations) -> Simulator:
@@ -27,15 +51,7 @@ def simulator(model: Model, parameters: np.ndarray, seen: Observations) -> Simul
     ]
     covariates = {name: given[name] for name in conditions(base)}
     if seen.truncation is None:
-        whole = sampler(base, own, covariates)
-
-        def draw(count: int, rng: np.random.Generator, balanced: bool) -> Observations:
-            drawn = whole((count, seen.rows), rng, balanced)
-            return Observations(
-                {name: np.asarray(column, dtype=float) for name, column in drawn.items()} | given
-            )
-
-        return draw
+        return partial(_draw, sampler(base, own, covariates), seen.rows, given)
     (name,), (low, high) = model.variables, seen.truncation
     table, rows = distinct_rows([*own, *covariates.values()])
     rows, columns = np.broadcast_to(rows, seen.rows), dict(zip(covariates, table.T[len(own) :], strict=True))

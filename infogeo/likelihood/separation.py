@@ -53,6 +53,7 @@ class SeparatedLikelihood:
     entries: tuple[Entry, ...]  # F itself is first
     piecewise: bool
     mixture: bool
+    linear_part: tuple[tuple[sp.Expr, ...], tuple[sp.Symbol, ...]]  # the a of u_0, in ω, and the centres
 
 
 def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
@@ -178,4 +179,5 @@ def separate_likelihood(model: Model, smoothed: Smoothed, whole: bool = False) -
         entries,
         nonlinear_part.has(sp.Piecewise),
         is_mixture(model),
+        (tuple(groups[0].values()), tuple(centres.values())),
     )

@@ -1,6 +1,6 @@
 """One block of a study: draw samples, fit them, predict by each method, and integrate the paired losses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -9,13 +9,15 @@ from infogeo.compiler.blas_threads import one_thread
 from infogeo.compiler.log_density import derivatives, log_density
 from infogeo.distribution.mixture import log_mixture
 from infogeo.errors import FitError, IrregularModelError
+from infogeo.estimation import bootstrap
 from infogeo.estimation.batch import fit_samples
-from infogeo.estimation.fitting import fit_at
+from infogeo.estimation.simulation import Simulator, simulators
 from infogeo.misspecification.truth import Columns, draw, own_columns
 from infogeo.prediction.methods import METHODS
 from infogeo.prediction.result import predict_from
 from infogeo.risk import sum_bootstrap
 from infogeo.risk.random_quadrature import Rules, rules
+from infogeo.risk.sample_fits import sample_fits
 from infogeo.risk.study import Study
 from infogeo.risk.tally import Tally, tally
 from infogeo.theory.expansion import correction
@@ -69,17 +71,29 @@ def _gains(
     streams: dict[str, np.random.Generator],
 ) -> np.ndarray:
     """Return the mean of log(predictive/plug-in), as samples × methods, for those that can be bagged."""
-    model = study.model
-    fit = cache(lambda row: fit_at(model, own_columns(model, samples, row), estimates[row]))
+    model, size = study.model, next(iter(samples.values())).shape[1]
+    fit = sample_fits(model, samples, estimates)
+
+    @cache
+    def sources() -> Sequence[Simulator | None]:
+        if len(model.column_symbols) > 1:
+            return [None] * len(estimates)
+        return simulators(model, estimates, size)
 
     def predictor(method: str, rng: np.random.Generator) -> Predictor:
-        def general(row: int, nodes: Columns) -> np.ndarray:
-            predictive = predict_from(fit(row), method, study.resamples, study.sampling, rng)
-            if METHODS[method].resampled:  # at so few points, it does not pay to merge equal members first
-                return log_mixture(model, predictive.estimates, nodes)
-            return predictive.logpdf(nodes)
+        if not METHODS[method].resampled:
+            return lambda row, nodes: predict_from(
+                fit(row), method, study.resamples, study.sampling, rng
+            ).logpdf(nodes)
 
-        if not METHODS[method].resampled or not _on_lattice(study):
+        def general(row: int, nodes: Columns) -> np.ndarray:
+            if method == "parametric":
+                found = bootstrap.parametric(fit(row), study.resamples, study.sampling, rng, sources()[row])
+            else:
+                found = bootstrap.nonparametric(fit(row), study.resamples, study.sampling, rng)
+            return log_mixture(model, found.estimates, nodes)
+
+        if not _on_lattice(study):
             return general
         (counts,) = samples.values()
         if (bags := sum_bootstrap.bag(model, method, counts, estimates, study.resamples, rng)) is None:
@@ -91,7 +105,7 @@ def _gains(
 
     predictors = {method: predictor(method, rng) for method, rng in streams.items() if method != "plugin"}
     plugins = log_density(model)(integrals.nodes, list(estimates.T[..., None]))
-    known = _known_part(study, integrals) / next(iter(samples.values())).shape[1]
+    known = _known_part(study, integrals) / size
     gains = []
     for row, weights in enumerate(integrals.weights):
         nodes = own_columns(model, integrals.nodes, (row, live := weights > 0))
