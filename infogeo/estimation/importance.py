@@ -78,12 +78,17 @@ class Draws(NamedTuple):
     replicates: np.ndarray  # the number of each draw's independent replicate
 
 
+def joined(parts: list[Draws]) -> Draws:
+    return Draws(*[np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)])
+
+
 @dataclass(frozen=True)
 class Sampler:
     log_density: Function
     emphasis: Emphasis
     proposal: Proposal
     efficiency: float
+    pilot: tuple[np.ndarray, np.ndarray]  # the points and weights by which the proposal was judged
 
     def draws(self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True) -> Draws:
         """Return about `count` weighted draws. A poor proposal makes more, which are thinned by weight."""
@@ -91,8 +96,8 @@ class Sampler:
         factor = 2 ** int(
             np.clip(np.ceil(np.log2(_GOOD * 0.8 / self.efficiency)), 0, np.log2(max(most_trials / count, 1)))
         )
-        z = self.proposal.draw(each * factor, rng, REPLICATES)
-        ratios = self.log_density(z) - self.proposal.log_density(z)
+        z = (guarded := self.proposal.guarded()).draw(each * factor, rng, REPLICATES)
+        ratios = self.log_density(z) - guarded.log_density(z)
         emphasis = self.emphasis(z, ratios) if emphasised else np.zeros(len(ratios))
         needed, weights = softmax(ratios + emphasis), softmax(ratios)
         chances = np.minimum(needed * (count if factor > 1 else 300 * count), 1)
@@ -104,9 +109,9 @@ class Sampler:
 
 
 @np.errstate(all="ignore")
-def adapt(log_density: Function, emphasis: Emphasis, m: int, remote: Function) -> Sampler | None:
+def adapt(log_density: Function, emphasis: Emphasis, proposal: Proposal, remote: Function) -> Sampler | None:
     """Return a sampler, or None if the draws drift away or never come to match the density."""
-    rng, proposal, best, settled = np.random.default_rng(0), standard_proposal(m), None, 0
+    rng, m, best, settled = np.random.default_rng(0), proposal.means.shape[1], None, 0
     for step in progress(None, "rounds of draws", range(_MOST_ROUNDS)):
         count = 2 ** (max(512, 64 * m, 400 * len(proposal.shares)) - 1).bit_length()
         z = (guarded := proposal.guarded()).draw(count, rng)
@@ -116,12 +121,13 @@ def adapt(log_density: Function, emphasis: Emphasis, m: int, remote: Function) -
         weights, plain = tempered(ratios, min(count / 12, possible / 3) - 1e-9)
         if weights @ remote(z) > _REMOTE_SHARE:
             return None
+        pilot = z, weights
         if plain or settled:
             ratios = ratios + emphasis(z, ratios)
             weights = tempered(ratios, min(count / 25, possible / 3) - 1e-9)[0]
         share = effective_share(ratios)
-        if best is None or share > 0.7 * best.efficiency or len(guarded.shares) > len(best.proposal.shares):
-            best = Sampler(log_density, emphasis, guarded, share)
+        if best is None or share > 0.7 * best.efficiency or len(proposal.shares) > len(best.proposal.shares):
+            best = Sampler(log_density, emphasis, proposal, share, pilot)
         settled += plain or bool(settled) or step >= 12
         splits = m <= _MOST_SPLIT_COORDINATES
         spent = settled > len(_COMPONENTS) if splits else settled > 4 and plain

@@ -10,9 +10,11 @@ from scipy.special import gammaincinv, ndtri
 from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import IrregularModelError, UnsupportedError
+from infogeo.estimation.boundaries import divergence
+from infogeo.estimation.importance import Draws, joined
 from infogeo.estimation.posterior import Posterior
 from infogeo.estimation.profile import differenced, profile_limit
-from infogeo.estimation.quantity import Quantity, evaluate, quantities
+from infogeo.estimation.quantity import Quantity, evaluate, onto_line, quantities
 from infogeo.estimation.search import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
@@ -64,6 +66,20 @@ def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: list[fl
     ].tolist()
 
 
+@np.errstate(all="ignore")
+def _to_limits(
+    posterior: Posterior, parts: list[Draws], quantity: Quantity, values: np.ndarray
+) -> np.ndarray:
+    """Return the values, with the quantity's own limit at each limit of the model where it tends to that."""
+    found = np.split(values, np.cumsum([len(each.weights) for each in parts[:-1]]))
+    for (boundary, _), (points, weights, _), own in zip(
+        posterior.boundaries, parts[1:], found[1:], strict=True
+    ):
+        if sign := divergence(boundary.direction @ points, weights, onto_line(*quantity.limits)[0](own)):
+            own[:] = quantity.limits[sign > 0]
+    return values
+
+
 def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.ndarray) -> list[float]:
     maximum, covariance = (
         estimate.regular("Wald's limits") if method == "wald" else estimate.fit.regular("a profile's limits")
@@ -108,13 +124,22 @@ def confidence_intervals(
     shares = {"both": [(1 - level) / 2, (1 + level) / 2], "lower": [1 - level], "upper": [level]}[side]
     if method == "calibrated" and by_row and (posterior := estimate.posterior):
         count = _DRAWS_BY_QUADRATURE if any(each.by_quadrature for each in by_row[0]) else _DRAWS
-        draws = posterior.draws(min(count, max(posterior.most_trials // 8, _DRAWS_BY_QUADRATURE)), rng, False)
+        parts = posterior.parts(min(count, max(posterior.most_trials // 8, _DRAWS_BY_QUADRATURE)), rng, False)
+        draws = joined(parts)
         points = np.column_stack([posterior.standardisation.centre, draws.points])
         members = unconstrained(estimate.likelihood.model).to_parameters(points, wrap=False).T
         found = [
-            _weighted_quantiles(values[:, 1:].ravel(), np.tile(draws.weights, pooled) / pooled, shares)
+            _weighted_quantiles(
+                np.concatenate([_to_limits(posterior, parts, each, own[1:]) for own in values]),
+                np.tile(draws.weights, pooled) / pooled,
+                shares,
+            )
             for row in by_row
-            for values in np.reshape(list(evaluate(row, members, False)), (-1, pooled, len(members)))
+            for each, values in zip(
+                row[::pooled],
+                np.reshape(evaluate(row, members, False), (-1, pooled, len(members))),
+                strict=True,
+            )
         ]
     else:  # with no posterior of finite mass, the profile is the next best
         found = [

@@ -4,19 +4,22 @@ It is the mass around the chosen maximum. Where that is infinite under the fiduc
 among units that were stopped later, Jeffreys' prior for what could be observed is tried next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation import prior as priors
+from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import Draws, Sampler, adapt, cut
 from infogeo.estimation.newton import Options, newton
+from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.search import Maximum, starting_points
 from infogeo.estimation.standardisation import Standardisation, standardisation
 from infogeo.estimation.surrogate import Function, surrogate
@@ -31,6 +34,7 @@ _LARGEST_NOISE = 0.05  # in a log-likelihood
 _NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
 _MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
 _MOST_SEARCHED_COORDINATES = 12
+_PILOT = 4096  # draws, from which the masses at limits of the model are found
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
@@ -41,15 +45,24 @@ class Posterior:
     standardisation: Standardisation
     sampler: Sampler
     most_trials: int
+    boundaries: Sequence[tuple[Boundary, Sampler]] = ()
 
     @one_thread()
     @np.errstate(all="ignore")
-    def draws(self, count: int, rng: np.random.Generator, for_tails: bool) -> Draws:
-        """Return points φ. Those `for_tails` are aimed at the members that make a predictive's far tails."""
-        found = self.sampler.draws(count, rng, self.most_trials, for_tails)
-        return found._replace(
-            points=self.standardisation.points(self.standardisation.whitened(found.points)[0])
-        )
+    def parts(self, count: int, rng: np.random.Generator, for_tails: bool) -> list[Draws]:
+        """Return points φ for the interior, and then for each boundary. All their weights add up to 1.
+
+        Those `for_tails` are aimed at the members that make a predictive's far tails.
+        """
+        masses = [each.mass for each, _ in self.boundaries]
+        found = [self.sampler.draws(count, rng, self.most_trials, for_tails)]
+        found += [
+            each.draws(count // 4, rng, self.most_trials // 4, for_tails) for _, each in self.boundaries
+        ]
+        return [
+            Draws(self.standardisation.at(points), mass * weights, replicates)
+            for mass, (points, weights, replicates) in zip([1 - sum(masses), *masses], found, strict=True)
+        ]
 
 
 def candidates(likelihood: Likelihood) -> np.ndarray:
@@ -105,8 +118,8 @@ def _from_fewer_rows(likelihood: Likelihood, standardisation: Standardisation, e
 
 def _log_posterior(
     likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool
-) -> Function:
-    """Return the standardised log-density. Only around a `regular` maximum may polynomials stand in."""
+) -> tuple[Function, Function]:
+    """Return the standardised log-density and log-likelihood. Polynomials may stand in if it is `regular`."""
     coordinates, objective, m = (
         unconstrained(likelihood.model),
         likelihood.objective(standardisation.centre),
@@ -142,19 +155,22 @@ def _log_posterior(
             found[wanted] += log_prior(z[:, wanted])
         return np.where(found < np.inf, found, -np.inf)
 
-    return log_density
+    def log_likelihood(y: np.ndarray) -> np.ndarray:
+        z = standardisation.whitened(y)[0]
+        return residual(z) - np.vecdot(z.T, z.T) / 2
+
+    return log_density, log_likelihood
 
 
-def _sampler(
-    likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool, finite: bool
-) -> Sampler | None:
-    """Return the sampler under a prior, which may be known to have a `finite` mass far away."""
+def _under(
+    likelihood: Likelihood, name: str, prior: priors.Prior, standardisation: Standardisation, regular: bool
+) -> Posterior | None:
+    """Return the posterior under a prior. All but the fiducial one have a finite mass far away."""
+    finite = name != _FIDUCIAL
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     logarithmic = standardisation.basis[[kind not in ("line", "angle") for kind in coordinates.kinds]]
-    log_density, few = (
-        _log_posterior(likelihood, prior, standardisation, regular),
-        m <= _MOST_SEARCHED_COORDINATES,
-    )
+    log_density, log_likelihood = _log_posterior(likelihood, prior, standardisation, regular)
+    few = m <= _MOST_SEARCHED_COORDINATES
 
     def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
         return (np.abs(logarithmic @ y) > logarithm).any(axis=0) | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
@@ -166,19 +182,52 @@ def _sampler(
     tails = far_tails(likelihood, coordinates.to_parameters(standardisation.centre)) if few else None
 
     def emphasis(y: np.ndarray, ratios: np.ndarray) -> np.ndarray:
-        members = (
-            coordinates.to_parameters(standardisation.points(standardisation.whitened(y)[0])).T
-            if tails
-            else y.T
-        )
-        return tails.emphasis(members, ratios) if tails else np.zeros(len(members))
+        if not tails:
+            return np.zeros(y.shape[1])
+        return tails.emphasis(coordinates.to_parameters(standardisation.at(y)).T, ratios)
 
     def above_floor(y: np.ndarray) -> np.ndarray:
         return np.where((found := log_density(y)) > floor, found, -np.inf)
 
-    return adapt(
-        above_floor, emphasis, m, partial(beyond, _LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
+    remote = partial(beyond, _LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
+    if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
+        return None
+    cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
+    cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
+    limits = (
+        _boundary_samplers(likelihood, standardisation, sampler, log_likelihood, remote)
+        if few and not finite
+        else []
     )
+    if hard_boundaries(likelihood.base):  # quasi-random points gain little where a density jumps
+        sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
+    return Posterior(name, standardisation, sampler, int(_WORK // cost), limits)
+
+
+def _boundary_samplers(
+    likelihood: Likelihood,
+    standardisation: Standardisation,
+    interior: Sampler,
+    heights: Function,
+    remote: Function,
+) -> list[tuple[Boundary, Sampler]]:
+    """Return each limit of the model that the data come near, with a sampler for its members."""
+    at, (y, weights) = standardisation.at, interior.pilot
+    if likelihood.distinct.rows <= len(y) or not level_directions(at(y), weights, heights(y)):
+        return []
+    y, weights, _ = interior.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
+
+    def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
+        return interior.log_density(y) + boundary.log_slice(at(y))
+
+    found = []
+    for each in boundaries(likelihood, standardisation.centre, at(y), weights, heights(y)):
+        proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(at(y)))
+        for _ in range(4):
+            proposal = proposal.refitted(y, own)
+        if sampler := adapt(partial(sliced, each), interior.emphasis, proposal, remote):
+            found.append((each, sampler))
+    return found
 
 
 def _best_standardisation(
@@ -196,8 +245,6 @@ def _best_standardisation(
 @np.errstate(all="ignore")
 def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | None:
     """Return the posterior, or None if under every prior its mass is infinite or cannot be followed."""
-    cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
-    cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
     try:
         if maximum:
             objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
@@ -207,10 +254,8 @@ def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | No
             first = _best_standardisation(likelihood, None, trials[:, :8])
         for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
             own = first if maximum else _best_standardisation(likelihood, prior, trials)
-            if sampler := _sampler(likelihood, prior, own, bool(maximum), name != _FIDUCIAL):
-                if hard_boundaries(likelihood.base):  # quasi-random points gain little where a density jumps
-                    sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
-                return Posterior(name, own, sampler, int(_WORK // cost))
+            if found := _under(likelihood, name, prior, own, bool(maximum)):
+                return found
     except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
         pass
     return None

@@ -14,7 +14,7 @@ import numpy as np
 from infogeo.errors import FitError
 from infogeo.estimation.continuation import local_maxima
 from infogeo.estimation.newton import Options, Status
-from infogeo.estimation.quantity import Quantity
+from infogeo.estimation.quantity import Quantity, onto_line
 from infogeo.estimation.search import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Derivatives, Whitening
@@ -86,17 +86,6 @@ class Restriction:
         return Derivatives(value, noise, pull * found.gradient, curvature)
 
 
-def _line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[float], float]]:
-    """Return the map from a range onto the line, and its inverse."""
-    if np.isfinite(low) and np.isfinite(high):
-        return lambda x: np.log((x - low) / (high - x)), lambda u: low + (high - low) / (1 + np.exp(-u))
-    if np.isfinite(low):
-        return lambda x: np.log(x - low), lambda u: low + np.exp(u)
-    if np.isfinite(high):
-        return lambda x: -np.log(high - x), lambda u: high - np.exp(-u)
-    return lambda x: x, lambda u: u
-
-
 @np.errstate(all="ignore")
 def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, root: float) -> float:
     """Return the value at which the signed root of the deviance is `root`, or else the quantity's limit."""
@@ -106,7 +95,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         quantity.expression in model.parameter_symbols
         and coordinates.kinds[model.parameter_symbols.index(quantity.expression)] == "angle"
     )
-    forward, backward = _line(*((-np.inf, np.inf) if is_angle else limits))
+    forward, backward = onto_line(*((-np.inf, np.inf) if is_angle else limits))
     psi = differenced(
         quantity, lambda points: sign * forward(quantity.at_points(points, strict=False)), maximum.basis
     )

@@ -1,6 +1,6 @@
 """A quantity's values at many members of a model, and the least and the greatest that it can have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice, product
@@ -46,10 +46,20 @@ def _compiled(expression: sp.Expr, earlier: tuple[sp.Expr, ...]) -> CheckedProgr
     )
 
 
-def _on_line(low: float, high: float, u: np.ndarray) -> np.ndarray:
+def onto_line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[Any], Any]]:
+    """Return the map from a range onto the line, and its inverse."""
     if np.isfinite(low) and np.isfinite(high):
-        return low + (high - low) / (1 + np.exp(-u))
-    return low + np.exp(u) if np.isfinite(low) else high - np.exp(-u) if np.isfinite(high) else np.sinh(u)
+        return lambda x: np.log((x - low) / (high - x)), lambda u: low + (high - low) / (1 + np.exp(-u))
+    if np.isfinite(low):
+        return lambda x: np.log(x - low), lambda u: low + np.exp(u)
+    if np.isfinite(high):
+        return lambda x: -np.log(high - x), lambda u: high - np.exp(-u)
+    return lambda x: x, lambda u: u
+
+
+def _spread(low: float, high: float, u: np.ndarray) -> np.ndarray:
+    """Return values in a range that come exponentially near its ends, an infinite one too."""
+    return onto_line(low, high)[1](np.sinh(u) if np.isinf([low, high]).all() else u)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +134,12 @@ class Quantity:
                 for index, kind in enumerate(coordinates.kinds):
                     if kind == "angle":
                         start, period = coordinates.turns[index]
-                        u[index] = _on_line(start, start + period, u[index])
+                        u[index] = _spread(start, start + period, u[index])
                     u[index] = np.sinh(u[index]) if kind == "line" else u[index]
                 values |= dict(zip(each.parameters, coordinates.to_parameters(u, wrap=False), strict=True))
             arrays = [
                 *[values[s.name] for s in symbols],
-                *[_on_line(*r, u) for r, u in zip(ranges, corners[len(free) :], strict=True)],
+                *[_spread(*r, u) for r, u in zip(ranges, corners[len(free) :], strict=True)],
             ]
             (found,) = _compiled(self.expression, wanted).fast(*arrays)
             extremes.append([np.nanmin(found), np.nanmax(found)])

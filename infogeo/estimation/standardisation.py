@@ -31,6 +31,10 @@ class Standardisation:
     def points(self, z: np.ndarray) -> np.ndarray:
         return self.centre[:, None] + self.basis @ z
 
+    def at(self, y: np.ndarray) -> np.ndarray:
+        """Return the points φ at standardised ones."""
+        return self.points(self.whitened(y)[0])
+
 
 def standardisation(
     objective: Objective, coordinates: Coordinates, centre: np.ndarray, basis: np.ndarray

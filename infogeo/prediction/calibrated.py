@@ -9,7 +9,7 @@ from infogeo.arguments.scalars import whole_number
 from infogeo.distribution.mixture import Mixture, mixture
 from infogeo.estimation.bootstrap import most_resamples
 from infogeo.estimation.fit import Inference
-from infogeo.estimation.importance import REPLICATES
+from infogeo.estimation.importance import REPLICATES, joined
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.prediction.bagging import nonparametric
 from infogeo.prediction.ensemble import Ensemble
@@ -55,12 +55,17 @@ def calibrated(
     )
     if (posterior := inference.posterior) is None:
         return replace(nonparametric(inference.fit, resamples, sampling, rng), remarks=(_NOT_CALIBRATED,))
-    points, weights, replicates = posterior.draws(max(count, 64 * REPLICATES), rng, True)
+    points, weights, replicates = joined(posterior.parts(max(count, 64 * REPLICATES), rng, True))
     draws = unconstrained(model).to_parameters(points).T
     picks = np.minimum(
         np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count), len(weights) - 1
     )
     remark = f"{len(weights):,} weighted draws under {posterior.prior}"
+    for boundary, _ in posterior.boundaries:
+        name, end = list(model.parameters)[np.abs(boundary.direction).argmax()], boundary.direction.sum() > 0
+        remark += (
+            f", with {boundary.mass:.0%} of the weight at the {'upper' if end else 'lower'} limit of {name}"
+        )
     return Calibrated(
         model,
         draws[rng.permutation(picks)],
