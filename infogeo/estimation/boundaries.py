@@ -9,13 +9,13 @@ distance to the limit, in standard errors, to be a normal variable that has been
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import exprel, ndtr, ndtri
 
 from infogeo.likelihood.build import Likelihood
 
 _TAILS = np.geomspace(0.001, 0.25, 72).reshape(6, -1)  # the probabilities at which members are taken
 _LEVEL = 1.4  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
-_SLOWING = 1.0  # the fall in log(distance per unit of a coordinate) along a tail: 3 at a limit, else about 0
+_SLOWING = 1.5  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
 _MASSES = ndtr(np.linspace(-2, 1, 65))  # less is negligible; one error past the limit, the law is a guess
 _SLICE = 0.06  # members so many standard errors from the limit stand for it
 _ROWS = 2000
@@ -64,12 +64,12 @@ def _distances(
         * np.sqrt(seen.weights * likelihood.size / seen.weights.sum())[:, None]
     )
     # A coordinate's information, with the others free, is what their scores leave unexplained of its own.
-    lengths = np.linalg.qr(scores[..., np.argsort(np.abs(direction))], mode="r")[:, -1, -1]
+    lengths = np.linalg.qr(scores[..., np.argsort(np.abs(direction))]).R[:, -1, -1]
     speeds = np.log(np.median(np.abs(lengths).reshape(groups, -1), axis=1))
-    if not speeds[3] - speeds[0] > _SLOWING:
+    if not speeds[4] - speeds[0] > _SLOWING:
         return None
     steps = -np.diff((direction @ members).reshape(groups, -1).mean(axis=1))
-    return np.r_[0, np.cumsum(steps * np.diff(np.exp(speeds)) / np.diff(speeds))]
+    return np.r_[0, np.cumsum(steps * np.exp(speeds[:-1]) * exprel(np.diff(speeds)))]
 
 
 def boundaries(

@@ -215,7 +215,8 @@ def _boundary_samplers(
     at, (y, weights) = standardisation.at, interior.pilot
     if likelihood.distinct.rows <= len(y) or not level_directions(at(y), weights, heights(y)):
         return []
-    y, weights, _ = interior.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
+    wide = replace(interior, proposal=interior.proposal.widened(0.6))
+    y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
 
     def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
         return interior.log_density(y) + boundary.log_slice(at(y))

@@ -116,12 +116,12 @@ class Proposal:
 
     def guarded(self) -> "Proposal":
         """Return it with a little of a wider copy of each component, if it has several."""
-        if len(self.shares) == 1:
-            return self
-        shares, roots = (
-            np.outer([1 - _WIDE_SHARE, _WIDE_SHARE], self.shares),
-            np.vstack([self.roots, _WIDE_SCALE * self.roots]),
-        )
+        return self if len(self.shares) == 1 else self.widened(_WIDE_SHARE)
+
+    def widened(self, share: float) -> "Proposal":
+        """Return it with this share given to a wider copy of each component."""
+        shares = np.outer([1 - share, share], self.shares)
+        roots = np.vstack([self.roots, _WIDE_SCALE * self.roots])
         return replace(self, shares=shares.ravel(), means=np.vstack([self.means] * 2), roots=roots)
 
 
