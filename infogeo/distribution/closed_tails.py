@@ -12,10 +12,10 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtri
 
+from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.distribution_function import components, log_probability
 from infogeo.compiler.log_density import Columns, compile_for, stable_log_density
-from infogeo.compiler.program import Program
 from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.model import Model
 from infogeo.model.linked import base_of
@@ -31,14 +31,14 @@ _MOST_STEPS = 100
 
 
 @lru_cache(maxsize=256)
-def _program(model: Model, upper: bool, density: bool) -> Program:
+def _program(model: Model, upper: bool, density: bool) -> CheckedProgram:
     (x,) = model.variable_symbols
     outputs = [log_probability(model, *((x, None) if upper else (None, x)))]
     if density:
         outputs.append(
             sp.Piecewise((stable_log_density(model), sp.And(*moving_conditions(model))), (-sp.oo, True))
         )
-    return compile_for(model, outputs).program
+    return compile_for(model, outputs)
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,14 @@ class ClosedTails:
     members: np.ndarray  # their numbers, a central one first
     weights: np.ndarray
     alike: bool = False  # whether one row's location and width will do for all
+    strict: bool = True  # otherwise a tail that is lost in extended precision too, below 1e-100, is 0
 
     def _sums(self, rows: np.ndarray, x: np.ndarray, upper: bool, density: bool) -> np.ndarray:
         found = np.empty((1 + density, len(rows)))
         for block in blocks(len(rows), _TERMS // len(self.members)):
             some = rows[block]
             given = [self.columns[s.name][some, None] for s in self.model.column_symbols[1:]]
-            logs = _program(self.model, upper, density).run(
+            logs = _program(self.model, upper, density).program.run(
                 [x[block, None], *given, *self.parameters(some, self.members)]
             )
             for total, each in zip(found, logs, strict=True):
@@ -78,7 +79,14 @@ class ClosedTails:
     @np.errstate(all="ignore")
     def tail(self, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
         (found,), (low, high) = self._sums(rows, x, upper, False), self._ends(rows)
-        return np.where((found > SMALLEST) & (x > low) & (x < high), np.minimum(found, 1), np.nan)
+        inside, trusted = (x > low) & (x < high), found > SMALLEST
+        if len(self.members) == 1 and len(small := np.flatnonzero(inside & ~trusted)):
+            # Each row would need tables of its own, so the formula's rounding error is checked instead.
+            given = [self.columns[s.name][rows[small], None] for s in self.model.column_symbols[1:]]
+            own = self.parameters(rows[small], self.members)
+            logs = _program(self.model, upper, False)(x[small, None], *given, *own)[0][:, 0]
+            found[small], trusted[small] = np.exp(logs), np.isfinite(logs) if self.strict else logs < 0
+        return np.where(inside & trusted, np.minimum(found, 1), np.nan)
 
     @np.errstate(all="ignore")
     def quantile(self, rows: np.ndarray, share: np.ndarray, upper: bool) -> np.ndarray:
@@ -162,7 +170,7 @@ def of_mixture(source: Mixture, columns: Columns) -> ClosedTails | None:
     return ClosedTails(base, own, parameters, np.arange(len(source.weights)), source.weights)
 
 
-def of_members(model: Model, members: np.ndarray, columns: Columns) -> ClosedTails | None:
+def of_members(model: Model, members: np.ndarray, columns: Columns, strict: bool) -> ClosedTails | None:
     """Return the tails of one member at each row, if they have a closed form. The first is a central one."""
     if model.atoms or not components(model):
         return None
@@ -173,4 +181,5 @@ def of_members(model: Model, members: np.ndarray, columns: Columns) -> ClosedTai
         np.zeros(1, dtype=int),
         np.ones(1),
         True,
+        strict,
     )

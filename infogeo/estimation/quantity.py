@@ -190,7 +190,7 @@ def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True
     if wanted := calls(sp.Tuple(*[each.expression for each in every])):
         given = {name: np.broadcast_to(row[name], count) for name in conditions(base)}
         each = Univariate(
-            member_densities(base, own, given), strict=strict, closed=of_members(base, own, given)
+            member_densities(base, own, given), strict=strict, closed=of_members(base, own, given, strict)
         )
         rows = np.arange(count)
 

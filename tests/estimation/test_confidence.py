@@ -89,3 +89,9 @@ def test_a_test_that_ended_at_a_failure_does_not_get_the_bias_of_a_fixed_time():
         )
     stopped = ig.fit(ig.load("exponential"), np.minimum(X, 3), censored=running)
     assert stopped.value("rate", bias_corrected=True) < stopped.value("rate")
+
+
+def test_the_limits_of_a_far_tail_are_those_of_its_cumulative_hazard():
+    fit = ig.fit(ig.load("weibull"), np.random.default_rng(1).weibull(2, 15))
+    hazards = fit.confidence_interval("(8/s)^k", rng=0)
+    assert -np.log(fit.confidence_interval("sf(8)", rng=0)[::-1]) == pytest.approx(hazards, rel=1e-3)
