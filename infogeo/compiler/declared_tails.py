@@ -28,6 +28,8 @@ def complement(log_share: sp.Expr) -> sp.Expr:
         return sp.Piecewise(*((complement(value), where) for value, where in log_share.args))
     if name == "log_ndtr":
         return call(name, -log_share.args[0])
+    if name == "log_cloglog":
+        return -sp.exp(log_share.args[0])
     if log_share in (0, -sp.oo):
         return -sp.oo if log_share == 0 else sp.S.Zero
     return log_share.args[0] if name == "log1mexp" else call("log1mexp", log_share)

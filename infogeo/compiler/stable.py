@@ -53,12 +53,24 @@ def function_of(stable: Stable, orders: Orders = ()) -> type[sp.Function]:
 
 def call(name: str, *arguments: sp.Expr) -> sp.Expr:
     """Return the stable function of this name, applied to the arguments."""
+    if name == "log1mexp" and arguments[0].is_Mul:
+        powers, rest = sp.sift(arguments[0].args, lambda factor: isinstance(factor, sp.exp), binary=True)
+        if powers and (factor := -sp.Mul(*rest)).is_positive:  # exp u underflows where the result is just u
+            return call("log_cloglog", sp.Add(*[each.args[0] for each in powers], sp.log(factor)))
     return function_of(_STABLE[name])(*arguments)
 
 
 def _log_ndtr(x: Any) -> Any:
     tail = _M.ncdf(-abs(x))
     return _M.log(tail) if x < 0 else _M.log1p(-tail)
+
+
+def _log1mexp(x: Any) -> Any:
+    return np.where(x < -1, np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
+def _extended_log1mexp(x: Any) -> Any:
+    return _M.log1p(-extended_exp(x)) if x < -1 else _M.log(-_M.expm1(x))
 
 
 def _bessel_slope(name: str, sign: int, order: sp.Expr, z: sp.Expr) -> sp.Expr:
@@ -109,9 +121,15 @@ _STABLE = {stable.name: stable for stable in (
     ),
     _entry(
         "log1mexp",
-        lambda x: np.where(x < -1, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-        lambda x: _M.log1p(-extended_exp(x)) if x < -1 else _M.log(-_M.expm1(x)),
+        _log1mexp,
+        _extended_log1mexp,
         lambda x: (-sp.exp(x - call("log1mexp", x)),),
+    ),
+    _entry(
+        "log_cloglog",  # log(1 - exp(-exp x)), the logarithm of the inverse of that link
+        lambda x: np.where(x < -40, x, _log1mexp(-np.exp(x))),
+        lambda x: x if x < -1000 else _extended_log1mexp(-extended_exp(x)),
+        lambda x: (sp.exp(x - sp.exp(x) - call("log_cloglog", x)),),
     ),
     _entry("log_ndtr", special.log_ndtr, _log_ndtr, lambda x: (call("mills", x),)),
     _entry(

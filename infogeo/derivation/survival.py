@@ -28,6 +28,7 @@ _PLAIN: dict[str, Callable[..., sp.Expr]] = {
     "softplus": lambda z: sp.log(1 + sp.exp(z)),
     "logaddexp": lambda y, z: sp.log(sp.exp(y) + sp.exp(z)),
     "log1mexp": lambda z: sp.log(1 - sp.exp(z)),
+    "log_cloglog": lambda z: sp.log(1 - sp.exp(-sp.exp(z))),
     "log_ndtr": lambda z: sp.log(sp.erfc(-z / sp.sqrt(2)) / 2),
 }
 

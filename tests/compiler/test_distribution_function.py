@@ -31,3 +31,13 @@ def test_a_survival_function_starts_at_one(density, parameters, cdf):
 def test_a_tail_that_cannot_be_shown_to_start_at_one_is_not_used():
     shifted = "sqrt(2/pi)*exp(-((x - m)/s)^2/2)/s"
     assert not components(ig.Model(shifted, {"x": "real"}, {"m": "real", "s": "positive"}, support="x > m"))
+
+
+def test_a_power_of_a_distribution_function_that_underflows_keeps_its_digits():
+    """With k·a = 1 and k → ∞, the exponentiated Weibull is the uniform."""
+    positive = dict.fromkeys("aks", "positive")
+    model = ig.Model(cdf="(1 - exp(-(x/s)^k))^a", variables={"x": "positive"}, parameters=positive)
+    (log_cdf,) = compile_for(model, [log_probability(model, None, *model.variable_symbols)]).fast(
+        0.1, 1e-4, 1e4, 1
+    )
+    assert np.exp(log_cdf) == pytest.approx(0.1, rel=1e-12)
