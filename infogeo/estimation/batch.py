@@ -22,7 +22,6 @@ from infogeo.model.structure import is_smooth
 
 _CLOSE_BY = 30  # standard errors
 _NARROW = 30  # times as long as wide
-_QUIET_PER_ROW = 1e-9  # a rounding error at the start that leaves a formula for the maximum its digits
 _SAME_HEIGHT = 1e-3  # above the gain and the rounding error that are left at a maximum
 
 
@@ -33,7 +32,7 @@ class Fits:
     estimates: np.ndarray  # NaN where there is no maximum
     interior: np.ndarray  # a verified maximum
     boundary: np.ndarray  # a limit toward an edge of the parameter space
-    scores: np.ndarray  # the gradient at the common start, in the objective's basis
+    scores: np.ndarray  # the gradient at the common start, in the objective's basis, if `scored`
 
 
 class _Retry(NamedTuple):
@@ -105,11 +104,10 @@ def _first_run(
     origin: np.ndarray,
     samples: np.ndarray,
     options: Options,
-    first: Derivatives,
+    first: Derivatives | None,
 ) -> Iterates:
     """Return the maxima by their formula, if there is one, and by Newton's method where it does not serve."""
-    quiet = first.noise.max() < _QUIET_PER_ROW * objective.size
-    if not quiet or (points := closed_maxima(model, objective, origin[:, 0], len(samples))) is None:
+    if (points := closed_maxima(model, objective, origin[:, 0], len(samples))) is None:
         return local_maxima(model, objective, origin, samples, options, first)
     best = Iterates(points, np.full(len(samples), np.nan), np.full(len(samples), Status.MAXIMUM.value))
     if len(left := np.flatnonzero(np.isnan(points[0]))):
@@ -119,11 +117,13 @@ def _first_run(
 
 
 @np.errstate(all="ignore")
-def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int) -> Fits:
+def fit_batch(
+    model: Model, objective: Objective, start: np.ndarray, count: int, scored: bool = False
+) -> Fits:
     """Fit the samples of an objective whose basis about whitens it at `start`."""
     coordinates, samples, origin = unconstrained(model), np.arange(count), start[:, None]
     options = Options(coordinates.longest_steps, farthest=16, whitened=True)
-    first = objective.evaluate(origin, samples)
+    first = objective.evaluate(origin, samples) if scored else None
     best = _first_run(model, objective, origin, samples, options, first)
     for retry in _retries(model, objective, origin, options, best) if best.statuses.any() else ():
         if len(chosen := retry.samples):
@@ -136,9 +136,8 @@ def fit_batch(model: Model, objective: Objective, start: np.ndarray, count: int)
                 old[..., chosen[better]] = found[..., better]
     estimates = coordinates.to_parameters(best.points).T
     estimates[best.statuses > Status.LEVELS_OFF] = np.nan
-    return Fits(
-        estimates, best.statuses == Status.MAXIMUM, best.statuses == Status.LEVELS_OFF, first.gradient.T
-    )
+    scores = first.gradient.T if first else np.empty((count, 0))
+    return Fits(estimates, best.statuses == Status.MAXIMUM, best.statuses == Status.LEVELS_OFF, scores)
 
 
 def fit_samples(model: Model, columns: Mapping[str, np.ndarray], start: Sequence[float]) -> Fits:

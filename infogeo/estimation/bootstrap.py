@@ -40,7 +40,9 @@ class Resamples:
     """A bootstrap's fits, with one row for each resample."""
 
     estimates: np.ndarray
-    scores: np.ndarray  # each resample's total score at the full-data estimate, in the parameters
+    scores: (
+        np.ndarray
+    )  # each resample's total score at the full-data estimate, in the parameters, if `scored`
     boundary: np.ndarray
     redrawn: int
 
@@ -65,11 +67,14 @@ class Resamples:
 
 
 @one_thread()
-def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Objective]) -> Resamples:
+def _resample(
+    fit: Fit, total: int, block: int, draw: Callable[[int, bool], Objective], scored: bool
+) -> Resamples:
     """Fit `total` resamples. `draw(count, fresh)` gives their likelihoods: fresh, or replacements."""
     m = len(fit.estimate)
-    estimates, scores, boundary = np.empty((total, m)), np.empty((total, m)), np.zeros(total, dtype=bool)
-    to_parameters = np.linalg.inv(fit.root)
+    to_parameters = np.linalg.inv(fit.root) if scored else np.empty((0, 0))
+    estimates, scores = np.empty((total, m)), np.empty((total, len(to_parameters)))
+    boundary = np.zeros(total, dtype=bool)
     kept = redrawn = 0
     # Freeing one large block makes the C allocator keep the working arrays' memory between steps. Without
     # it, a study of many small samples takes a sixth longer.
@@ -82,7 +87,7 @@ def _resample(fit: Fit, total: int, block: int, draw: Callable[[int, bool], Obje
             count = (
                 len(places) if fresh else min(block, int(len(places) * (1 + 1.5 * redrawn / (kept + 1))) + 3)
             )
-            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count)
+            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count, scored)
             good = np.flatnonzero(fits.interior | fits.boundary)[: len(places)]
             if fresh and len(good) == count:
                 estimates[first:last], boundary[first:last] = fits.estimates, fits.boundary
@@ -126,7 +131,9 @@ def _extended(fit: Fit, values: int) -> bool:
     return True
 
 
-def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None) -> Resamples:
+def nonparametric(
+    fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None, *, scored: bool = True
+) -> Resamples:
     """Return the fits of resamples of the rows, each row with its covariates and its censoring."""
     total, generator = _checked(fit, resamples), np.random.default_rng(rng)
     frequencies, objective = fit.likelihood.distinct.weights.astype(int), fit.objective
@@ -139,7 +146,7 @@ def nonparametric(fit: Fit, resamples: int, sampling: str = "balanced", rng: Any
         scheme = resample_counts.balanced if fresh and sampling == "balanced" else resample_counts.plain
         return objective.weighted(scheme(frequencies, count, generator))
 
-    return _resample(fit, total, resample_counts.block_size(frequencies, len(fit.estimate)), draw)
+    return _resample(fit, total, resample_counts.block_size(frequencies, len(fit.estimate)), draw, scored)
 
 
 def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
@@ -162,7 +169,13 @@ def _likely_values(fit: Fit) -> tuple[Likelihood, np.ndarray] | None:
 
 
 def parametric(
-    fit: Fit, resamples: int, sampling: str = "balanced", rng: Any = None, source: Simulator | None = None
+    fit: Fit,
+    resamples: int,
+    sampling: str = "balanced",
+    rng: Any = None,
+    *,
+    scored: bool = True,
+    source: Simulator | None = None,
 ) -> Resamples:
     """Return the fits of samples drawn from the fitted model, at the data's own covariates.
 
@@ -184,6 +197,7 @@ def parametric(
             total,
             block,
             lambda count, _: table.weighted(generator.multinomial(fit.size, masses, count) * 1.0),
+            scored,
         )
     if fit.size * total > _MOST_SIMULATED_VALUES:
         raise LimitError(
@@ -199,5 +213,5 @@ def parametric(
 
     width = 1 + len(model.covariates)
     return _resample(
-        fit, total, int(np.clip(_SIMULATED_VALUES * 4 // (fit.size * (3 + width)), 1, 8000)), draw
+        fit, total, int(np.clip(_SIMULATED_VALUES * 4 // (fit.size * (3 + width)), 1, 8000)), draw, scored
     )

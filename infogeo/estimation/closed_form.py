@@ -27,6 +27,7 @@ from infogeo.model import Model
 from infogeo.model.derivatives import partials
 
 _MOST_PARAMETERS = 3  # with more, elimination seldom succeeds, and is slow to fail
+_QUIET_PER_ROW = 1e-9  # a rounding error in the likelihood that leaves the equations their digits
 _MOST_STEPS = 8
 _SETTLED = 1e-3  # a step, in standard errors, that leaves an error of about its square
 
@@ -150,6 +151,8 @@ def closed_maxima(model: Model, objective: Objective, start: np.ndarray, count: 
     if others or objective.penalties or not isinstance(term, SeparatedTerm) or term.blocks[0].extended:
         return None
     if not (solution := _solution(model)) or term.separated is not _separated(model):
+        return None
+    if not objective.evaluate(start[:, None], None, False).noise[0] < _QUIET_PER_ROW * objective.size:
         return None
     sums, centres, phi = term.sufficient, term.settings, np.zeros(1)
     if (kept := solution.kept) is not None:

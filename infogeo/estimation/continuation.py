@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import rq
 
 from infogeo.estimation.newton import Iterates, Options, Status, curvatures, newton
 from infogeo.estimation.step import whitening_basis
@@ -55,6 +54,8 @@ def for_ridge(objective: Objective) -> Objective:
 
     Where a narrow ridge has turned, the condition of its Hessian is the square root of that in another basis.
     """
+    from scipy.linalg import rq
+
     return objective.with_whitening(basis=rq(objective.whitening.basis, mode="r", check_finite=False))
 
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import qr
 
 from infogeo.compiler.log_density import atom_places
 from infogeo.distribution.mixture import Mixture, blocks
@@ -47,6 +46,8 @@ def _representative(likelihood: Likelihood, most: int) -> Observations:
     table /= np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
     if np.linalg.matrix_rank([*[some.columns[name] - some.columns[name][0] for name in names]]) == len(names):
         return some
+    from scipy.linalg import qr
+
     pivots = seen.take(qr(table, mode="r", pivoting=True)[1][: len(table)])
     return some.joined(replace(pivots, counts=pivots.weights * some.weights.sum() / seen.size))
 
@@ -147,7 +148,7 @@ def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitt
         return fiducial(likelihood, near, basis, fitted)
 
     def within(chosen: np.ndarray) -> np.ndarray:
-        return np.eye(len(near))[:, chosen] @ qr(basis[chosen].T, mode="economic")[1].T
+        return np.eye(len(near))[:, chosen] @ np.linalg.qr(basis[chosen].T, mode="r").T
 
     parts = [_atoms_jeffreys(likelihood, near, within(masses))]
     parts += [] if masses.all() else [fiducial(likelihood, near, within(~masses), fitted)]

@@ -111,7 +111,7 @@ def tabulate(
             np.stack(np.broadcast_arrays(ones, *values[span])[1:], axis=-2) for span in separated.spans
         ]
         # Centred statistics are small, so doubles hold their sums well enough whatever the precision.
-        statistics[0] = statistics[0].astype(float)
+        statistics[0] = statistics[0].astype(float, copy=False)
         if not extended:
             # With log 0 made finite, 0^h has the derivative 0 in h. A piece of a density may have no value in
             # the rows that belong to another.
@@ -128,7 +128,12 @@ def linear_sums(blocks: Sequence[RowBlock], weights: np.ndarray) -> np.ndarray:
     total: Any = 0
     for block in blocks:
         table, w = block.statistics[0], weights[:, block.rows]
-        total = total + (table @ w.T if table.ndim == 2 else (table @ w[:, :, None])[:, :, 0].T)
+        if table.ndim == 2:
+            total = total + table @ w.T
+        elif len(w) == 1:  # one product is several times as fast as a stack of small ones
+            total = total + (table.reshape(-1, table.shape[-1]) @ w[0]).reshape(table.shape[:2]).T
+        else:
+            total = total + (table @ w[:, :, None])[:, :, 0].T
     return total
 
 

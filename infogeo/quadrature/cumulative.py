@@ -26,6 +26,7 @@ _TO_INTEGRAL = np.array(
     ]
 )
 _FEW_CELLS = 16
+_STEEPEST = 25  # a greater rise in a logarithm is more likely a zero of the density than an exponential
 _LEAST_SHIFT = -400.0  # the bulk may lie far from the centre, and must not overflow
 _BLOCK = 8192
 
@@ -86,6 +87,14 @@ class PiecewiseCdf:
         return -(self.above + self.mass)
 
     @cached_property
+    def _growth(self) -> np.ndarray:
+        """The rise of the log-density across each panel, from which a quantile is first guessed."""
+        ends = np.arange(1, len(self.powers)) * np.array([[-1.0], [1.0]]) ** np.arange(len(self.powers) - 1)
+        first, last = ends @ self.powers[1:]
+        growth = np.log(last / first)
+        return np.where((np.abs(growth) > 1e-9) & (np.abs(growth) < _STEEPEST), growth, 1e-9)
+
+    @cached_property
     def _halvings(self) -> int:
         return int((self.spans[1] - self.spans[0]).max()).bit_length()
 
@@ -137,7 +146,9 @@ class PiecewiseCdf:
         part = mass - (share - self.above[panel]) if upper else share - self.below[panel]
         t = np.fmin(np.fmax(2 * part / mass - 1, -1), 1)
         if np.any(curved := (np.abs(t) < 1) & ((width > 1) | (not self.sinh_map.integer))):
-            t[curved] = _solve(self.powers[:, panel[curved]], part[curved], t[curved])
+            chosen, shares = panel[curved], (t[curved] + 1) / 2
+            guess = 2 * np.log1p(shares * np.expm1(self._growth[chosen])) / self._growth[chosen] - 1
+            t[curved] = _solve(self.powers[:, chosen], part[curved], guess)
         x = self.sinh_map.position(rows, start + width * (t + 1) / 2)[0]
         first, last = self.spans
         lower, higher = (1 - share, share) if upper else (share, 1 - share)

@@ -87,10 +87,11 @@ def _gains(
             ).logpdf(nodes)
 
         def general(row: int, nodes: Columns) -> np.ndarray:
+            arguments = fit(row), study.resamples, study.sampling, rng
             if method == "parametric":
-                found = bootstrap.parametric(fit(row), study.resamples, study.sampling, rng, sources()[row])
+                found = bootstrap.parametric(*arguments, scored=False, source=sources()[row])
             else:
-                found = bootstrap.nonparametric(fit(row), study.resamples, study.sampling, rng)
+                found = bootstrap.nonparametric(*arguments, scored=False)
             return log_mixture(model, found.estimates, nodes)
 
         if not _on_lattice(study):

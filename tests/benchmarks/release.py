@@ -1,5 +1,6 @@
 """Jobs that were slow in version 0.1.0, timed beside that commit. Each runs in a fresh process."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -71,6 +72,8 @@ def compare():
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE, "infogeo"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        for tree in (ROOT, Path(folder)):  # as pip does, so that neither side's time holds its compilation
+            compileall.compile_dir(tree / "infogeo", quiet=1)
         for name, goal, *job in JOBS:
             (ours, found), (theirs, expected) = run(ROOT, *job), run(folder, *job)
             assert abs(found / expected - 1) < 0.01, name
