@@ -16,6 +16,18 @@ from infogeo.compiler.operations import EXTENDED, OPERATIONS, Operation
 from infogeo.errors import UnsupportedError
 
 _ROUNDING = np.finfo(float).eps / 2
+_ELEMENTARY = {
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.negative,
+    np.abs,
+    np.reciprocal,
+    np.sqrt,
+    np.exp,
+    np.log,
+    np.log1p,
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,25 @@ class Program:
         for step in self.steps:
             function = step.operation.extended if extended else step.operation.double
             slots[step.result] = function(*[slots[index] for index in step.operands])
+            for index in step.finished:
+                slots[index] = None
+        return [slots[index] for index in self.outputs]
+
+    def run_in_place(self, tables: Sequence[np.ndarray], arrays: Iterable[Any]) -> list[Any]:
+        """Evaluate in doubles, writing over the first arguments, which have the shape of the result.
+
+        Fewer large arrays then pass through the cache.
+        """
+        slots, spare = [*tables, *arrays, *self.doubles], set(range(len(tables)))
+        for step in self.steps:
+            function, operands = step.operation.double, [slots[index] for index in step.operands]
+            if function not in _ELEMENTARY:
+                spare.difference_update(step.operands)  # its result may be a view of one
+            if free := spare.intersection(step.finished):
+                slots[step.result] = function(*operands, out=slots[free.pop()])
+                spare.add(step.result)
+            else:
+                slots[step.result] = function(*operands)
             for index in step.finished:
                 slots[index] = None
         return [slots[index] for index in self.outputs]

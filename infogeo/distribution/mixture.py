@@ -32,7 +32,7 @@ from infogeo.quadrature.integrand import (
     member_densities,
 )
 
-_TERMS = 2**16
+_TERMS = 2**17
 _MEMBERS = 2**13
 _POINTS = 2**16
 # Below so many terms, setting up the products costs more than it saves: in doubles, and in more digits.
@@ -50,13 +50,14 @@ def blocks(count: int, size: int) -> Iterator[slice]:
 def _log_mean(logs: Callable[[slice], np.ndarray], count: int, weights: np.ndarray) -> np.ndarray:
     """Return log Σ w exp(logs) at each point. Only a sum that leaves the range of doubles needs a shift."""
     result, rows = np.empty(count), max(_TERMS // len(weights), 1)
-    buffer = np.empty((min(rows, count), len(weights)))
+    reusable = count > rows  # writing over the terms is quicker, until a block needs them again
     for block in blocks(count, rows):
         terms = logs(block)
-        sums = np.exp(terms, out=buffer[: len(terms)]) @ weights
+        sums = np.exp(terms, out=terms if reusable else None) @ weights
         result[block] = np.log(sums)
         if not (sums.min() > 1e-280 and sums.max() < np.inf):
             lost = ~((sums > 1e-280) & (sums < np.inf))
+            terms, reusable = logs(block) if reusable else terms, False
             top = terms[lost].max(axis=1)
             shifted = np.log(np.exp(np.maximum(terms[lost] - top[:, None], -700)) @ weights)
             result[block][lost] = np.where(np.isfinite(top), top + shifted, top)
@@ -78,14 +79,14 @@ def _by_products(
     """Return the log-density and a bound on its error. `first` is the log-density of the first member."""
     place = int(np.where(np.isfinite(first), first, -np.inf).argmax())
     heights = None if way.rest else log_density(model)(_named(model, points[:, place]), list(members))
-    parts = factors(way, points, members, place, heights)
+    parts, fixed = factors(way, points, members, place, heights), way.fixed.run(members)
 
     def logs(block: slice) -> np.ndarray:
         if way.rest is None:
             return parts.statistics[block] @ parts.coefficients
         products = [parts.statistics[block, span] @ parts.coefficients[span] for span in way.spans]
         columns = points[:, block, None]
-        (value,) = way.rest.run([*products, *columns, *members])
+        (value,) = way.rest.run_in_place(products, [*columns, *members, *fixed])
         if value.shape != (shape := (len(columns[0]), len(weights))):
             value = value + np.zeros(shape)
         if not way.moving:

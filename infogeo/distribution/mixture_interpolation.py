@@ -1,7 +1,8 @@
 """A smooth mixture's log-density or quantile at many points, from a few Chebyshev nodes among them.
 
-Runs of neighbouring points are halved until their series has converged to 12 digits. A member could hide
-between the nodes only by being narrow, so each must first be seen at two places. The rest is summed directly.
+Runs of neighbouring points are halved in width until their series has converged to 12 digits. A member could
+hide between the nodes only by being narrow, so each must first be seen at two places. The rest is summed
+directly.
 """
 
 from collections.abc import Callable, Mapping
@@ -50,7 +51,7 @@ def _fill(
             values[first:last] = chebyshev.chebval((u[first:last] - centre) / width, terms)
         spare += np.diff(runs[done]).sum() // 2
         first, last = runs[~done].T
-        cut = (first + last) // 2
+        cut = np.clip(np.searchsorted(u, middle[~done]), first + 1, last - 1)
         runs = np.column_stack([np.r_[first, cut], np.r_[cut, last]])
         runs = runs[runs[:, 1] - runs[:, 0] >= _SHORTEST_RUN]
     return values

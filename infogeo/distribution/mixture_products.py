@@ -16,18 +16,19 @@ from infogeo.compiler.log_space import call, can_underflow
 from infogeo.compiler.program import Program, assemble
 from infogeo.model import Model
 from infogeo.model.structure import is_smooth, support_moves, unenforced_conditions
-from infogeo.model.sufficient_statistics import Terms, split
+from infogeo.model.sufficient_statistics import Terms, scaled_power, split
 
 _EPSILON = np.finfo(float).eps
 
 
 @dataclass(frozen=True)
 class Factorisation:
-    """`rest` takes the products, then the columns and the parameters. With none, one product is all."""
+    """`rest` takes the products, the columns, the parameters and `fixed`. With none, one product is all."""
 
     statistics: Program  # of the columns and the origin
     coefficients: Program  # of the parameters and the origin
     spans: tuple[slice, ...]
+    fixed: Program  # the functions of the parameters alone in `rest`, which serve for every block of points
     rest: Program | None
     moving: bool  # whether the support depends on the parameters
     guarded: bool  # whether a logarithm has no value wherever the parameters put a point outside the support
@@ -59,6 +60,7 @@ def factorisation(model: Model, multiply_out: bool) -> Factorisation:
     columns, unknowns = model.column_symbols, set(model.parameter_symbols)
     origin = {symbol: sp.Dummy(real=True) for symbol in columns}
     products: dict[sp.Expr, tuple[sp.Dummy, Terms]] = {}
+    fixed: dict[sp.Basic, sp.Dummy] = {}
 
     def visit(node: sp.Basic, outermost: bool) -> sp.Basic:
         def terms(part: sp.Expr) -> Terms | None:
@@ -66,6 +68,8 @@ def factorisation(model: Model, multiply_out: bool) -> Factorisation:
             return split(part, unknowns, lambda t: t.xreplace(origin), multiply_out and outermost)
 
         symbols = node.free_symbols
+        if node.args and symbols and symbols <= unknowns and isinstance(node, sp.Expr):
+            return fixed.setdefault(node, sp.Dummy(real=True))
         if not (symbols & unknowns and symbols - unknowns) or isinstance(node, sp.Piecewise):
             return node
         if node not in products and (found := terms(node)):
@@ -76,7 +80,8 @@ def factorisation(model: Model, multiply_out: bool) -> Factorisation:
             apart, tangled = sp.sift(node.args, lambda term: terms(term) is not None, binary=True)
             joined = visit(sp.Add(*apart), outermost) if tangled else sp.Add(*apart)
             return sp.Add(joined, *[visit(term, False) for term in tangled])
-        return node.func(*[visit(argument, False) for argument in node.args], evaluate=False)
+        parts = scaled_power(list(node.args), unknowns) if node.is_Mul else node.args
+        return node.func(*[visit(part, False) for part in parts], evaluate=False)
 
     rest = visit(stable_log_density(model), True)
     names, parts = [name for name, _ in products.values()], [part for _, part in products.values()]
@@ -86,9 +91,10 @@ def factorisation(model: Model, multiply_out: bool) -> Factorisation:
         assemble([*columns, *origin.values()], [_sharpened(t) for part in parts for t in part]),
         assemble([*model.parameter_symbols, *origin.values()], [a for part in parts for a in part.values()]),
         tuple(slice(stop - len(part), stop) for stop, part in zip(stops, parts, strict=True)),
+        assemble(model.parameter_symbols, fixed),
         None
         if rest in names and not moving
-        else assemble([*names, *columns, *model.parameter_symbols], [rest], columns),
+        else assemble([*names, *columns, *model.parameter_symbols, *fixed.values()], [rest], columns),
         moving,
         moving and is_smooth(model) and not unenforced_conditions(model),
         can_underflow(stable_log_density(model)),

@@ -148,7 +148,7 @@ def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitt
         return fiducial(likelihood, near, basis, fitted)
 
     def within(chosen: np.ndarray) -> np.ndarray:
-        return np.eye(len(near))[:, chosen] @ np.linalg.qr(basis[chosen].T, mode="r").T
+        return np.eye(len(near))[:, chosen] @ np.linalg.qr(basis[chosen].T).R.T
 
     parts = [_atoms_jeffreys(likelihood, near, within(masses))]
     parts += [] if masses.all() else [fiducial(likelihood, near, within(~masses), fitted)]

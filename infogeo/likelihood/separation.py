@@ -21,7 +21,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
 from infogeo.model.structure import is_mixture
-from infogeo.model.sufficient_statistics import Terms, add, split
+from infogeo.model.sufficient_statistics import Terms, add, scaled_power, split
 
 _ONE = sp.S.One
 
@@ -56,17 +56,6 @@ class SeparatedLikelihood:
     linear_part: tuple[tuple[sp.Expr, ...], tuple[sp.Symbol, ...]]  # the a of u_0, in ω, and the centres
 
 
-def _scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
-    """Write c·v² as (√c·v)², which spares F the argument c."""
-    mixed = [f for f in factors if f.free_symbols - unknowns]
-    scales = [f for f in factors if f.free_symbols and f not in mixed and f.is_positive]
-    if len(mixed) != 1 or not scales or not (mixed[0].is_Pow and mixed[0].exp.is_Integer):
-        return factors
-    base, exponent = mixed[0].args
-    scaled = sp.Mul(base, *[scale ** (1 / exponent) for scale in scales])
-    return [sp.Pow(scaled, exponent, evaluate=False), *[f for f in factors if f not in (*mixed, *scales)]]
-
-
 def _separate(
     smoothed: Smoothed, unknowns: Set[sp.Symbol], multiply_out: bool, whole: bool
 ) -> tuple[
@@ -97,7 +86,7 @@ def _separate(
                 return number * predictors.setdefault(core, (sp.Dummy("u", real=True), terms))[0]
         if not (node.is_Add or node.is_Mul):
             return node.func(*map(visit, node.args))
-        parts = _scaled_power(list(node.args), unknowns) if node.is_Mul else node.args
+        parts = scaled_power(list(node.args), unknowns) if node.is_Mul else node.args
         simple = [part for part in parts if part.free_symbols and linear(part) is not None]
         if linear(node.func(*simple)) is None:
             simple = []

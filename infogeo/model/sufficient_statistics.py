@@ -41,6 +41,24 @@ def _multiply(left: Terms, right: Terms) -> Terms:
     return add(*({s * t: a * b} for s, a in left.items() for t, b in right.items()))
 
 
+def scaled_power(factors: list[sp.Expr], unknowns: Set[sp.Symbol]) -> list[sp.Expr]:
+    """Write c·v² as (√c·v)², and c·|v| as |c·v|, so that c joins the coefficients of v."""
+    mixed = [f for f in factors if f.free_symbols - unknowns]
+    scales = [f for f in factors if f.free_symbols and f not in mixed and f.is_positive]
+    if len(mixed) != 1 or not scales:
+        return factors
+    if isinstance(mixed[0], sp.Abs):
+        scaled = sp.Abs(sp.Mul(mixed[0].args[0], *scales), evaluate=False)
+    elif mixed[0].is_Pow and mixed[0].exp.is_Integer:
+        base, exponent = mixed[0].args
+        scaled = sp.Pow(
+            sp.Mul(base, *[scale ** (1 / exponent) for scale in scales]), exponent, evaluate=False
+        )
+    else:
+        return factors
+    return [*[f for f in factors if f not in (*mixed, *scales)], scaled]
+
+
 def split(
     expression: sp.Expr,
     unknowns: Set[sp.Symbol],
