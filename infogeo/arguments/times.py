@@ -1,13 +1,11 @@
 """Timestamps, time zones and lengths of time, for the command and the API. Text is read whole or not at all.
 
 A cell is split into a date, a time of day and a zone. All the dates of a column share one order of day,
-month and year. pandas is imported late, since a table of numbers needs only the patterns.
+month and year. pandas and polars are imported late, since many callers need neither.
 """
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta, timezone
 from typing import Any
 
@@ -27,56 +25,47 @@ _DATE = (
     rf"|{_FIELD}[-/ ]?{_MONTH}[-/, ]*{_FIELD}|{_MONTH}[- ]{_FIELD}[-, ]+\d{{2,4}})"
 )
 MERIDIEM = re.compile(r"[ap](?:\.? ?m\.?)?", re.IGNORECASE)
-CLOCK = re.compile(
-    r"(?:\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=\d[T ])\d\d(?:\d\d(?:\d\d(?:\.\d+)?)?)?|\d\d?(?= ?[ap]\.? ?m))"
-    rf"(?: ?{MERIDIEM.pattern})?",
-    re.IGNORECASE,
+_TIME = (
+    r"(?P<hour>\d\d?)(?:(?P<colon>:)?(?P<minute>[0-5]\d)(?::?(?P<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?)?"
+    rf"(?: ?(?P<half>{MERIDIEM.pattern}))?"
 )
+CLOCK = re.compile(rf"(?=\d\d?(?::| ?[ap]\.? ?m)){_TIME}", re.IGNORECASE)
 _OFFSET = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
 ZONE = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|(?-i:[A-Z]{1,3}T|MES?Z|MSK)", re.IGNORECASE)
-TIMESTAMP = re.compile(rf"({_DATE})(?:(?:T|:|,? +(?:at )?)({CLOCK.pattern}) ?({ZONE.pattern})?)?", re.I)
-_ISO = re.compile(r"0000-00-00[T ]00:00(:00(\.0{1,6})?)?")
-_ZEROS = str.maketrans("123456789−", "0" * 9 + "-")
+# polars reads this pattern too.
+TIMESTAMP = re.compile(rf"(?i)^(?P<day>{_DATE})(?:(?:T|:|,? +(?:at )?){_TIME} ?(?P<zone>{ZONE.pattern})?)?$")
+_ISO = r"^\d{4}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?$"
 _LENGTH = re.compile(
     r"(\d+(\.\d+)? *[^\W\d]+[, ]*)*(\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|P(\d+[WD])*(T(\d+[HMS])+)?"
 )
 _LAST_SHORT_YEAR = 68  # POSIX's rule: 69 is 1969, and 68 is 2068
 
 
-def timestamps(cells: Sequence[str], order: str | None = None, zone: Any = None) -> tuple[Any, list[str]]:
+def timestamps(cells: Any, order: str | None = None, zone: Any = None) -> tuple[Any, list[str]]:
     """Return the cells as a DatetimeIndex, with NaT for each that is no time, and the zones that they name.
 
     Times with offsets from UTC keep them if there is only one, or a `zone` will convert them. Otherwise
     each stays on the clock that it was written by.
     """
     import pandas as pd
+    import polars as pl
 
-    if not (joined := "".join(cells)).isascii() or "\n" in joined:
-        cells = [unicodedata.normalize("NFKC", cell).replace("\n", " ") for cell in cells]
-    cells = list(map(str.strip, cells))
-    # A log has few shapes, such as 00/00/0000 00:00, so that each is matched once.
-    shapes = "\n".join(cells).translate(_ZEROS).split("\n") if cells else []
-    matches = {shape: TIMESTAMP.fullmatch(shape) for shape in set(shapes)}
-    if all(map(_ISO.fullmatch, matches)):
-        local = pd.to_datetime(cells, format="ISO8601", errors="coerce")
-        if not local.hasnans:  # pandas does not read 24:00
-            return local, []
-
-    def part(group: int) -> list[str]:
-        spans = {shape: slice(*match.span(group)) if match else slice(0) for shape, match in matches.items()}
-        return [cell[spans[shape]] for cell, shape in zip(cells, shapes, strict=True)]
-
-    days, clocks, zones = map(part, (1, 2, 3))
-    twelve = any(match and re.search("[apAP]", match[2] or "") for match in matches.values())
-    local = pd.DatetimeIndex(
-        _each(days, _calendar(Counter(filter(None, days)), order).get, "M8[us]")
-        + _each(clocks, lambda text: _time_of_day(text, twelve), "m8[us]")
-    )
-    offsets = {name: _offset(name) for name in {name for name, day in zip(zones, days, strict=True) if day}}
+    text = pl.Series(cells, dtype=pl.String)
+    if text.str.contains(_ISO).all():
+        times = text.str.replace("T", " ").str.to_datetime("%F %T%.f", time_unit="us", strict=False)
+        return pd.DatetimeIndex(times.to_numpy()), []
+    if not text.str.contains(TIMESTAMP.pattern).all():
+        text = text.str.normalize("NFKC").str.replace_many(["\n", "−"], [" ", "-"]).str.strip_chars()
+    parts = text.str.extract_groups(TIMESTAMP.pattern).struct.unnest()
+    calendar = _calendar(dict(parts["day"].drop_nulls().value_counts().sort("day").rows()), order)
+    days = parts["day"].replace_strict(calendar, default=None, return_dtype=pl.Date)
+    local = pd.DatetimeIndex(days.to_numpy() + _times_of_day(parts))
+    zones = parts["zone"].fill_null("")
+    offsets = {name: _offset(name) for name in zones.filter(parts["day"].is_not_null()).unique()}
     if offsets.keys() <= {""}:
         return local, []
     if "" in offsets:
-        bare = next(cell for cell, day, name in zip(cells, days, zones, strict=True) if day and not name)
+        bare = text.filter(parts["day"].is_not_null() & (zones == ""))[0]
         raise DataError(
             f"some times have a time zone and some, such as {bare!r}, have none. Write them alike."
         )
@@ -87,7 +76,7 @@ def timestamps(cells: Sequence[str], order: str | None = None, zone: Any = None)
             "Write offsets such as +01:00."
         )
     if zone is not None:
-        return (local - _each(zones, offsets.get, "m8[us]")).tz_localize("UTC"), names
+        return (local - zones.replace_strict(offsets, default=None).to_numpy()).tz_localize("UTC"), names
     shift = shifts.pop()
     return local if shifts or shift is None else local.tz_localize(timezone(shift)), names
 
@@ -151,13 +140,6 @@ def duration(name: str, value: Any) -> float:
     return hours
 
 
-def _each(texts: Sequence[str], convert: Callable[[str], object], dtype: str) -> np.ndarray:
-    import pandas as pd
-
-    codes, distinct = pd.factorize(np.array(texts, dtype=object))
-    return np.array([convert(text) for text in distinct], dtype=dtype)[codes]
-
-
 def _offset(text: str) -> timedelta | None:
     match = _OFFSET.fullmatch(text.replace("−", "-"))
     if match is None or int(match[2] or 0) > 23:
@@ -165,20 +147,21 @@ def _offset(text: str) -> timedelta | None:
     return (-1 if match[1] == "-" else 1) * timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
 
 
-def _time_of_day(text: str, twelve: bool) -> timedelta | None:
-    """Read a time that matches CLOCK. On a `twelve`-hour clock, one without AM or PM could be either."""
-    if not text:
-        return timedelta(0)
-    fields = [float(field.replace(",", ".")) for field in re.findall(r"\d\d?(?:[.,]\d+)?", text)]
-    hour, minute, second = [*fields, 0, 0][:3]
-    if half := re.search("[ap]", text.lower()):
-        if hour > (12 if half[0] == "a" else 23) or (half[0], hour) == ("p", 0):
-            return None
-        hour = hour % 12 + 12 * (half[0] == "p")
-    elif twelve and 1 <= hour <= 12:
-        return None
-    time = timedelta(hours=hour, minutes=minute, seconds=second)
-    return time if minute < 60 and second < 61 and time <= timedelta(days=1) else None
+def _times_of_day(parts: Any) -> np.ndarray:
+    """Return the time since midnight from the groups of TIMESTAMP, with NaT where there is no such time."""
+    hour, minute, second = (
+        parts[name].str.replace(",", ".").cast(float, strict=False).to_numpy()
+        for name in ("hour", "minute", "second")
+    )
+    am, pm = (parts["half"].str.contains(f"(?i)^{half}").fill_null(False).to_numpy() for half in "ap")
+    wrong = (am & (hour > 12)) | (pm & ((hour == 0) | (hour > 23)))
+    short = (parts["hour"].str.len_chars() == 1) & parts["colon"].is_null()  # 201 may be 2:01 or 20:1
+    wrong |= short.fill_null(False).to_numpy() & ~(am | pm)
+    if (am | pm).any():  # a time without AM or PM could then be either
+        wrong |= ~(am | pm) & (hour >= 1) & (hour <= 12)
+    hour = np.where(am | pm, hour % 12 + 12 * pm, hour)
+    seconds = np.nansum([3600 * hour, 60 * minute, second], axis=0)
+    return np.where(wrong | (seconds > 86_400), np.nan, np.round(1e6 * seconds)).astype("m8[us]")
 
 
 def _fields(text: str) -> tuple[list[str], str]:
@@ -207,7 +190,7 @@ def _day(text: str, order: str) -> date | None:
     return found if len(year) in (2, 4) and _WEEKDAYS.split()[found.weekday()].startswith(weekday) else None
 
 
-def _calendar(counts: Counter[str], order: str | None) -> dict[str, date]:
+def _calendar(counts: dict[str, int], order: str | None) -> dict[str, date]:
     """Read the dates of the commonest form in one order: the user's, or the only one that fits."""
     forms: dict[tuple[str, ...], list[str]] = {}
     for text in counts:

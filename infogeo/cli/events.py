@@ -9,10 +9,10 @@ import numpy as np
 
 from infogeo.arguments.times import MERIDIEM, ZONE, one_clock, timestamps
 from infogeo.cli import inputs
-from infogeo.cli.column_roles import bare, find, listing, only
-from infogeo.cli.headings import Column
 from infogeo.cli.inputs import Options
-from infogeo.cli.table import Table
+from infogeo.cli.tables.layout import Column
+from infogeo.cli.tables.roles import bare, find, listing, only
+from infogeo.cli.tables.table import Table
 from infogeo.errors import DataError
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "excel": 86_400e6}
@@ -99,16 +99,16 @@ def _serial(table: Table, given: Options) -> Any:
 
 
 def _written(table: Table, given: Options) -> Any:
-    cells, *parts = table.cells.values()
+    text, *parts = (cells["text"] for cells in table.cells.values())
     if "clock" in table.cells:  # a spreadsheet may keep a date as its midnight
-        cells = [day.strip().removesuffix(" 00:00:00") for day in cells]
-    if parts:
-        cells = [" ".join(part.strip() or "?" for part in row) for row in zip(cells, *parts, strict=True)]
-    times, zones = timestamps(cells, given["dates"], given["timezone"])
+        text = text.str.strip_suffix(" 00:00:00")
+    for part in parts:
+        text = text + " " + part.replace("", "?")
+    times, zones = timestamps(text, given["dates"], given["timezone"])
     expected = "a date and time in the form of the others"
     if "half" in table.cells:
         expected += f" (if {table.columns['half'].name!r} is not AM or PM, --ignore it)"
-    replace(table, cells={"time": cells}).check("time", times.isna(), expected)
+    replace(table, cells={"time": text.to_frame()}).check("time", times.isna(), expected)
     if zones and not given["timezone"]:
         if not one_clock(zones):
             raise DataError(

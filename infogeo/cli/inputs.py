@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from infogeo.cli.column_roles import assign, censoring_option, counts_column, find, only
-from infogeo.cli.files import Reading
-from infogeo.cli.headings import Column
-from infogeo.cli.table import Choice, Table, read_head, read_table
+from infogeo.cli.tables import Reading
+from infogeo.cli.tables.layout import Column
+from infogeo.cli.tables.roles import assign, censoring_option, counts_column, find, only
 from infogeo.errors import ArgumentError, DataError
 
 if TYPE_CHECKING:
+    from infogeo.cli.tables.table import Choice, Table
     from infogeo.model import Model
 
 Options = dict[str, Any]
+FLAG = "--censored"  # a role that no symbol can be called
 
 
 def design(options: Options, model: "Model") -> Any:
@@ -35,7 +36,7 @@ def design(options: Options, model: "Model") -> Any:
         return path and load(path)
     if not model.covariates:
         raise ArgumentError("--design gives the law of covariates, and this model has none.")
-    settings = {**asdict(Reading()), "data": path, "column": ()}
+    settings = {**asdict(Reading()), "data": path, "column": (), "ignore": ()}
     with reading(settings):
         found = by_role(list(model.covariates), settings, {})
         if column := counts_column(found.unused, list(found.columns.values())):
@@ -56,46 +57,28 @@ def reading(options: Options) -> Iterator[None]:
         raise DataError(f"{source(options)}: {str(error).removesuffix('.')}.") from None
 
 
-def _content(options: Options) -> bytes:
-    """Return DATA unpacked. It is kept among the options, since standard input can be read only once."""
+def table(
+    options: Options, choose: "Choice", more: Iterable[str] = (), optional: Sequence[str] = ()
+) -> "Table":
+    """Read DATA, and say on standard error what was passed over. Other options name `more` columns."""
     from xopen import xopen
 
-    if "content" not in options:
-        try:
-            with click.open_file(options["data"], "rb") as file:
-                packed = io.BytesIO(file.read())
-            options["content"] = xopen(packed, "rb", threads=0).read()
-        except Exception as error:  # each kind of compression has errors of its own
-            raise DataError(f"it cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    return options["content"]
+    from infogeo.cli.tables.table import read_table
 
-
-def _reading(options: Options) -> Reading:
-    return Reading(**{field.name: options[field.name] for field in fields(Reading)})
-
-
-def headings(options: Options) -> list[str]:
-    """Return the heading of each column of DATA."""
-    with reading(options):
-        return [
-            column.name for column in read_head(_content(options), _reading(options), _names(options)).columns
-        ]
-
-
-def _names(options: Options, more: Iterable[str] = ()) -> set[str]:
-    return {name for text in (*options["column"], *more) for name in (text, text.partition("=")[2]) if name}
-
-
-def table(options: Options, choose: Choice, more: Iterable[str] = (), optional: Sequence[str] = ()) -> Table:
-    """Read DATA, and say on standard error what was passed over. Other options name `more` columns."""
-    how = _reading(options)
-    found = read_table(read_head(_content(options), how, _names(options, more)), choose, how, optional)
+    try:
+        with click.open_file(options["data"], "rb") as file:
+            content = xopen(io.BytesIO(file.read()), "rb", threads=0).read()
+    except Exception as error:  # each kind of compression has errors of its own
+        raise DataError(f"it cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    how = Reading(**{field.name: options[field.name] for field in fields(Reading)})
+    names = {name for text in (*options["column"], *more) for name in (text, text.partition("=")[2]) if name}
+    found = read_table(content, how, choose, names, optional)
     for text in found.notes:
         note(text)
     return found
 
 
-def require_used(found: Table, options: Options, counts: bool, flags: bool, offer: bool = False) -> None:
+def require_used(found: "Table", options: Options, counts: bool, flags: bool, offer: bool = False) -> None:
     """Stop at a column of `counts` or of censoring `flags` that is left unread. With `offer`, it could be."""
     every = sorted([*found.unused, *found.columns.values()], key=lambda column: column.place)
     ignored = [find(name, every) for name in options["ignore"]]
@@ -122,7 +105,7 @@ def by_role(
     more: dict[str, str],
     constants: Sequence[str] = (),
     optional: Sequence[str] = (),
-) -> Table:
+) -> "Table":
     """Read a column for each of a model's names. A bare --column goes to the first name that has none."""
     parts = [text.partition("=") for text in options["column"]]
     given = {name.strip(): column for name, sign, column in parts if sign and name.strip() in roles}
@@ -136,12 +119,15 @@ def by_role(
 
     def choose(columns: list[Column]) -> dict[str, Column]:
         ignored = [find(name, columns) for name in options["ignore"]]
-        return assign(roles, given | more, columns, constants, ignored)
+        names = given | more
+        if "=" in more.get(FLAG, "") and not any(more[FLAG] in column.labels for column in columns):
+            names[FLAG] = more[FLAG].rpartition("=")[0]  # of COLUMN=CODE
+        return assign(roles, names, columns, constants, ignored)
 
     return table(options, choose, more.values(), optional)
 
 
-def axes(options: Options) -> Table:
+def axes(options: Options) -> "Table":
     """Read the columns that --column names, or the only one of numbers, each under its heading."""
 
     def choose(columns: list[Column]) -> dict[str, Column]:

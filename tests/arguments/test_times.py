@@ -40,7 +40,7 @@ def test_the_half_of_the_day_is_read_in_any_spelling(am, pm):
     [
         "2024-03-13 10:19 nachm.", "2024-03-13 下午10:19", "2024-03-13 10:19 night", "2024-03-13 24:01",
         "2024-03-13 13:00 AM", "2024-02-30 10:00", "Mon 2024-03-13 10:00", "13/03/2024 10:00",
-        "2024-03-13 10:19 +",
+        "2024-03-13 10:19 +", "2024-03-13T201", "2024-03-13 5",
     ],
 )  # fmt: skip
 def test_a_cell_is_read_whole_and_in_the_form_of_its_column(cell):

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import infogeo as ig
-from infogeo.cli import inputs, main
-from infogeo.cli.files import Reading
+from infogeo.cli import main
 from infogeo.cli.observations import observations
+from infogeo.cli.tables import Reading
 
 HOURS = [2, 3, 5, 10]
 EVENTS = [
@@ -70,6 +70,11 @@ def test_an_unclear_code_is_refused(codes, message):
     assert message in run("fit exponential - --censored c=S", lifetimes("c", codes), 2)
 
 
+def test_a_flags_heading_may_hold_an_equals_sign():
+    for option in ("lost=1", "lost=1=1"):
+        assert run(f"fit exponential - --censored {option}", lifetimes("lost=1", "0,1,0,0"))["censored"] == 1
+
+
 @pytest.mark.parametrize("heading", ["count", "Frequency", "n", "corps"])
 def test_a_frequency_table_is_not_read_as_a_sample(heading):
     table = f"x,{heading}\n0,109\n1,65\n2,22\n3,3\n4,1\n"
@@ -89,11 +94,10 @@ def test_cells_with_a_sign_are_censored_values():
     assert "'<1'" in run("density -", "x\n<1\n3\n2\n", 2)
 
 
-def test_further_columns_are_numbers_or_labels():
+def test_further_columns_are_numbers_or_labels(tmp_path):
     given = dict.fromkeys(["censored", "observed", "counts", "response", "lower", "upper", "truncated"])
-    given |= asdict(Reading()) | {"data": "-", "column": ()}
-    given["content"] = b"life,Volts,lot,oven\n5.5,10,a,1\n6.5,20,none,2\n9,30, a,1\n"
-    assert inputs.headings(given) == ["life", "Volts", "lot", "oven"]
+    given |= asdict(Reading()) | {"data": tmp_path / "lives.csv", "column": (), "ignore": ()}
+    given["data"].write_text("life,Volts,lot,oven\n5.5,10,a,1\n6.5,20,none,2\n9,30, a,1\n")
     arguments, headings = observations(given, further=["volts", "lot"], factors=["oven"])
     expected = {"x": [5.5, 6.5, 9], "volts": [10, 20, 30], "lot": ["a", "none", "a"], "oven": ["1", "2", "1"]}
     assert arguments["data"].to_dict("list") == expected

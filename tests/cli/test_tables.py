@@ -3,18 +3,20 @@ import io
 import re
 import zipfile
 from dataclasses import asdict
+from datetime import datetime
 
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+import xlwt
 from click.testing import CliRunner
 
 from infogeo import DataError
 from infogeo.cli import inputs
-from infogeo.cli.column_roles import assign
-from infogeo.cli.files import Reading
-from infogeo.cli.table import read_head, read_table
+from infogeo.cli.tables import Reading
+from infogeo.cli.tables.roles import assign
+from infogeo.cli.tables.table import read_table
 
 VALUES = [1234.5, -2.25, 0.125]
 
@@ -22,8 +24,9 @@ VALUES = [1234.5, -2.25, 0.125]
 def read(content, column=None, **reading):
     content = content.encode() if isinstance(content, str) else content
     given = {} if column is None else {"x": column}
-    head = read_head(content, how := Reading(**reading), given.values())
-    return read_table(head, lambda columns: assign(["x"], given, columns), how)
+    return read_table(
+        content, Reading(**reading), lambda columns: assign(["x"], given, columns), given.values()
+    )
 
 
 def values(content, column=None, **reading):
@@ -59,6 +62,10 @@ ONE_COLUMN = {
     "text beside": "site,flow\nUpper Mill,1234.5\nWeir 2,-2.25\nFord,0.125\n",
     "row numbers": ",flow\n0,1234.5\n1,-2.25\n2,0.125\n",
     "numbered heading": ",0\n0,1234.5\n1,-2.25\n2,0.125\n",
+    "inches beside": 'pipe,flow\n12" steel,1234.5\n6" lead,-2.25\nclay,0.125\n',
+    "padded quotes": 'flow, site\n1234.5, "Mill, upper"\n-2.25, "Weir"\n0.125, Ford\n',
+    "two lines in a cell": 'site,flow\n"Upper\nMill",1234.5\nWeir,-2.25\n"Old\nFord",0.125\n',
+    "short rows": "flow,remark\n1234.5\n-2.25,dry\n0.125,low\n",
     "trailing separator": "flow;\n1234,5;\n-2,25;\n0,125;\n;\n",
     "named like the variable": "year,X \n1950,1234.5\n1951,-2.25\n1952,0.125\n",
 }
@@ -67,6 +74,9 @@ TWO_COLUMNS = {
     "semicolons": "Year;FLOW \n1950;1.234,5\n1951;-2,25\n1952;0,125\n",
     "tabs": "year\tflow (m³/s)\n1950\t1234,5\n1951\t-2,25\n1952\t0,125\n",
     "spaces": "# year   flow\n 1950  1234.5\n 1951   -2.25\n 1952   0.125\n",
+    "spaces and decimal commas": "year flow\n1950 1234,5\n1951 -2,25\n1952 0,125\n",
+    "padded commas": "year, flow\n1950, 1234.5\n1951, -2.25\n1952, 0.125\n",
+    "semicolons and short rows": "year;flow;depth\n1950;1234,5;1,5\n1951;-2,25\n1952;0,125\n",
     "units": "year,flow\n,m3/s\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
     "details": "sep=,\nStation,1234\nExported,2024-01-01\n\nyear,flow\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
     "Windows text": "année;flow\n1950;1234,5\n1951;-2,25\n1952;0,125\n".encode("cp1252"),
@@ -93,6 +103,7 @@ def test_a_column_is_found_by_name_or_number_and_never_guessed(form):
         ("x,y\n,0\n66,1\n70,0\n", "row 2 .*--drop-missing", {"drop_missing": True}, [66, 70]),
         ("x,y\n66,1\n70,0\nThe end\n", "--last-row 3", {"last_row": 3}, [66, 70]),
         ("x,y\n66,1\n70\n", "--separator", {"separator": ","}, [66, 70]),
+        ("# counts\n12,5\n13,25\n", "--separator", {"separator": "\t"}, [12.5, 13.25]),
         ("12,5\n13,25\n", "--separator", {"separator": "\t"}, [12.5, 13.25]),
         ("n;x\n1;1.234\n2;987\n", "--decimal", {"decimal": ","}, [1234, 987]),
         ('x\n"1,234"\n987\n', "--decimal", {"decimal": "."}, [1234, 987]),
@@ -153,6 +164,41 @@ def test_rows_that_are_left_out_are_reported():
     assert table.rows.tolist() == [3, 5]
     assert "row 3" in table.notes[0]
     assert "row 4" in table.notes[1]
+    assert "2 empty rows" in read("x\n\n1\n\n3\n7\n5\n\n", skip_rows=[6]).notes[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x\n7.439\n5.120\n987\n",
+        "site,x\nA,7.439\nB,5.120\nC,87\n",
+        "site;x\nA;7.439\nB;5.120\n",
+        'depth,x\n"1,5",7.439\n"2,5",5.120\n',
+        "x\n7.439 €\n5.120 €\n",
+        pytest.param(workbook(a=[["x"], ["7.439"], ["5.120"]]), id="text in a workbook"),
+    ],
+)
+def test_a_point_that_may_mark_thousands_is_not_taken_for_decimals(content):
+    with pytest.raises(DataError, match=r"'7.439.*--decimal"):
+        values(content)
+    assert values(content, decimal=",")[:2] == [7439, 5120]
+
+
+def test_three_decimals_throughout_are_decimals():
+    assert values("x\n1.712\n1.655\n") == values("site;x\nA;1,712\nB;1,655\n") == [1.712, 1.655]
+    assert "--decimal" in read("x\n1.712\n1.655\n").notes[0]
+
+
+def test_a_heading_says_whether_a_comma_or_a_space_parts_cells():
+    assert (
+        values("site,x\nWeir 1,12\nWeir 2,15\n")
+        == values("day x\n2024-03-04 12\n2024-03-05 15\n")
+        == [12, 15]
+    )
+    assert values("x state\n12 F\n15 S\n") == values('"x","y"\n12,1\n15,0\n') == [12, 15]
+    assert values("1, 12\n2, 15\n", "2") == values("day;x\nJan 01, 2024;12\nJan 02, 2024;15\n") == [12, 15]
+    with pytest.raises(DataError, match="'500 g'"):
+        values("body weight\n12 kg\n13 kg\n500 g\n")
 
 
 def test_a_late_row_still_settles_the_decimal_mark():
@@ -176,7 +222,7 @@ def test_a_workbook_reads_like_text():
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_text_needs_no_option_for_its_encoding_or_compression(encoding, pack):
     content = pack("année\tdébit\r\n1950\t1234,5\r\n1951\t-2,25\r\n1952\t0,125\r\n".encode(encoding))
-    options = {**asdict(Reading()), "data": "-", "column": ["débit"]}
+    options = {**asdict(Reading()), "data": "-", "column": ["débit"], "ignore": ()}
     with CliRunner().isolation(input=content):
         assert inputs.axes(options).numbers("débit").tolist() == VALUES
 
@@ -199,6 +245,25 @@ def test_an_open_document_sheet_is_read():
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="a">{cells}</table:table>')
     assert values(content.getvalue()) == VALUES
+
+
+def test_an_old_excel_workbook_keeps_its_numbers_dates_and_hidden_sheets():
+    book, stamp = xlwt.Workbook(), xlwt.easyxf(num_format_str="dd/mm/yyyy hh:mm")
+    floods, draft = book.add_sheet("floods"), book.add_sheet("draft")
+    draft.write(0, 0, 7)
+    draft.visibility = 1
+    floods.write(1, 0, "when")
+    floods.write(1, 1, "flow")
+    for row, value in enumerate([1.712, "1,75", 3], 2):
+        floods.write(row, 0, datetime(2024, 2, row, 8, 15), stamp)
+        floods.write(row, 1, value)
+    book.save(content := io.BytesIO())
+    assert values(content.getvalue()) == [1.712, 1.75, 3]
+    assert values(content.getvalue(), sheet="draft") == [7]
+    dates = read(content.getvalue(), "when")
+    assert (dates.rows[0], dates.cells["x"]["text"][0]) == (3, "2024-02-02 08:15:00")
+    with pytest.raises(DataError, match="workbook"):
+        values(content.getvalue()[:1500])
 
 
 def edited(content, old, new):
@@ -318,6 +383,19 @@ def test_a_statistic_under_the_data_is_named(row):
         values("\n".join(["site,x", *(f"s{n},{flow}" for n, flow in enumerate(FLOWS)), row]))
 
 
+@pytest.mark.parametrize("size", [30, 150_000])
+def test_a_total_is_found_in_a_table_of_any_length(size):
+    sample = np.random.default_rng(0).gamma(2, 50, size).round(2)
+    with pytest.raises(DataError, match=f"--last-row {size + 1},"):
+        values("\n".join(["x", *map(str, sample), f"{sample.sum():.2f}"]))
+
+
+def test_a_mean_and_a_deviation_together_are_found_in_coarse_data():
+    sample = np.random.default_rng(0).normal(200, 30, 40).round(1)
+    with pytest.raises(DataError, match=r"row 42, .* summary"):
+        values("\n".join(map(str, ["x", *sample, sample.mean().round(1), sample.std(ddof=1).round(1)])))
+
+
 def test_a_label_that_only_resembles_a_summary_is_data():
     assert values("state,x\nND,4.5\nSD,7.25\nMN,3.5\nIA,9.5\nNE,2.5\n") == [4.5, 7.25, 3.5, 9.5, 2.5]
     assert values("statistic,x\nmean,4.5\nmean,7.25\nmean,3.5\n") == [4.5, 7.25, 3.5]
@@ -328,6 +406,8 @@ def test_random_samples_are_not_taken_for_summaries():
     for size in (12, 40, 300):
         for sample in (
             rng.poisson(2, size),
+            rng.poisson(0.05, size),
+            5000 * rng.geometric(0.4, size),
             rng.normal(size=size).round(2),
             rng.lognormal(5, 2, size).round(),
         ):

@@ -6,11 +6,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-import numpy as np
-
-from infogeo.cli.cells import FLAGS, kind, numbers
-from infogeo.cli.files import HEAD
-from infogeo.cli.headings import Column
+from infogeo.cli.tables.cells import FLAGS, kind
+from infogeo.cli.tables.layout import HEAD, Column
 from infogeo.errors import DataError
 
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)
@@ -72,48 +69,34 @@ def is_factor(column: Column) -> bool:
     return _mostly(column, lambda cell: kind(cell) in ("text", "flag"))
 
 
-def _counts_up(column: Column, most: float = 1) -> bool:
-    """Return whether a column rises in whole steps. Its last row may be a footer."""
+def _steps(column: Column) -> set[float]:
+    """Return the steps by which a column rises, or none if it does not. Its last row may be a footer."""
     cells = column.sample[:-1]
-    if len(cells) < 2 or not all(map(str.isdecimal, cells)):
-        return False
-    return all(0 < after - before <= most for before, after in pairwise(map(float, cells)))
+    if not all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in cells):
+        return set()
+    steps = {after - before for before, after in pairwise(map(float, cells))}
+    return steps if min(steps, default=0) > 0 else set()
 
 
 def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
     """Return the one column that could hold the numbers. One that is meant to, but fails to, is a rival."""
-    # A nameless first column beside named ones numbers the rows.
-    if any(column.labels for column in columns):
+    if any(column.labels for column in columns):  # a nameless first column then numbers the rows
         columns = [column for column in columns if column.labels or column.place]
-    candidates = [
-        column
-        for column in columns
-        if column.kind == "number"
-        or (column.kind == "missing" and column.labels)
-        or (
-            column.kind == "text"
-            and _mostly(column, lambda c: kind(c) == "spoilt" or re.search(r"\d[.,]\d", c))
-        )
-    ]
+    candidates = [column for column in columns if _meant_for_numbers(column)]
     if len(candidates) == 1:
-        if _IDENTIFIER.fullmatch(name := candidates[0].name):
+        first = candidates[0]
+        if _IDENTIFIER.fullmatch(first.name):
             raise DataError(
-                f"{name!r} seems only to number the rows: choose among {listing(columns)} with {option}"
+                f"{first.name!r} seems only to number the rows: choose among {listing(columns)} with {option}"
             )
-        # Beside a counter or a year, anything with digits may be the measurement.
-        rivals = ("clock", "text") if _counts_up(candidates[0], np.inf) else ("clock",)
-        dated = any(column.kind == "date" for column in columns)
-        candidates += [
-            column
-            for column in columns
-            if column.kind in rivals[dated:]
-            and column.place > candidates[0].place
-            and _mostly(column, re.compile(r"\d").search)
-        ]
+        # After a counter or a year, anything with digits may be the measurement.
+        if _steps(first) and _mostly(first, str.isdecimal):
+            later = (c for c in columns if c.place > first.place and c.kind in ("text", "clock"))
+            candidates += [column for column in later if _mostly(column, re.compile(r"\d").search)]
     candidates = candidates or [column for column in columns if column.kind == "flag"]
     if not candidates:
-        first = f" among {listing(columns)}, which begin {columns[0].sample[0][:40]!r}" if columns else ""
-        raise DataError(f"no column of numbers is left{first}")
+        among = f" among {listing(columns)}, which begin {columns[0].sample[0][:40]!r}" if columns else ""
+        raise DataError(f"no column of numbers is left{among}")
     if len(candidates) > 1:
         hints = [f"--counts {c.argument}" for c in candidates if _COUNTS.fullmatch(bare(c.name))]
         hints += (censoring_option(candidates) or ())[1:]
@@ -122,6 +105,12 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
             + f". For a fit, you may mean {' '.join(hints)}" * bool(hints)
         )
     return candidates[0]
+
+
+def _meant_for_numbers(column: Column) -> bool:
+    if column.kind == "text":
+        return _mostly(column, lambda c: (kind(c) == "spoilt" and ", " not in c) or re.search(r"\d[.,]\d", c))
+    return column.kind == "number" or (column.kind == "missing" and bool(column.labels))
 
 
 def assign(
@@ -156,12 +145,12 @@ def assign(
 def counts_column(unused: Sequence[Column], read: Sequence[Column]) -> Column | None:
     """Return a column that plainly says how often each of the rows read occurred."""
     # A frequency table lists each value once, in order.
-    listed = len(read) == 1 and (np.diff(numbers(read[0].sample, ".").values) > 0).all()
-    from_zero = listed and len(unused) == 1 and _counts_up(read[0]) and int(read[0].sample[0]) < 2
+    listed = len(read) == 1 and bool(_steps(read[0]))
+    from_zero = listed and len(unused) == 1 and _steps(read[0]) == {1} and read[0].sample[0] in ("0", "1")
     for column in unused:
         whole = all(re.fullmatch(r"\d+(\.0+)?|\d+([, ]\d{3})+|", cell) for cell in column.sample)
         name = bare(column.name)
-        guessed = (from_zero or (listed and _MAYBE_COUNTS.fullmatch(name))) and not _counts_up(column)
+        guessed = (from_zero or (listed and _MAYBE_COUNTS.fullmatch(name))) and _steps(column) != {1}
         likely = guessed or _COUNTS.fullmatch(name)
         if whole and set(column.sample) - {"1", ""} and likely:
             return column
