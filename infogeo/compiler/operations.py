@@ -12,6 +12,7 @@ from typing import Any
 import mpmath
 import numpy as np
 from flint import arb
+from scipy import special
 
 from infogeo.model.functions import BY_CLASS
 from infogeo.model.special.balls import sharp
@@ -89,6 +90,7 @@ _PAIRS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "sqrt": (np.sqrt, _M.sqrt),
     "Pow": (np.power, lambda x, y: extended_exp(y * _M.log(x)) if x > 0 else _M.power(x, y)),
     "exp": (np.exp, extended_exp),
+    "erfinv": (special.erfinv, _M.erfinv),
     "floor": (np.floor, _M.floor),
     "ceiling": (np.ceil, _M.ceil),
     "Heaviside": (np.heaviside, lambda x, at_zero: at_zero if x == 0 else int(x > 0)),

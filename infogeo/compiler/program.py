@@ -6,7 +6,7 @@ doubles, in doubles beside a bound on their rounding error, and in extended prec
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -52,10 +52,14 @@ class Program:
     def run(self, arrays: Iterable[Any], extended: bool = False) -> list[Any]:
         """Evaluate on float arrays, or on arrays of mpmath numbers. The caller silences NumPy's warnings."""
         slots = [*arrays, *(self.exact if extended else self.doubles)]
-        for step in self.steps:
-            function = step.operation.extended if extended else step.operation.double
-            slots[step.result] = function(*[slots[index] for index in step.operands])
-            for index in step.finished:
+        for function, operands, result, finished in self._extended_steps if extended else self._double_steps:
+            if len(operands) == 2:
+                slots[result] = function(slots[operands[0]], slots[operands[1]])
+            elif len(operands) == 1:
+                slots[result] = function(slots[operands[0]])
+            else:
+                slots[result] = function(*[slots[index] for index in operands])
+            for index in finished:
                 slots[index] = None
         return [slots[index] for index in self.outputs]
 
@@ -77,6 +81,15 @@ class Program:
             for index in step.finished:
                 slots[index] = None
         return [slots[index] for index in self.outputs]
+
+    @cached_property
+    def _double_steps(self) -> list[tuple[Any, ...]]:
+        """On small arrays, looking up a step's fields would cost as much as its operation."""
+        return [(s.operation.double, s.operands, s.result, s.finished) for s in self.steps]
+
+    @cached_property
+    def _extended_steps(self) -> list[tuple[Any, ...]]:
+        return [(s.operation.extended, s.operands, s.result, s.finished) for s in self.steps]
 
     def run_with_errors(self, arrays: Iterable[Any]) -> tuple[list[Any], list[Any], Any]:
         """Return the outputs, their rounding errors to first order, and where any step was infinite."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from infogeo.derivation.survival import survival
+from infogeo.compiler.survival import survival
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.expectation.regularity import spelled
 from infogeo.model import Domain, Model

@@ -15,7 +15,7 @@ import flint
 import numpy as np
 import sympy as sp
 
-from infogeo.derivation.survival import SHARE, normal_quantiles, quantile_function, survival
+from infogeo.compiler.survival import SHARE, normal_quantiles, quantile_function, survival
 from infogeo.distribution.mixture import Mixture
 from infogeo.errors import ArgumentError, IrregularModelError, PrecisionError
 from infogeo.expectation import expect_formula

@@ -16,6 +16,9 @@ from infogeo.compiler.checked import CheckedProgram
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.distribution_function import components, log_probability
 from infogeo.compiler.log_density import Columns, compile_for, stable_log_density
+from infogeo.compiler.log_space import stabilise
+from infogeo.compiler.program import Program, assemble
+from infogeo.compiler.survival import SHARE, quantile_function
 from infogeo.distribution.mixture import Mixture, blocks
 from infogeo.model import Model
 from infogeo.model.linked import base_of
@@ -28,6 +31,7 @@ SMALLEST = 1e-7  # a formula may have a smaller tail only as 1 minus the other, 
 _TERMS = 2**15
 _FEW_MEMBERS = 64  # so many stand for a mixture while its quantile is still far off
 _MOST_STEPS = 100
+_AGREES = 1e-10  # a tail at the quantile that a formula gives, relative to the one that was asked for
 
 
 @lru_cache(maxsize=256)
@@ -39,6 +43,14 @@ def _program(model: Model, upper: bool, density: bool) -> CheckedProgram:
             sp.Piecewise((stable_log_density(model), sp.And(*moving_conditions(model))), (-sp.oo, True))
         )
     return compile_for(model, outputs)
+
+
+@lru_cache(maxsize=128)
+def _inverse(model: Model) -> Program | None:
+    """Return the quantile function, with the probability in the place of the variable."""
+    formula = quantile_function(model)
+    arguments = (SHARE, *model.column_symbols[1:], *model.parameter_symbols)
+    return None if formula is None else assemble(arguments, [stabilise(formula)])
 
 
 @dataclass(frozen=True)
@@ -53,14 +65,16 @@ class ClosedTails:
     alike: bool = False  # whether one row's location and width will do for all
     strict: bool = True  # otherwise a tail that is lost in extended precision too, below 1e-100, is 0
 
+    def _arguments(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Return the covariates and the parameters, as (rows, members)."""
+        given = [self.columns[s.name][rows, None] for s in self.model.column_symbols[1:]]
+        return [*given, *self.parameters(rows, self.members)]
+
     def _sums(self, rows: np.ndarray, x: np.ndarray, upper: bool, density: bool) -> np.ndarray:
         found = np.empty((1 + density, len(rows)))
         for block in blocks(len(rows), _TERMS // len(self.members)):
             some = rows[block]
-            given = [self.columns[s.name][some, None] for s in self.model.column_symbols[1:]]
-            logs = _program(self.model, upper, density).program.run(
-                [x[block, None], *given, *self.parameters(some, self.members)]
-            )
+            logs = _program(self.model, upper, density).program.run([x[block, None], *self._arguments(some)])
             for total, each in zip(found, logs, strict=True):
                 total[block] = np.broadcast_to(np.exp(each), (len(some), len(self.members))) @ self.weights
         return found
@@ -82,16 +96,26 @@ class ClosedTails:
         inside, trusted = (x > low) & (x < high), found > SMALLEST
         if len(self.members) == 1 and len(small := np.flatnonzero(inside & ~trusted)):
             # Each row would need tables of its own, so the formula's rounding error is checked instead.
-            given = [self.columns[s.name][rows[small], None] for s in self.model.column_symbols[1:]]
-            own = self.parameters(rows[small], self.members)
-            logs = _program(self.model, upper, False)(x[small, None], *given, *own)[0][:, 0]
+            logs = _program(self.model, upper, False)(x[small, None], *self._arguments(rows[small]))[0][:, 0]
             found[small], trusted[small] = np.exp(logs), np.isfinite(logs) if self.strict else logs < 0
         return np.where(inside & trusted, np.minimum(found, 1), np.nan)
 
     @np.errstate(all="ignore")
     def quantile(self, rows: np.ndarray, share: np.ndarray, upper: bool) -> np.ndarray:
+        found = np.full(len(rows), np.nan)
+        if len(self.members) == 1 and (inverse := _inverse(self.model)):
+            arrays = [(1 - share if upper else share)[:, None], *self._arguments(rows)]
+            x = np.broadcast_to(inverse.run(arrays)[0], (len(rows), 1))[:, 0]
+            for above in np.unique(side := (share > 0.5) != upper):
+                ratios = self._sums(rows, x, above, False)[0] / np.minimum(share, 1 - share)
+                found = np.where((side == above) & (np.abs(ratios - 1) < _AGREES), x, found)
+        if (left := np.isnan(found)).any():
+            found[left] = self._searched(rows[left], share[left], upper)
+        return found
+
+    def _searched(self, rows: np.ndarray, share: np.ndarray, upper: bool) -> np.ndarray:
         small, side, found = np.minimum(share, 1 - share), (share > 0.5) != upper, np.full(len(rows), np.nan)
-        distinct, which = np.unique(rows[:1] if self.alike else rows, return_inverse=True)
+        distinct, which = np.unique([0] if self.alike else rows, return_inverse=True)
         central = np.column_stack(
             [np.broadcast_to(p, (len(distinct), 1)) for p in self.parameters(distinct, self.members[:1])]
         )

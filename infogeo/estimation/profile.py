@@ -7,6 +7,7 @@ the signed root of the deviance.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -34,18 +35,22 @@ class Differenced:
     onto: np.ndarray
     moves: np.ndarray
 
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """No step, and then each way along the k axes and along their pairs."""
+        unit = np.eye(len(self.onto))
+        ways = np.column_stack([unit, *map(sum, combinations(unit, 2))])
+        return _DIFFERENCE * self.moves @ np.column_stack([np.zeros(len(unit)), ways, -ways])
+
     def __call__(self, points: np.ndarray, basis: np.ndarray) -> Derivatives:
-        k, unit = len(self.onto), np.eye(len(self.onto))
-        pairs = list(combinations(range(k), 2))
-        ways = np.column_stack([unit, *[unit[a] + unit[b] for a, b in pairs]])
-        steps = _DIFFERENCE * self.moves @ np.column_stack([np.zeros(k), ways, -ways])
+        k, steps = len(self.onto), self._steps
         values = self.function((points[:, None] + steps[..., None]).reshape(len(points), -1)).reshape(
             -1, points.shape[1]
         )
         up, down = np.split(values[1:] - values[0], 2)
         second, hessian = (up + down) / _DIFFERENCE**2, np.empty((k, k, points.shape[1]))
         hessian[range(k), range(k)] = second[:k]
-        for (a, b), both in zip(pairs, second[k:], strict=True):
+        for (a, b), both in zip(combinations(range(k), 2), second[k:], strict=True):
             hessian[a, b] = hessian[b, a] = (both - second[a] - second[b]) / 2
         turn = self.onto @ basis
         gradient = turn.T @ (up - down)[:k] / (2 * _DIFFERENCE)
@@ -117,10 +122,10 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         maximum.basis @ local.gradient / error**2,
         0.0,
         1 / error,
-        1.2 * error,
+        2.2 * error,
         0,
     )
-    options = Options(coordinates.longest_steps, tolerance=1e-8, level=1e-7, iterations=60)
+    options = Options(coordinates.longest_steps, tolerance=1e-5, level=1e-7, iterations=60)
     for _ in range(_MOST_STEPS):
         step = float(np.clip((wanted - reached) / slope if slope > 0 else np.inf, -longest, longest))
         if abs(wanted - reached) < 3e-4 and slope > 0:
@@ -129,8 +134,10 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         target = value + step + max(slope, 0) * (reached + slope * step) / stiffness
         restricted = replace(objective, penalties=(Restriction(psi, target, stiffness),))
         starts = point + tangent * step * np.array([1, 0])
-        heights = np.nan_to_num(restricted.evaluate(starts, derivatives=False).value, nan=-np.inf)
-        found = local_maxima(model, restricted, starts[:, [heights.argmax()]], first, options)
+        tried = restricted.evaluate(starts)
+        best = [np.nan_to_num(tried.value, nan=-np.inf).argmax()]
+        known = Derivatives(*[each[..., best] for each in tried])
+        found = local_maxima(model, restricted, starts[:, best], first, options, known)
         new = psi.function(found.points)[0]
         fall = top - objective.evaluate(found.points, derivatives=False).value[0]
         if found.statuses[0] > Status.LEVELS_OFF or not np.isfinite(new + fall):

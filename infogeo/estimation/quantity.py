@@ -100,7 +100,7 @@ class Quantity:
     @np.errstate(all="ignore")
     def limits(self) -> tuple[float, float]:
         """The ends of its range, from the corners of the ranges of its parameters and calls."""
-        model, base, wanted = self.model, base_of(self.model), tuple(calls(self.expression))
+        model, base, wanted = self.model, base_of(self.model), calls(self.expression)
         symbols, domains = (
             sorted(self.expression.free_symbols, key=str),
             {**base.parameters, **model.parameters},
@@ -180,8 +180,10 @@ def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True
     def value(expression: sp.Expr) -> np.ndarray:
         arrays, inner = (
             [values[s.name] for s in sorted(expression.free_symbols, key=str)],
-            tuple(calls(expression)),
+            calls(expression),
         )
+        if expression in found or expression.is_Number:
+            return found[expression] if inner else np.full(count, float(expression))
         compiled = _compiled(expression, inner)
         return np.broadcast_to(
             (compiled if strict else compiled.fast)(*arrays, *[found[call] for call in inner])[0], count

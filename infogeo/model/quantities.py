@@ -79,8 +79,9 @@ def _parsed(model: Model, text: str) -> sp.Expr:
     return value
 
 
-def calls(quantity: sp.Expr) -> list[sp.Expr]:
+@lru_cache(maxsize=256)
+def calls(quantity: sp.Expr) -> tuple[sp.Expr, ...]:
     """Return the calls on the distribution, each after those in its own argument."""
-    return list(
+    return tuple(
         dict.fromkeys(node for node in sp.postorder_traversal(quantity) if isinstance(node, AppliedUndef))
     )
