@@ -56,9 +56,14 @@ def _as_float(value: Any) -> float | None:
 
 
 def numbers(
-    values: Any, name: str, labels: Any = None, finite: bool = True, error: type[InfogeoError] = DataError
+    values: Any,
+    name: str,
+    labels: Any = None,
+    finite: bool = True,
+    error: type[InfogeoError] = DataError,
+    copy: bool = True,
 ) -> np.ndarray:
-    """Return a new array of floats, of any shape. Unless they must be `finite`, a missing one is NaN."""
+    """Return an array of floats, of any shape. Unless they must be `finite`, a missing one is NaN."""
     labels = row_labels(values) if labels is None else labels
     array = as_array(values, name, error)
     if labels is not None and (len(labels),) != array.shape[:1]:
@@ -72,16 +77,16 @@ def numbers(
         unread = np.reshape([value is None for value in read], array.shape)
         refuse_rows(unread, labels, f"{name} is not a number", "Correct or remove them.", error)
         array = np.reshape(np.array(read), array.shape)
-    found = np.array(array, dtype=float)
+    found = array.astype(float, copy=copy)
     if finite and not np.isfinite(found).all():
         refuse_rows(np.isnan(found), labels, f"{name} is missing", "Fill in or remove such rows.", error)
         refuse_rows(np.isinf(found), labels, f"{name} is infinite", "Correct or remove such rows.", error)
     return found
 
 
-def column(values: Any, name: str, labels: Any = None, finite: bool = True) -> np.ndarray:
+def column(values: Any, name: str, labels: Any = None, finite: bool = True, copy: bool = True) -> np.ndarray:
     """Return one number or one column of them."""
-    found = numbers(values, name, labels, finite)
+    found = numbers(values, name, labels, finite, copy=copy)
     if found.ndim > 1 and found.shape[1:] != (1,):
         raise DataError(f"{name} must be one column of numbers, but its shape is {found.shape}.")
     return found[:, 0] if found.ndim > 1 else found

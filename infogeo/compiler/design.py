@@ -52,7 +52,7 @@ def _lookup(table: Mapping[str, Any], name: str) -> Any:
 
 
 def _numbers(factor: Factor, table: Mapping[str, Any], labels: Any) -> np.ndarray:
-    arrays = [column(_lookup(table, name), name, labels) for name in factor.columns]
+    arrays = [column(_lookup(table, name), name, labels, copy=False) for name in factor.columns]
     if factor.value.is_Symbol:
         return arrays[0]
     (values,) = _compiled(factor).fast(
@@ -218,9 +218,13 @@ def design(model: LinkedModel, table: Mapping[str, Any], labels: Any = None) -> 
         first, *rest = (
             values[f] if f not in levels else values[f] == levels[f].index(level) for f, level in parts
         )
-        return np.asarray(np.prod(np.broadcast_arrays(first, *rest), axis=0) if rest else first, dtype=float)
+        return np.prod(np.broadcast_arrays(first, *rest), axis=0) if rest else first
 
-    return {key: multiplied(each.parts) for key, each in columns.items()}
+    # One allocation for all the columns is several times as quick as one for each.
+    found = np.empty((len(columns), *np.broadcast_shapes(*map(np.shape, values.values()))))
+    for place, each in enumerate(columns.values()):
+        found[place] = multiplied(each.parts)
+    return {key: found[place, ...] for place, key in enumerate(columns)}
 
 
 def _standardised(columns: list[np.ndarray], centred: bool) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from infogeo.arguments.columns import refuse_rows
 from infogeo.arguments.scalars import one_of
+from infogeo.compiler.design import base_parameters
 from infogeo.compiler.log_density import atom_places, log_density
 from infogeo.errors import ArgumentError, DataError, FitError
 from infogeo.estimation.firth import firth
@@ -57,6 +58,16 @@ def _within_one_turn(model: Model, maximum: Maximum) -> Maximum:
     return replace(maximum, point=point)
 
 
+def _has_finite_rows(found: Fit) -> bool:
+    """Tell whether the terms in the data alone, which the search leaves out, are finite."""
+    seen, base = found.likelihood.distinct, found.likelihood.base
+    if base is not found.model:  # one row's parameters show that, without a pass over the covariates
+        own = base_parameters(found.model, seen.take([0]).columns, found.estimate[None])
+        if np.isfinite(log_density(base)(seen.columns, own)).all():
+            return True
+    return bool(np.isfinite(found.log_likelihood))
+
+
 def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
     """Return the fit, or the reason why there is none."""
     model, limits = likelihood.model, likelihood.observations.limits
@@ -80,7 +91,7 @@ def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
                 f"{refusal} Where classes are separated or counts are all 0, estimator='firth' is finite."
             )
         return NoMaximum(likelihood, refusal)
-    if not np.isfinite(found.log_likelihood):  # the search leaves out the terms in the data alone
+    if not _has_finite_rows(found):
         _check_rows(likelihood, found.maximum.point[:, None], labels)
     return found
 

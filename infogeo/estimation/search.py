@@ -23,7 +23,7 @@ from infogeo.estimation.newton import Iterates, Options, Status, newton
 from infogeo.estimation.ranking import distinct, ranked, still_rising
 from infogeo.estimation.scan import other_peaks
 from infogeo.estimation.starts import starts, uncensored
-from infogeo.estimation.verification import Maximum, verified
+from infogeo.estimation.verification import Maximum, plain_maximum, verified
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import is_mixture, is_smooth, kinks, moving_conditions
@@ -176,6 +176,8 @@ def _search(likelihood: Likelihood) -> Maximum:
     count, origins, runs = 4 if few else 8 + 4 * m, [], []
     for seed, radius in enumerate([np.inf, 1.0]):
         if (points := starting_points(likelihood, count, seed)).size:
+            if points.shape[1] == 1 and (found := plain_maximum(likelihood, points[:, 0])):
+                return found
             origins.append(points)
             runs.append(_maximise_from(likelihood, points, radius=radius))
             if not seed and _searches_directly(likelihood):

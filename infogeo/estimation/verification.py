@@ -27,6 +27,7 @@ from infogeo.results import by_fields, freeze
 _QUADRATIC_TOLERANCE, _LARGEST_MISFIT = 2e-3, 0.05  # of the misfit: in doubles, and at the last resort
 _QUIET_PER_ROW = 1e-7  # with more rounding error than this, the work is done in extended precision
 _MOST_EXTENDED_ROWS = 5000
+_PLAIN_STEPS, _STEADY = 5, 1e-5  # passes over many rows, and the change of curvature that may be left
 _NARROW = 1e3  # times as long as wide: on such a ridge, the last of Newton's steps needs correction too
 
 
@@ -122,20 +123,33 @@ def _refined(likelihood: Likelihood, point: np.ndarray, extended: bool) -> tuple
     return Maximum(point, objective.whitening.basis, extended), misfit, noise
 
 
-def _plain_maximum(likelihood: Likelihood, point: np.ndarray) -> Maximum | None:
-    """Return a well-conditioned maximum that Newton's method has reached, from few passes over the rows."""
-    objective = likelihood.objective(point)
-    local = objective.evaluate(point[:, None])
-    basis = whitening_basis(-local.hessian[..., 0])
-    slope, noise = basis.T @ local.gradient[:, 0], local.noise[0]
-    if not (
-        slope @ slope < 1e-8 and noise < 1e-6 and np.isfinite(basis).all() and correlation(basis) < _NARROW
-    ):
+def plain_maximum(likelihood: Likelihood, point: np.ndarray) -> Maximum | None:
+    """Return a well-conditioned maximum of many rows that whole steps reach, in few passes over them."""
+    if likelihood.distinct.rows <= _MOST_EXTENDED_ROWS or not is_smooth(likelihood.base):
         return None
-    # A pair of steps that mixes all the directions stands for a pair along each.
-    steps = np.outer(np.resize([1, -1], len(point)), [0.1, -0.1]) / np.sqrt(len(point))
-    fall = local.value[0] - objective.evaluate(point[:, None] + basis @ steps, None, False).value.mean()
-    return Maximum(point + basis @ slope, basis) if abs(fall / 0.005 - 1) < _QUADRATIC_TOLERANCE else None
+    objective, height, basis, moved = likelihood.objective(point), -np.inf, None, np.inf
+    for _ in range(1 if likelihood.depends_on_point else _PLAIN_STEPS):
+        local = objective.evaluate(point[:, None])
+        curvature, unit = -local.hessian[..., 0], np.eye(len(point))
+        # The last step changed the curvature by so much for each standard error.
+        bend = 0.1 if basis is None else np.abs(basis.T @ curvature @ basis - unit).max() / moved
+        basis = whitening_basis(curvature)
+        if not (local.value[0] > height and local.noise[0] < 1e-6 and np.isfinite(basis).all()):
+            return None
+        if not (np.allclose(basis.T @ curvature @ basis, unit, atol=1e-3) and correlation(basis) < _NARROW):
+            return None
+        slope, height = basis.T @ local.gradient[:, 0], local.value[0]
+        if (moved := np.linalg.norm(slope)) < min(0.01, _STEADY / bend):
+            # A pair of steps that mixes all the directions stands for a pair along each.
+            steps = np.outer(np.resize([1, -1], len(point)), [0.1, -0.1]) / np.sqrt(len(point))
+            fall = height - objective.evaluate(point[:, None] + basis @ steps, None, False).value.mean()
+            return (
+                Maximum(point + basis @ slope, basis)
+                if abs(fall / 0.005 - 1) < _QUADRATIC_TOLERANCE
+                else None
+            )
+        point = point + basis @ slope
+    return None
 
 
 def verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum | None:
@@ -145,8 +159,7 @@ def verified(likelihood: Likelihood, point: np.ndarray, status: int) -> Maximum 
         objective = likelihood.objective(point)
         if against_edge(likelihood.model, objective, point[:, None], np.zeros(1, dtype=int))[0]:
             return None
-    costly = likelihood.distinct.rows > _MOST_EXTENDED_ROWS and is_smooth(likelihood.base)
-    if costly and status == Status.MAXIMUM and (plain := _plain_maximum(likelihood, point)):
+    if status == Status.MAXIMUM and (plain := plain_maximum(likelihood, point)):
         return plain
     found, misfit, noise = _refined(likelihood, point, False)
     if misfit < _QUADRATIC_TOLERANCE and noise < _QUIET_PER_ROW:

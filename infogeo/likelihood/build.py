@@ -243,12 +243,12 @@ class Likelihood:
     ) -> Iterator[Part]:
         model, exact, runs = self.model, rows.formula is smooth_log_density(self.base), None
         if self.base is not model:
-            places = np.arange(seen.rows)[rows.places]
+            places, linear = np.arange(seen.rows)[rows.places], predictors(model, seen.columns, rows.places)
             for block in blocks(len(places), _BLOCK_ROWS):
                 some = rows.take(block, block if isinstance(rows.places, slice) else places[block])
                 function = self._function(seen, some, self._arrays(seen, some), near)
                 yield Part(
-                    RowTerm(function, predictors(model, seen.columns, some.places)),
+                    RowTerm(function, linear.take(block)),
                     some.places,
                     rows.sign,
                     mask=some.mask,

@@ -57,6 +57,14 @@ class Predictors:
             for span, matrix, offset in self.linear
         ]
 
+    def take(self, rows: slice) -> "Predictors":
+        """Return them at a run of their rows, with no copy."""
+        linear = [
+            each if each.matrix is None else _Linear(each.span, each.matrix[:, rows], each.offset[rows])
+            for each in self.linear
+        ]
+        return Predictors(tuple(linear), self.centring)
+
     def by_row(self, gradient: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """Return each row's gradient in ψ, where β = basis·ψ, as (points, rows, coordinates)."""
         parts = [
@@ -76,9 +84,8 @@ class Predictors:
             one = right if left is None else left
             sums = values.sum(axis=1)[None] if one is None else one @ values.T
             return sums[None] if left is None else sums[:, None]
-        if (
-            a == b and len(values) == 1 and values.max() <= 0
-        ):  # a matrix times its own transpose is half the work
+        # A matrix times its own transpose is half the work.
+        if a == b and len(values) == 1 and values.max() <= 0:
             scaled = left * np.sqrt(-values)
             return -(scaled @ scaled.T)[..., None]
         if len(values) < 8 or left.size * len(right) > _MOST_KEPT_PRODUCTS:
