@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo.arguments.scalars import suggestion
 from infogeo.errors import DataError, InfogeoError
 
 _MOST_ROWS_NAMED = 10
@@ -36,6 +37,15 @@ def by_name(data: Any) -> dict[str, Any] | None:
         raise DataError("the data are a lazy table. Call its collect() first.")
     keys = data.columns if hasattr(data, "columns") else getattr(getattr(data, "dtype", None), "names", None)
     return None if keys is None else {str(key): data[key] for key in keys}
+
+
+def lookup(table: Mapping[str, Any], name: str, way: str = "") -> Any:
+    if name not in table:
+        raise DataError(
+            f"the data have no column {name!r}.{suggestion(name, table)} "
+            f"They have: {', '.join(list(table)[:20]) or 'none'}.{way}"
+        )
+    return table[name]
 
 
 def as_array(values: Any, name: str, error: type[InfogeoError] = DataError) -> np.ndarray:

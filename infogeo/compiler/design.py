@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from infogeo.arguments.columns import as_array, by_name, column, of_one_length, refuse_rows, row_labels
-from infogeo.arguments.scalars import suggestion
+from infogeo.arguments.columns import (
+    as_array,
+    by_name,
+    column,
+    lookup,
+    of_one_length,
+    refuse_rows,
+    row_labels,
+)
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.log_space import call
 from infogeo.compiler.program import Program, assemble
@@ -42,17 +49,8 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _lookup(table: Mapping[str, Any], name: str) -> Any:
-    if name not in table:
-        known = ", ".join(list(table)[:20]) or "none"
-        raise DataError(
-            f"the formula needs a column {name!r}.{suggestion(name, table)} The data have: {known}."
-        )
-    return table[name]
-
-
 def _numbers(factor: Factor, table: Mapping[str, Any], labels: Any) -> np.ndarray:
-    arrays = [column(_lookup(table, name), name, labels, copy=False) for name in factor.columns]
+    arrays = [column(lookup(table, name), name, labels, copy=False) for name in factor.columns]
     if factor.value.is_Symbol:
         return arrays[0]
     (values,) = _compiled(factor).fast(
@@ -68,7 +66,7 @@ def _categories(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[
     """Return a factor's distinct values in order, and the number of each row's."""
     import pandas as pd
 
-    raw = _lookup(table, factor.columns[0]) if factor.value.is_Symbol else _numbers(factor, table, labels)
+    raw = lookup(table, factor.columns[0]) if factor.value.is_Symbol else _numbers(factor, table, labels)
     array = as_array(raw, factor.text)
     codes, found = pd.factorize(array.ravel())
     values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found.tolist()]
@@ -84,7 +82,7 @@ def _categories(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[
 def _levels(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[Any, ...] | None:
     """Return the levels of what is in C(), or of a bare column of text."""
     if factor.role != "levels":
-        raw = _lookup(table, factor.columns[0])
+        raw = lookup(table, factor.columns[0])
         categorical = hasattr(getattr(raw, "dtype", None), "categories")
         array = as_array(raw, factor.text)
         if (

@@ -10,11 +10,11 @@ from infogeo.arguments.columns import (
     by_name,
     check_alignment,
     column,
+    lookup,
     of_one_length,
     refuse_rows,
     row_labels,
 )
-from infogeo.arguments.scalars import suggestion
 from infogeo.compiler.design import check_rank, design, link
 from infogeo.compiler.domains import check_domains
 from infogeo.compiler.log_density import atom_places
@@ -51,15 +51,6 @@ def _table(model: Model, data: Any, variable_given: bool) -> dict[str, Any]:
     raise DataError(
         f"the model needs the columns {', '.join(names)}: give a DataFrame or a mapping by name.{way}"
     )
-
-
-def _lookup(table: dict[str, Any], name: str, way: str = "") -> Any:
-    if name not in table:
-        raise DataError(
-            f"the data have no column {name!r}.{suggestion(name, table)} "
-            f"They have: {', '.join(list(table)[:20]) or 'none'}.{way}"
-        )
-    return table[name]
 
 
 def _scipy_limits(data: Any) -> tuple[np.ndarray, np.ndarray] | None:
@@ -223,7 +214,7 @@ def observe(
         raise UnsupportedError("response, lower, upper and truncated are for a model of one variable.")
     table = _table(model, data, bounded or response is not None)
     options = {
-        key: _lookup(table, value) if isinstance(value, str) else value for key, value in options.items()
+        key: lookup(table, value) if isinstance(value, str) else value for key, value in options.items()
     }
     others = dict.fromkeys(table)  # for the names in an error
     raw = {name: table[name] for name in regression.columns if name in table} if regression else {}
@@ -232,14 +223,14 @@ def observe(
             f"the formula uses {variable}, which is the model's variable. Name the response with response=."
         )
     if response is not None:
-        table[variable] = _lookup(table, response) if isinstance(response, str) else response
+        table[variable] = lookup(table, response) if isinstance(response, str) else response
     elif bounded and (variable in raw or variable not in table):
         table[variable] = np.nan
     ways = dict.fromkeys(model.constants, " Give it a column, or set it with Model.fix.")
     ways |= (
         {variable: " If it has another name, give that as response=."} if len(model.variables) == 1 else {}
     )
-    given = {s.name: _lookup(table, s.name, ways.get(s.name, "")) for s in model.column_symbols}
+    given = {s.name: lookup(table, s.name, ways.get(s.name, "")) for s in model.column_symbols}
     check_alignment({"the data": data, **raw, **given, **options})
     indexes = (row_labels(each) for each in (data, *given.values(), *options.values()))
     labels = next((index for index in indexes if index is not None), None)
