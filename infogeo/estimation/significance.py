@@ -59,15 +59,16 @@ def cost(fit: Fit) -> float:
     )
 
 
-def simulated_pvalue(
+def simulated_test(
+    name: str,
     null: Fit,
     observed: float,
     statistics: Callable[[Observations], np.ndarray],
     resamples: Any,
     rng: Any,
     enough: float,
-) -> tuple[float, int]:
-    """Return the p-value and the number of samples. It stops after `enough` larger statistics."""
+) -> Significance:
+    """Return the test from samples of the null fit. It stops after `enough` larger statistics."""
     total = (
         int(np.clip(_WORK // cost(null), _FEWEST, _RESAMPLES))
         if resamples is None
@@ -79,7 +80,7 @@ def simulated_pvalue(
         )
     rng, seen = generator(rng), null.observations.written_out()
     simulate, record = simulator(null.model, null.estimate, seen), recorder(null.model, seen)
-    kept = larger = drawn = 0
+    kept = larger = drawn = unfitted = 0
     with progress(total, "samples") as bar:
         while kept < total and larger < enough:
             count = int(
@@ -90,6 +91,7 @@ def simulated_pvalue(
                 )
             )
             found = statistics(record(simulate(count, rng, False), rng))
+            unfitted += int(np.sum(~np.isfinite(found)))
             found = found[np.isfinite(found)][: total - kept]
             kept, larger, drawn = (
                 kept + len(found),
@@ -101,7 +103,8 @@ def simulated_pvalue(
                 raise FitError(
                     f"{1 - kept / drawn:.0%} of the simulated samples have no fit: too few data to test."
                 )
-    return (larger + 1) / (kept + 1), kept
+    method = f"from {kept:,} simulated samples" + f", besides {unfitted:,} with no fit" * bool(unfitted)
+    return Significance(name, observed, (larger + 1) / (kept + 1), method, kept)
 
 
 def refits(fit: Fit, samples: Observations) -> tuple[Likelihood, np.ndarray]:
@@ -141,10 +144,7 @@ def goodness_of_fit(fit: Fit, resamples: Any, rng: Any, enough: float = np.inf) 
             fit.maximum.point,
         )
 
-    pvalue, count = simulated_pvalue(fit, observed, statistics, resamples, rng, enough)
-    return Significance(
-        "Anderson-Darling statistic", observed, pvalue, f"from {count:,} simulated samples", count
-    )
+    return simulated_test("Anderson-Darling statistic", fit, observed, statistics, resamples, rng, enough)
 
 
 def quick_test(fit: Fit, rng: Any) -> Significance:
