@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import mpmath
 import numpy as np
 
 from infogeo.arguments.scalars import read_only
 from infogeo.errors import InfogeoError, IrregularModelError, UnsupportedError
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
+from infogeo.estimation.expected import Expected
 from infogeo.estimation.intervals import confidence_intervals
 from infogeo.estimation.members import extreme_members
 from infogeo.estimation.posterior import Posterior, posterior
@@ -26,7 +26,6 @@ from infogeo.model.quantities import QUANTILE
 from infogeo.model.structure import hard_boundaries, kinks, score_is_lipschitz
 from infogeo.results import by_fields, figures
 
-_SPARE_DIGITS = 7  # whitening may cancel so many of the metric's digits before more are asked for
 _DIFFERENCE = 0.02  # in standard errors
 _SHARP = 1e-6  # a smoothing width that changes no derivative but at a kink itself
 
@@ -134,7 +133,7 @@ class Fit(Inference):
         """Return (ψ_a k₂^a + ψ_ab g^ab/2)/N, by differences along the bias and along a root of g⁻¹."""
         if self.model.discrete and quantity.expression.has(QUANTILE):
             raise UnsupportedError("a count's quantile moves in steps, and has no bias of order 1/N.")
-        bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.white_metric)).T
+        bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.expected.white_metric)).T
         moves = _DIFFERENCE * np.vstack([bias, root.T])
         values = quantity(self.estimate + np.vstack([0 * bias, moves, -moves]))
         up, down = np.split((values[1:] - values[0]) / _DIFFERENCE, 2)
@@ -206,56 +205,11 @@ class Fit(Inference):
     @property
     def _bias(self) -> np.ndarray:
         self._require_smooth("the bias")
-        if not self.observations.complete and self._stopping_time is None:
-            raise UnsupportedError(
-                "the bias of a censored or truncated fit depends on how the censoring or truncation came "
-                "about, which the data do not say unless all were stopped at one time. The nonparametric "
-                "bootstrap's estimates show it instead."
-            )
-        if self.likelihood.base is not self.model:
-            return self.root @ self._by_chain_rule(False)[1]
-        return np.asarray(self.geometry.bias, dtype=float) / self.size
+        return self.expected.bias
 
     @cached_property
-    def _stopping_time(self) -> float | None:
-        """The one time at which every censored row was stopped, if no row was followed beyond it.
-
-        A failure at that very time suggests that the test ended with it, which gives another bias.
-        """
-        seen = self.observations
-        if seen.limits is None or seen.truncation is not None:
-            return None
-        (lower, upper), last = seen.limits[:, seen.censored], seen.limits[0].max()
-        alike = np.all((lower == last) & (upper == np.inf)) and np.all(seen.values[~seen.censored] < last)
-        return float(last) if alike else None
-
-    def _by_chain_rule(self, metric_only: bool) -> tuple[np.ndarray, np.ndarray]:
-        from infogeo.derivation.censoring import censored, limit_of
-        from infogeo.derivation.linked import information_and_bias
-
-        model, rows = self.model, self.likelihood.distinct
-        if self._stopping_time is not None:
-            model = censored(model, limit_of(model, self._stopping_time))
-        found = information_and_bias(model, rows.columns, rows.weights, self.estimate, self.root, metric_only)
-        if not np.isfinite(found[not metric_only]).all():
-            raise IrregularModelError(
-                f"the {'information' if metric_only else 'bias'} diverges at the estimate, in some row."
-            )
-        return found
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def white_metric(self) -> np.ndarray:
-        """N times the metric, in the whitened coordinates."""
-        if self.likelihood.base is not self.model:
-            return self._by_chain_rule(True)[0]
-        metric, root = np.asarray(self.geometry.metric, dtype=float), self.root
-        cancelled = np.log10((np.abs(root).T @ np.abs(metric) @ np.abs(root)).max() * self.size)
-        if cancelled < _SPARE_DIGITS and metric.diagonal().min() > np.finfo(float).tiny:
-            return self.size * root.T @ metric @ root
-        with mpmath.workdps(digits := int(np.clip(np.nan_to_num(cancelled), 0, 40)) + 12):
-            metric = self.geometry.derivation.at(self.parameters, digits=digits).metric
-            return self.size * (root.T @ metric @ root).astype(float)
+    def expected(self) -> Expected:
+        return Expected(self.likelihood, self.estimate, self.root)
 
     @cached_property
     def _corrected(self) -> np.ndarray:
@@ -283,22 +237,16 @@ class Fit(Inference):
     @cached_property
     def _information_at_kinks(self) -> np.ndarray:
         if self.observations.complete:
-            return self.white_metric
+            return self.expected.white_metric
         scores = self.objective.with_whitening(smoothing_width=_SHARP).scores(
             self.maximum.point, self.likelihood.distinct.rows
         )
         return (scores * self.likelihood.distinct.weights) @ scores.T
 
-    @cached_property
+    @property
     def geometry(self) -> Any:
         """The model's geometry at the estimate, with the sample's covariates and its stopping time."""
-        from infogeo.derivation.derivation import derive_weighted
-
-        model, columns = self.model, self.observations.columns
-        if model.constants and model is self.likelihood.base:  # read from the data, they are covariates
-            model = model.redeclared(constants={}, covariates={**model.constants, **model.covariates})
-        found = derive_weighted(model, columns, self.observations.counts, censored_at=self._stopping_time)
-        return found.at(self.parameters)
+        return self.expected.geometry
 
     def _require_interior(self, what: str) -> None:
         if edges := hard_boundaries(self.likelihood.base):
