@@ -219,10 +219,10 @@ def design(model: LinkedModel, table: Mapping[str, Any], labels: Any = None) -> 
         return np.prod(np.broadcast_arrays(first, *rest), axis=0) if rest else first
 
     # One allocation for all the columns is several times as quick as one for each.
-    found = np.empty((len(columns), *np.broadcast_shapes(*map(np.shape, values.values()))))
+    matrix = np.empty((len(columns), *np.broadcast_shapes(*map(np.shape, values.values()))))
     for place, each in enumerate(columns.values()):
-        found[place] = multiplied(each.parts)
-    return {key: found[place, ...] for place, key in enumerate(columns)}
+        matrix[place] = multiplied(each.parts)
+    return {key: matrix[place, ...] for place, key in enumerate(columns)}
 
 
 def _standardised(columns: list[np.ndarray], centred: bool) -> np.ndarray:

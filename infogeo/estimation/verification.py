@@ -139,7 +139,7 @@ def plain_maximum(likelihood: Likelihood, point: np.ndarray) -> Maximum | None:
         if not (np.allclose(basis.T @ curvature @ basis, unit, atol=1e-3) and correlation(basis) < _NARROW):
             return None
         slope, height = basis.T @ local.gradient[:, 0], local.value[0]
-        if (moved := np.linalg.norm(slope)) < min(0.01, _STEADY / bend):
+        if (moved := float(np.linalg.norm(slope))) < min(0.01, _STEADY / bend):
             # A pair of steps that mixes all the directions stands for a pair along each.
             steps = np.outer(np.resize([1, -1], len(point)), [0.1, -0.1]) / np.sqrt(len(point))
             fall = height - objective.evaluate(point[:, None] + basis @ steps, None, False).value.mean()
