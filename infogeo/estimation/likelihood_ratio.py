@@ -16,7 +16,7 @@ from infogeo.estimation.members import densities_at
 from infogeo.estimation.newton import Options, Status
 from infogeo.estimation.prior import likely_counts
 from infogeo.estimation.search import maximise, starting_points
-from infogeo.estimation.significance import Significance, refits, simulated_test, where_fitted
+from infogeo.estimation.significance import Significance, by_rows, refits, simulated_test, where_fitted
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
@@ -190,7 +190,9 @@ def likelihood_ratio(larger: Fit, smaller: Any, resamples: Any, rng: Any) -> Sig
     if point is None or resamples is not None:
         if resamples is None and is_mixture(larger.likelihood.base):
             resamples = _SEARCHED_SAMPLES
-        found = simulated_test(name, smaller, statistic, _ratios(larger, smaller), resamples, rng, np.inf)
+        found = simulated_test(
+            name, statistic, by_rows(smaller, _ratios(larger, smaller)), resamples, rng, np.inf
+        )
         return replace(found, degrees_of_freedom=freedom)
     factor = 1 + (_bartlett(larger, smaller, point) or 0) / (freedom * larger.size)
     factor = factor if 0.5 < factor < 2 else 1

@@ -94,8 +94,8 @@ def survival_ranges(likelihood: Likelihood, seen: Observations, points: np.ndarr
 @np.errstate(all="ignore")
 def anderson_darling(ranges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return N ∫ (G(t) - t)²/(t(1 - t)) dt for each sample, where G is the mean of the rows' spreads."""
-    high, low = np.clip(ranges, _LEAST, 1 - _LEAST)
-    shares, wide = np.broadcast_to(weights / weights.sum(), low.shape), high - low > _NARROW
+    (high, low), sizes = np.clip(ranges, _LEAST, 1 - _LEAST), weights.sum(axis=-1)
+    shares, wide = np.broadcast_to(weights / sizes[..., None], low.shape), high - low > _NARROW
     knots, jumps, bends = low, shares * ~wide, np.where(wide, shares / (high - low), 0)
     if wide.any():
         knots, jumps, bends = (
@@ -120,4 +120,4 @@ def anderson_darling(ranges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     level = (heights + slopes * lengths / 2 - middle) ** 2 + (b * lengths) ** 2 / 12
     between = np.where(short, level * lengths / (middle * (1 - middle)), between)
     first, last = knots[:, 0], knots[:, -1]
-    return weights.sum() * (between.sum(axis=1) - np.log1p(-first) - first - np.log(last) - (1 - last))
+    return sizes * (between.sum(axis=1) - np.log1p(-first) - first - np.log(last) - (1 - last))

@@ -6,7 +6,8 @@ data, a sample counts only if it has a fit.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from infogeo.errors import FitError, LimitError, UnsupportedError
 from infogeo.estimation.batch import fit_batch
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
-from infogeo.estimation.recording import recorder
+from infogeo.estimation.frequencies import frequency_table
+from infogeo.estimation.recording import Recorder, recorder
 from infogeo.estimation.residuals import anderson_darling, survival_ranges
 from infogeo.estimation.search import maximise
-from infogeo.estimation.simulation import simulator
+from infogeo.estimation.simulation import Simulator, simulator
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
@@ -49,6 +51,14 @@ class Significance:
         return f"{self.name} {self.statistic:.4g}, p = {self.pvalue:.2g} ({self.method})"
 
 
+class Simulation(NamedTuple):
+    """draw(count, rng) gives statistics, NaN for a sample with no fit. The rest is for each sample."""
+
+    draw: Callable[[int, np.random.Generator], np.ndarray]
+    values: int
+    work: float
+
+
 def cost(fit: Fit) -> float:
     """Return the work of one simulated sample, in values."""
     likelihood = fit.likelihood
@@ -59,38 +69,46 @@ def cost(fit: Fit) -> float:
     )
 
 
+def by_rows(null: Fit, statistics: Callable[[Observations], np.ndarray]) -> Simulation:
+    """Return the simulation that draws each observation from the null fit, and records it as the data's."""
+
+    @cache
+    def stages() -> tuple[Simulator, Recorder]:  # not before the size of the work has been checked
+        seen = null.observations.written_out()
+        return simulator(null.model, null.estimate, seen), recorder(null.model, seen)
+
+    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
+        simulate, record = stages()
+        return statistics(record(simulate(count, rng, False), rng))
+
+    return Simulation(draw, null.size, cost(null))
+
+
 def simulated_test(
-    name: str,
-    null: Fit,
-    observed: float,
-    statistics: Callable[[Observations], np.ndarray],
-    resamples: Any,
-    rng: Any,
-    enough: float,
+    name: str, observed: float, simulation: Simulation, resamples: Any, rng: Any, enough: float
 ) -> Significance:
-    """Return the test from samples of the null fit. It stops after `enough` larger statistics."""
+    """Return the test from simulated statistics. It stops after `enough` larger ones."""
+    (draw, values, work), rng = simulation, generator(rng)
     total = (
-        int(np.clip(_WORK // cost(null), _FEWEST, _RESAMPLES))
+        int(np.clip(_WORK // work, _FEWEST, _RESAMPLES))
         if resamples is None
         else whole_number(resamples, "resamples", 1)
     )
-    if total * null.size > MAX_SIMULATED_VALUES:
+    if total * values > MAX_SIMULATED_VALUES:
         raise LimitError(
-            f"a test may simulate {MAX_SIMULATED_VALUES:,} values, and this needs {total * null.size:,}."
+            f"a test may simulate {MAX_SIMULATED_VALUES:,} values, and this needs {total * values:,}."
         )
-    rng, seen = generator(rng), null.observations.written_out()
-    simulate, record = simulator(null.model, null.estimate, seen), recorder(null.model, seen)
     kept = larger = drawn = unfitted = 0
     with progress(total, "samples") as bar:
         while kept < total and larger < enough:
             count = int(
                 min(
                     total - kept + 8 * bool(drawn),
-                    max(_BLOCK_VALUES // cost(null), 1),
+                    max(_BLOCK_VALUES // work, 1),
                     max(4 * enough, drawn),
                 )
             )
-            found = statistics(record(simulate(count, rng, False), rng))
+            found = draw(count, rng)
             unfitted += int(np.sum(~np.isfinite(found)))
             found = found[np.isfinite(found)][: total - kept]
             kept, larger, drawn = (
@@ -107,12 +125,18 @@ def simulated_test(
     return Significance(name, observed, (larger + 1) / (kept + 1), method, kept)
 
 
-def refits(fit: Fit, samples: Observations) -> tuple[Likelihood, np.ndarray]:
-    """Return the samples' likelihood, and their maxima as columns: NaN where there is none."""
-    likelihood, count = Likelihood(fit.model, samples), len(samples.values)
+def refits(
+    fit: Fit, samples: Observations, counts: np.ndarray | None = None
+) -> tuple[Likelihood, np.ndarray]:
+    """Return the samples' likelihood, and their maxima as columns: NaN where there is none.
+
+    The samples have rows of their own, or else `counts` of the same rows.
+    """
+    likelihood, count = Likelihood(fit.model, samples), len(samples.values if counts is None else counts)
     objective = likelihood.objective(fit.maximum.point).with_whitening(
         basis=fit.maximum.basis, smoothing_width=WIDEST_SMOOTHING
     )
+    objective = objective if counts is None else objective.weighted(counts)
     estimates = fit_batch(fit.model, objective, fit.maximum.origin, count).estimates
     return likelihood, np.nan_to_num(
         unconstrained(fit.model).from_parameters(estimates.T), nan=np.nan, posinf=40, neginf=-40
@@ -136,15 +160,25 @@ def goodness_of_fit(fit: Fit, resamples: Any, rng: Any, enough: float = np.inf) 
         anderson_darling(survival_ranges(fit.likelihood, rows, fit.maximum.point[:, None]), rows.weights)[0]
     )
 
-    def statistics(samples: Observations) -> np.ndarray:
-        likelihood, points = refits(fit, samples)
+    def statistics(samples: Observations, counts: np.ndarray | None = None) -> np.ndarray:
+        likelihood, points = refits(fit, samples, counts)
+        weights = samples.weights if counts is None else counts
         return where_fitted(
-            lambda at: anderson_darling(survival_ranges(likelihood, samples, at), samples.weights),
+            lambda at: anderson_darling(survival_ranges(likelihood, samples, at), weights),
             points,
             fit.maximum.point,
         )
 
-    return simulated_test("Anderson-Darling statistic", fit, observed, statistics, resamples, rng, enough)
+    simulation = by_rows(fit, statistics)
+    if cells := frequency_table(fit):
+        simulation = Simulation(
+            lambda count, rng: statistics(
+                cells, rng.multinomial(fit.size, cells.weights, count).astype(float)
+            ),
+            cells.rows,
+            cells.rows + _TABLE_COST,
+        )
+    return simulated_test("Anderson-Darling statistic", observed, simulation, resamples, rng, enough)
 
 
 def quick_test(fit: Fit, rng: Any) -> Significance:
@@ -152,7 +186,7 @@ def quick_test(fit: Fit, rng: Any) -> Significance:
     rng, most = generator(rng), max(int(fit.size * _QUICK_WORK / cost(fit)), 30 * len(fit.estimate), 200)
     if cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK:
         raise LimitError("with so many parameters it would be slow. A fit's goodness_of_fit() runs it.")
-    if fit.size <= 2 * most:
+    if fit.size <= 2 * most or frequency_table(fit):
         return goodness_of_fit(fit, None, rng, _ENOUGH)
     seen = fit.observations
     chosen = np.searchsorted(np.cumsum(seen.weights), rng.choice(fit.size, most, replace=False), "right")

@@ -71,9 +71,11 @@ def cases():
         "beta (2, 5)": Case(load("beta"), stats.beta(2, 5), 15, cost=2),
         "exponentiated exponential": Case(load("exponentiated_exponential"), stats.exponweib(2, 1), 15),
         "generalised Pareto, ξ = 0.1": Case(load("generalized_pareto"), stats.genpareto(0.1), 15),
+        "Lomax, shape 3": Case(load("lomax"), stats.lomax(3), 15),
+        "Gompertz": Case(load("gompertz"), stats.gompertz(0.5), 15),
         "extreme-value, ξ = 0.1": Case(load("gev"), stats.genextreme(-0.1), 30),
         "extreme-value, ξ = −0.2": Case(load("gev"), stats.genextreme(0.2), 30),
-        "Student t, ν = 4": Case(load("student_t"), stats.t(4), 30, cost=4),
+        "Student t, ν = 4": Case(load("student_t"), stats.t(4), 30, cost=2),
         "Weibull, stopped at 25% failed": Case(
             load("weibull"), stats.weibull_min(2), 40, stopped, upper=False
         ),

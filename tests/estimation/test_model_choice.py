@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import infogeo as ig
+from infogeo.estimation.frequencies import frequency_table
 from infogeo.estimation.significance import quick_test
 from tests.benchmarks import rejection
 
@@ -145,3 +146,35 @@ def test_a_point_mass_in_the_data_decides_which_models_are_ranked():
 def test_spikes_in_simulated_samples_do_not_hide_a_second_component():
     x = np.random.default_rng(0).normal(size=70) + 4.5 * (np.arange(70) < 30)
     assert ig.fit(ig.load("two_normal_mixture"), x).test(ig.fit(NORMAL, x), 19, rng=0).pvalue == 1 / 20
+
+
+def _table(kind, rng, size):
+    """Return a model, and the arguments of its fit to a frequency table that is drawn from it."""
+    if kind == "classes":
+        edges = np.array([0, 0.5, 1, 2, 4, np.inf])
+        counts = rng.multinomial(size, np.diff(stats.lognorm(1).cdf(edges)))
+        return "lognormal", {"lower": edges[:-1], "upper": edges[1:], "counts": counts}
+    values = np.arange(40.0 if kind == "counts" else 6)
+    counts = rng.multinomial(size, stats.poisson(3).pmf(values))
+    if kind == "counts":
+        return "poisson", {"data": values, "counts": counts}
+    return "poisson", {"data": np.minimum(values, 4), "censored": values == 5, "counts": counts}
+
+
+@pytest.mark.parametrize("kind", ["classes", "counts", "five or more"])
+def test_a_frequency_table_of_a_billion_has_uniform_p_values(kind):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(30):
+        name, arguments = _table(kind, rng, 10**9)
+        found.append(ig.fit(ig.load(name), **arguments).goodness_of_fit(99, rng).pvalue)
+    assert stats.kstest(found, "uniform").pvalue > 0.003
+
+
+@pytest.mark.parametrize("kind", ["classes", "counts", "five or more"])
+def test_multinomial_samples_give_the_p_value_of_samples_by_rows(kind, monkeypatch):
+    name, arguments = _table(kind, np.random.default_rng(1), 600)
+    fit = ig.fit(ig.load(name), **arguments)
+    assert frequency_table(fit)
+    quick = fit.goodness_of_fit(rng=0).pvalue
+    monkeypatch.setattr("infogeo.estimation.significance.frequency_table", lambda _: None)
+    assert fit.goodness_of_fit(300, 0).pvalue == pytest.approx(quick, abs=3.5 * np.sqrt(0.25 / 230))
