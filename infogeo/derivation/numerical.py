@@ -19,6 +19,7 @@ from infogeo.expectation.regularity import spelled
 from infogeo.expectation.table import Table
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.calculus import derivative
 from infogeo.model.derivatives import derivatives
 from infogeo.model.probes import Point
 from infogeo.theory.geometry import Scalar
@@ -51,7 +52,7 @@ def third_derivatives(model: Model) -> np.ndarray:
     third = np.empty((len(symbols),) * 3, dtype=object)
     for index in np.ndindex(third.shape):
         a, b, c = ordered = tuple(sorted(index))
-        third[index] = hessian[a, b].diff(symbols[c]) if index == ordered else third[ordered]
+        third[index] = derivative(hessian[a, b], symbols[c]) if index == ordered else third[ordered]
     return third
 
 
@@ -128,9 +129,9 @@ class NumericalMoments:
             wanted = max(self.digits + min(more, _MOST_DIGITS_LOST), quadrature.digits + 1, DOUBLE_DIGITS + 1)
             self.quadrature = Quadrature(self.model, self.point, wanted, self.table)
 
-    def _framed(self, at: Evaluate, derivative: np.ndarray) -> Tensor:
-        tensor = at(derivative)
-        for axis in range(derivative.ndim):
+    def _framed(self, at: Evaluate, partials: np.ndarray) -> Tensor:
+        tensor = at(partials)
+        for axis in range(partials.ndim):
             tensor = _along(self._frame[1], tensor, axis)
         return tensor
 
@@ -182,7 +183,7 @@ class NumericalMoments:
         wanted = [self.score, self.hessian, *([third_derivatives(self.model)] if order == 3 else [])]
 
         def integrand(at: Evaluate) -> tuple[Tensor, Tensor]:
-            score, hessian, *higher = (self._framed(at, derivative) for derivative in wanted)
+            score, hessian, *higher = (self._framed(at, each) for each in wanted)
             return scalar(score, hessian, raised, *higher), at(sp.S.One)
 
         return self._mean(integrand, "a fourth moment of the score")

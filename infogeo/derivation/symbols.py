@@ -33,7 +33,9 @@ def published(model: Model, value: Any) -> Any:
     array = replaced(np.asarray(value, dtype=object), dict(model.own_symbols))
     if array.ndim == 0:
         return array.item()
-    return (sp.ImmutableMatrix if array.ndim < 3 else sp.ImmutableDenseNDimArray)(array.tolist())
+    if array.ndim < 3:
+        return sp.ImmutableMatrix(array.tolist())
+    return sp.ImmutableDenseNDimArray(list(array.flat), array.shape)
 
 
 def simplified(model: Model, expression: sp.Expr) -> sp.Expr:

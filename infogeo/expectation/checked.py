@@ -20,7 +20,7 @@ from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
 from infogeo.expectation.regularity import MAX_QUADRATURE_DIMENSIONS, outside_variables
 from infogeo.expectation.symbolic.conditions import condition
-from infogeo.expectation.symbolic.exact import Exact
+from infogeo.expectation.symbolic.exact import Exact, is_positive_at
 from infogeo.expectation.symbolic.unevaluated import UnevaluatedIntegrator
 from infogeo.expectation.table import Table
 from infogeo.model import Model
@@ -115,7 +115,7 @@ class Checked:
                 found.append((engine, *derive(engine)))
 
         def varies(positive: sp.Expr) -> bool:
-            return not all(evaluate([positive], balls(point))[0] > 0 for point in self.points)
+            return not all(is_positive_at(positive, tuple(point.items())) for point in self.points)
 
         return [
             _Case(engine, value, needs, set(filter(varies, engine.trusted())))

@@ -7,7 +7,8 @@ cancellation shows as a wide ball and never as a wrong number. Values may be Num
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial, reduce
+from contextlib import nullcontext
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,18 @@ def _step(z: arb, *_: arb) -> arb:
     return (z.sgn() + 1) / 2
 
 
-def _whole_power(base: arb, exponent: int) -> arb:
+def _rational(number: sp.Rational) -> arb:
+    return arb(number.p if number.q == 1 else fmpq(number.p, number.q))
+
+
+def _whole_power(base: Any, exponent: int) -> Any:
     # Arb's general power is undefined on a ball around zero, even for a whole exponent.
-    if base.contains(0) and exponent > 0:
-        return (
-            reduce(operator.mul, [base] * exponent)
-            if exponent < 64
-            else base * base.abs_upper() ** (exponent - 1)
-        )
-    return base**exponent
+    if exponent < 0:
+        return _whole_power(1 / base, -exponent)
+    if exponent < 2:
+        return base if exponent else base * 0 + 1
+    half = _whole_power(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
 
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
@@ -65,8 +69,16 @@ _CONSTANTS: dict[Any, Callable[[], Any]] = {
 }
 
 
+@cache
+def _operation(kind: type) -> Callable[..., Any] | None:
+    """Return the function on balls of a class's arguments, unless it takes other treatment."""
+    if issubclass(kind, sp.Min | sp.Max) or hasattr(kind, "ball"):
+        return None
+    return next((_OPERATIONS[base] for base in kind.__mro__ if base in _OPERATIONS), None)
+
+
 def elementwise(function: Callable[..., Any], *arguments: Any) -> Any:
-    if any(isinstance(argument, np.ndarray) for argument in arguments):
+    if np.ndarray in map(type, arguments):
         return np.frompyfunc(function, len(arguments), 1)(*arguments)
     return function(*arguments)
 
@@ -96,25 +108,29 @@ def evaluate(
     Functions' values are kept in `calls`, for later expressions at the same values and precision.
     """
     known = {**(calls or {}), **values}
+    on_arrays = np.ndarray in map(type, values.values())
 
     def value(node: sp.Basic) -> Any:
-        if node not in known:
-            known[node] = compute(node)
+        if node.is_Rational:
+            return _rational(node)
+        if (found := known.get(node)) is None:
+            found = known[node] = compute(node)
             if calls is not None and node.is_Function:
-                calls[node] = known[node]
-        return known[node]
+                calls[node] = found
+        return found
 
     def compute(node: Any) -> Any:
-        if node.is_Rational:
-            return arb(fmpq(node.p, node.q))
         if node.is_Add or node.is_Mul:
-            # Single balls first, so that arrays are passed over as few times as can be.
-            parts = sorted(map(value, node.args), key=lambda part: getattr(part, "size", 0))
+            parts = list(map(value, node.args))
+            if on_arrays:  # single balls first, so that arrays are passed over as few times as can be
+                parts.sort(key=lambda part: getattr(part, "size", 0))
             return reduce(operator.add if node.is_Add else operator.mul, parts)
         if node.is_Pow:
             if node.exp.is_Integer:
-                return elementwise(_whole_power, value(node.base), int(node.exp))
+                return _whole_power(value(node.base), node.exp.p)
             return elementwise(operator.pow, value(node.base), value(node.exp))
+        if operation := _operation(node.__class__):
+            return elementwise(operation, *map(value, node.args))
         if isinstance(node, sp.Piecewise):
             return elementwise(
                 _first_that_holds, *(value(part) for piece in node.args for part in piece.args)
@@ -130,16 +146,14 @@ def evaluate(
             return elementwise(partial(_derivative, node, symbols), *map(value, symbols))
         if hasattr(node, "ball"):  # a named integral
             return elementwise(node.ball, *map(value, node.args))
-        if kind := next((kind for kind in type(node).__mro__ if kind in _OPERATIONS), None):
-            return elementwise(_OPERATIONS[kind], *map(value, node.args))
         if node in _CONSTANTS:
             return _CONSTANTS[node]()
         raise UnsupportedError(f"there is no method to evaluate {node}.")
 
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore") if on_arrays else nullcontext():
         return [value(expression) for expression in expressions]
 
 
 def balls(point: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Basic, arb]:
     """Return exact values as balls."""
-    return dict(zip(point, evaluate(point.values(), {}), strict=True))
+    return {s: _rational(v) if v.is_Rational else evaluate([v], {})[0] for s, v in point.items()}

@@ -5,11 +5,13 @@ that sign; those that change sign stay together under one logarithm.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
 
 import sympy as sp
 
+from infogeo.errors import UnsupportedError
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.probes import Declared, probes
 
@@ -24,12 +26,20 @@ def signs(model: Declared) -> Sign:
     def points() -> list[dict]:
         return [balls(point) for spread in (0.5, 1.5, 4) for point in islice(probes(model, spread), 16)]
 
+    def seen(expression: sp.Expr) -> tuple[bool, bool]:
+        values = [evaluate([expression], point)[0] for point in points()]
+        return any(value > 0 for value in values), any(value < 0 for value in values)
+
     @cache
     def sign(expression: sp.Expr) -> int:
+        if expression.is_Add:  # for a sum, sympy takes longer to find the sign than the probes do
+            with suppress(UnsupportedError):
+                if (shown := seen(expression)) != (False, False):
+                    return shown[0] - shown[1]
         if expression.is_nonnegative or expression.is_nonpositive:
             return 1 if expression.is_nonnegative else -1
-        values = [evaluate([expression], point)[0] for point in points()]
-        return any(value > 0 for value in values) - any(value < 0 for value in values)
+        above, below = seen(expression)
+        return above - below
 
     return sign
 

@@ -18,7 +18,7 @@ import sympy as sp
 
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
-from infogeo.expectation.numerical.double_exponential import Effort, Rule, build_rule
+from infogeo.expectation.numerical.double_exponential import Effort, Outlines, Rule, build_rule
 from infogeo.expectation.numerical.poles import pole_beside
 from infogeo.expectation.table import NO_COVARIATES, Table
 from infogeo.model import Model
@@ -85,6 +85,7 @@ class Quadrature:
         self.effort = Effort(level, depth, None if fast else self._bits(depth))
         self.last_size: Any = None  # what the last mean's accuracy is relative to
         self._cached: tuple[Effort, list[_Block]] | None = None
+        self._outlines: dict[int, dict[int, Outlines]] = {}  # by block of rows, and piece
 
     def _bits(self, depth: float) -> int:
         return int(1.5 * depth + 3.4 * self.digits + 64)
@@ -111,7 +112,9 @@ class Quadrature:
             )
             given = {symbol: numbers.lift(rows[:, [i]]) for i, symbol in enumerate(self.table.symbols)}
             first = Rule(point | given, np.log(numbers.lift(counts)), np.ones(counts.shape))
-            rule = build_rule(numbers, first, self.effort, axes(self.model))
+            rule = build_rule(
+                numbers, first, self.effort, axes(self.model), self._outlines.setdefault(start, {})
+            )
             levels = doubles(rule.log_weights[:, 0])
             weights = np.exp(rule.log_weights[:, 0]) / int(self.table.counts.sum())
             far_tail = rule.last | (levels < np.max(levels, initial=-np.inf) - self.effort.depth / 2)

@@ -8,6 +8,7 @@ get a rule of their own at every node of the outer ones, all at once.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -109,12 +110,19 @@ def _levels(heights: Any) -> np.ndarray:
     return np.where(sharp & (found < np.inf), found, -np.inf)
 
 
+def _steep_beyond(offsets: np.ndarray, high: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Return the distance from each peak that is `found`, past which no point on one of its sides is high."""
+    sides = np.array([offsets, -offsets])
+    outermost = sides.max(axis=2, keepdims=True, where=high, initial=0)
+    return sides.min(axis=2, keepdims=True, where=(sides > outermost) & found, initial=np.inf).min(axis=0)
+
+
 def _locate(numbers: Numbers, height: Height, piece: _Piece) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's peak: its place, its width, and its height."""
     line = piece.low is None and piece.high is None
-    t = numbers.lift(np.tile(np.sinh(_START) if line else _START, (len(piece.present), 1)))
+    grid = np.tile(np.sinh(_START) if line else _START, (len(piece.present), 1))
+    heights = on_grid = _levels(height(t := numbers.lift(grid)))
     for _ in range(500):
-        heights = _levels(height(t))
         best = np.argmax(heights, axis=1)[:, None]
         near = np.clip(best + np.array([-1, 0, 1]), 0, t.shape[1] - 1)
         t, heights = np.take_along_axis(t, near, 1), np.take_along_axis(heights, near, 1)
@@ -128,11 +136,17 @@ def _locate(numbers: Numbers, height: Height, piece: _Piece) -> tuple[np.ndarray
         t = np.hstack(
             [centre + (t[:, [0]] - centre) * shares[::-1], centre, centre + (t[:, [2]] - centre) * shares]
         )
+        heights = _levels(height(t))
+    # The heights at hand settle most steps of the bisection.
+    gentle = np.where(drop <= 1, np.diff(doubles(t - centre)).min(axis=1, keepdims=True), 0)
+    sharp = _steep_beyond(grid - doubles(centre), on_grid > peak - 2, np.isfinite(peak))
     narrow, wide = np.full(peak.shape, -512.0), np.full(peak.shape, 512.0 if line else 4.0)
     for _ in range(11):
         middle = (narrow + wide) / 2
-        sides = _levels(height(centre + numbers.lift(2**middle * np.array([-1, 1]))))
-        steep = peak - sides.min(axis=1, keepdims=True) > 2
+        steep = 2**middle > sharp
+        if not np.all(steep | (2**middle < gentle)):
+            sides = _levels(height(centre + numbers.lift(2**middle * np.array([-1, 1]))))
+            steep = peak - sides.min(axis=1, keepdims=True) > 2
         narrow, wide = np.where(steep, narrow, middle), np.where(steep, middle, wide)
     return centre, numbers.lift(2 ** (wide - 1)), peak
 
@@ -141,6 +155,7 @@ def _height(
     numbers: Numbers, rest: tuple[Axis, ...], values: Values, piece: _Piece, lean: Any = None
 ) -> Height:
     """Return the log-density of t, with the inner variables integrated out roughly."""
+    everywhere = piece.present.all()
 
     def height(t: np.ndarray) -> np.ndarray:
         x, jacobian = piece.place(t)
@@ -154,7 +169,8 @@ def _height(
                 _, width, peak = _locate(numbers, _height(numbers, rest[1:], here, inner), inner)
                 masses.append(peak + np.log(doubles(width)))
             found = numbers.lift(np.max(masses, axis=0).reshape(x.shape))
-        return np.where(piece.present, found + jacobian + (lean(x) if lean else 0), numbers.lift(-np.inf))
+        found = found + jacobian + lean(x) if lean else found + jacobian
+        return found if everywhere else np.where(piece.present, found, numbers.lift(-np.inf))
 
     return height
 
@@ -166,37 +182,69 @@ def _flattened(values: Values, shape: tuple[int, ...], keep: Any = slice(None)) 
     }
 
 
-def _trapezoid(numbers: Numbers, height: Height, piece: _Piece, effort: Effort) -> Rule:
+@lru_cache(maxsize=2**13)
+def _stretched(tau: float, line: bool, bits: int) -> tuple[flint.arb, flint.arb]:
+    """Return the double-exponential map and its slope's logarithm, at the present precision, `bits`."""
+    if tau < 0:
+        t, log_slope = _stretched(-tau, line, bits)
+        return -t, log_slope
+    sinh, cosh = (flint.arb(tau) / 3).sinh_cosh()
+    if not line:
+        return 3 * sinh, cosh.log()
+    outer_sinh, outer_cosh = (3 * sinh / 8).sinh_cosh()
+    return 8 * outer_sinh, (cosh * outer_cosh).log()
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """Each row's peak and width on a piece, and the stretch of τ in which any row has mass."""
+
+    centre: np.ndarray
+    width: np.ndarray
+    line: bool
+    first: float = 0
+    last: float = 0
+
+    def at(self, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return t, and the logarithm of dt/dτ in units of the width."""
+        bits = flint.ctx.prec
+        t, slope = np.array([_stretched(each, self.line, bits) for each in tau.tolist()], self.width.dtype).T
+        return self.centre + self.width * t, slope
+
+
+Outlines = dict[tuple[Any, ...], _Outline]
+
+
+def _outline(numbers: Numbers, height: Height, piece: _Piece, depth: float, scan: float) -> _Outline:
     centre, width, peak = _locate(numbers, height, piece)
-    line = piece.low is None and piece.high is None
-    if np.isfinite(peak.max()) and abs(doubles(centre)[peak.argmax(), 0]) >= (np.sinh if line else abs)(
-        _FAR[-1]
-    ):
+    found = _Outline(centre, width, piece.low is None and piece.high is None)
+    farthest = np.sinh(_FAR[-1]) if found.line else _FAR[-1]
+    if np.isfinite(peak.max()) and abs(doubles(centre)[peak.argmax(), 0]) >= farthest:
         raise IrregularModelError(_DIVERGES)
-
-    def stretched(tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        third = numbers.lift(tau) / 3
-        t, slope = 3 * np.sinh(third), np.cosh(third)
-        if line:
-            t, slope = 8 * np.sinh(t / 8), slope * np.cosh(t / 8)
-        return centre + width * t, width * slope
-
-    step = 2.0**-effort.level
-    scan = 1.0 if effort.level < 5 else 2 * step  # a hard case is searched closely for further peaks
-    for reach in (30, 30 + 4 * round(effort.depth)):  # the second is for tails that are heavy even in log x
+    for reach in (30, 30 + 4 * round(depth)):  # the second is for tails that are heavy even in log x
         tau = np.arange(-reach, reach + scan, scan)
-        t, slope = stretched(tau)
-        seen = tau[np.any(_levels(height(t) + np.log(slope / width)) > peak - effort.depth, axis=0)]
+        t, log_slope = found.at(tau)
+        seen = tau[np.any(_levels(height(t) + log_slope) > peak - depth, axis=0)]
         if not np.any(np.abs(seen) >= reach):
-            break
-    else:
-        raise IrregularModelError(_DIVERGES)
-    first, last = (seen[0] - scan, seen[-1] + scan) if seen.size else (0, 0)
-    index = np.arange(round(first / step), round(last / step) + 1)
-    _require_few(numbers, index.size * len(peak))
-    t, slope = stretched(index * step)
+            return replace(found, first=seen[0] - scan, last=seen[-1] + scan) if seen.size else found
+    raise IrregularModelError(_DIVERGES)
+
+
+def _trapezoid(
+    numbers: Numbers, height: Height, piece: _Piece, effort: Effort, outlines: Outlines | None = None
+) -> Rule:
+    """`outlines` keeps what a rule of a finer step on the same piece need not search for again."""
+    step, outlines = 2.0**-effort.level, {} if outlines is None else outlines
+    scan = 1.0 if effort.level < 5 else 2 * step  # a hard case is searched closely for further peaks
+    if (key := (effort.depth, effort.bits, scan)) not in outlines:
+        outlines[key] = _outline(numbers, height, piece, effort.depth, scan)
+    outline = outlines[key]
+    index = np.arange(round(outline.first / step), round(outline.last / step) + 1)
+    _require_few(numbers, index.size * len(outline.width))
+    t, log_slope = outline.at(index * step)
     x, jacobian = piece.place(t)
-    return Rule({_Z: x}, jacobian + np.log(slope * step), np.broadcast_to(2.0 * (index % 2 == 0), x.shape))
+    log_weights = jacobian + (log_slope + np.log(outline.width * step))
+    return Rule({_Z: x}, log_weights, np.broadcast_to(2.0 * (index % 2 == 0), x.shape))
 
 
 def _terms(
@@ -242,14 +290,20 @@ def _require_few(numbers: Numbers, nodes: float) -> None:
         raise PrecisionError(f"quadrature to these digits would need more than {most:,} nodes.")
 
 
-def build_rule(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...]) -> Rule:
-    """Extend a rule, whose values are columns, over the remaining variables and weight it by the density."""
+def build_rule(
+    numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, ...], outlines: dict[int, Outlines]
+) -> Rule:
+    """Extend a rule, whose values are columns, over the remaining variables and weight it by the density.
+
+    `outlines` are those of the next variable's pieces, from earlier efforts on the same rule.
+    """
     parts, needs_bits = [], False
-    for piece in _pieces(numbers, rest[0], rule.values, len(rule.coarse)):
+    for number, piece in enumerate(_pieces(numbers, rest[0], rule.values, len(rule.coarse))):
         if rest[0].domain.integer:
             found = _terms(numbers, rest, rule.values, piece, effort)
         else:
-            found = [_trapezoid(numbers, _height(numbers, rest, rule.values, piece), piece, effort)]
+            height = _height(numbers, rest, rule.values, piece)
+            found = [_trapezoid(numbers, height, piece, effort, outlines.setdefault(number, {}))]
         for own in found:
             here = {**rule.values, rest[0].symbol: own.values[_Z]}
             log_weights = rule.log_weights + own.log_weights
@@ -287,4 +341,4 @@ def build_rule(numbers: Numbers, rule: Rule, effort: Effort, rest: tuple[Axis, .
         needs_bits and numbers.balls,
         np.concatenate([part.last for part in parts]),
     )
-    return joined if len(rest) == 1 else build_rule(numbers, joined, effort, rest[1:])
+    return joined if len(rest) == 1 else build_rule(numbers, joined, effort, rest[1:], {})

@@ -1,7 +1,7 @@
 """Exact expectations near one reference point, from the first integrator that can give each."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -33,6 +33,16 @@ _FEW_ROWS = 3  # a mean over more is kept whole, since its common denominator wo
 
 Convert = Callable[[object], np.ndarray]
 Random = Callable[[Convert], np.ndarray]
+
+
+@lru_cache(maxsize=64)
+def _in_doubt(decisions: tuple[tuple[sp.Expr, int], ...], known: frozenset[sp.Symbol]) -> list[sp.Expr]:
+    return [e * side for e, side in decisions if e.free_symbols <= known and not (e * side).is_positive]
+
+
+@lru_cache(maxsize=2**12)
+def is_positive_at(expression: sp.Expr, values: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> bool:
+    return bool(evaluate([expression], balls(dict(values)))[0] > 0)
 
 
 class Exact:
@@ -102,12 +112,10 @@ class Exact:
 
     def trusted(self) -> list[sp.Expr]:
         """Return what was taken to be positive, among expressions in the parameters and constants alone."""
-        known = set(self.reference)
-        decisions = self.field.decisions.items()
-        return [e * side for e, side in decisions if e.free_symbols <= known and not (e * side).is_positive]
+        return _in_doubt(tuple(self.field.decisions.items()), frozenset(self.reference))
 
     def covers(self, point: Point) -> bool:
-        return all(value > 0 for value in evaluate(self.trusted(), balls(point)))
+        return all(is_positive_at(positive, tuple(point.items())) for positive in self.trusted())
 
     def means(self, random: Random) -> tuple[np.ndarray, set[sp.Expr]]:
         """Return the means of an array of random variables, and what they need to converge."""

@@ -20,6 +20,7 @@ from infogeo.model.algebra import special
 from infogeo.model.algebra.rational import Element, Generator, NoClosedFormError, Ring, collect, places
 from infogeo.model.algebra.tidy import Sign, plain, tidy
 from infogeo.model.balls import balls, evaluate
+from infogeo.model.calculus import derivative
 from infogeo.model.probes import Point
 
 _MAX_MULTIPLE, _MAX_ORDER = 64, 12
@@ -37,6 +38,11 @@ class Field(Ring):
         self.global_sign = global_sign
         with flint.ctx.workprec(SAMPLE_BITS):
             self.samples = [balls(sample) for sample in samples]
+        self._fixed = (
+            {s for s, v in samples[0].items() if all(each.get(s) == v for each in samples)}
+            if samples
+            else set()
+        )
         self.decisions: dict[sp.Expr, int] = {}
         self.memo: dict[Any, Any] = {}
 
@@ -47,12 +53,14 @@ class Field(Ring):
 
     def __call__(self, value: Any, scope: Scope | None = None) -> Element:
         """Return a number or an expression as an element, with the scope's symbols replaced."""
-        if not isinstance(value, sp.Basic) or value.is_Rational:
+        if not isinstance(value, sp.Basic):
             return super().__call__(value)
+        if value.is_Rational:
+            return super().__call__(value.p if value.q == 1 else value)
         scope = scope or {}
-        bound = tuple((symbol, element) for symbol, element in scope.items() if value.has(symbol))
         if value.is_Symbol:
-            return scope[value] if bound else self.adjoin(Generator(value))
+            return scope[value] if value in scope else self.adjoin(Generator(value))
+        bound = tuple((symbol, element) for symbol, element in scope.items() if value.has(symbol))
         return self.remember((value, bound), lambda: self._convert(value, dict(bound)))
 
     def _convert(self, expr: Any, scope: Scope) -> Element:
@@ -87,11 +95,16 @@ class Field(Ring):
 
     def values(self, expr: sp.Expr) -> list[arb]:
         """Return the values at the samples. A symbol that they lack is given a value between 0 and 1."""
-        for symbol in sorted(expr.free_symbols, key=sp.default_sort_key):
+        symbols = expr.free_symbols
+        for symbol in sorted(
+            (s for s in symbols if any(s not in each for each in self.samples)), key=sp.default_sort_key
+        ):
             for sample in self.samples:
                 sample.setdefault(symbol, arb(37) / (len(sample) + 211))
         with flint.ctx.workprec(SAMPLE_BITS):
             try:
+                if symbols <= self._fixed and self.samples:
+                    return evaluate([expr], self.samples[0]) * len(self.samples)
                 return [evaluate([expr], sample)[0] for sample in self.samples]
             except UnsupportedError:
                 return [arb.nan()]
@@ -209,7 +222,7 @@ class Field(Ring):
             generator = self.generators[place]
             if generator.logarithm is not None:
                 return self.generator(place) * self.diff(generator.logarithm, symbol)
-            return self(generator.expr.diff(symbol))
+            return self(derivative(generator.expr, symbol))
 
         return self.remember(("slope", place, symbol), compute)
 

@@ -6,8 +6,10 @@ root of an earlier element carries that relation, and its powers are reduced by 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cache, lru_cache
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -36,22 +38,46 @@ class Generator:
     root: "tuple[int, Element] | None" = None
 
 
+@cache
+def _one(context: fmpq_mpoly_ctx) -> fmpq_mpoly:
+    return context.constant(1)
+
+
+@dataclass(frozen=True)
+class _Short:
+    """A polynomial that is compared by its text, so that rings can share its factors."""
+
+    text: str
+    context: fmpq_mpoly_ctx
+    polynomial: fmpq_mpoly = field(compare=False)
+
+
+@lru_cache(maxsize=2**12)
+def _short_factors(short: _Short) -> Factored:
+    return short.polynomial.factor()
+
+
 class Ring:
     def __init__(self) -> None:
         self.generators: list[Generator] = []
         self.symbols: list[frozenset[sp.Symbol]] = []
         self.roots: dict[int, tuple[int, Element]] = {}
-        self.context = fmpq_mpoly_ctx.get(("g", 8), "lex")
+        self.context = fmpq_mpoly_ctx.get(("g", 16), "lex")
         self.budget = BUDGET
+        self.expanded: dict[Element, sp.Expr] = {}  # the elements that have been written out
         self._places: dict[sp.Expr, int] = {}
         self._factored: dict[Element, Factored] = {}
-        self.zero = self.polynomial(self.context.constant(0), 0)
+        self._elements: dict[int, Element] = {}  # by place
+        self._integers: dict[int, Element] = {}
+        self.zero = self(0)
 
     def __call__(self, value: Any) -> "Element":
         if isinstance(value, Element):
             return value
         if isinstance(value, int):
-            return self.polynomial(self.context.constant(value), 0) if value else self.zero
+            if value not in self._integers:
+                self._integers[value] = self.polynomial(self.context.constant(value), 0)
+            return self._integers[value]
         number = value if isinstance(value, fmpq) else fmpq(int(value.numerator), int(value.denominator))
         return self.polynomial(self.context.constant(number), 0)
 
@@ -59,7 +85,7 @@ class Ring:
         raise NotImplementedError
 
     def polynomial(self, polynomial: fmpq_mpoly, roots: int | None = None) -> "Element":
-        return Element(self, polynomial, polynomial.context().constant(1), roots)
+        return Element(self, polynomial, _one(polynomial.context()), roots)
 
     def adjoin(self, generator: Generator) -> "Element":
         if generator.expr not in self._places:
@@ -73,16 +99,20 @@ class Ring:
         return self.generator(self._places[generator.expr])
 
     def generator(self, place: int) -> "Element":
-        return self.polynomial(self.context.gen(place), (place in self.roots) << place)
+        if place not in self._elements:
+            self._elements[place] = self.polynomial(self.context.gen(place), (place in self.roots) << place)
+        return self._elements[place]
 
     def times(self, a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
         self.spend(len(a) * len(b) + _OVERHEAD)
-        return a * b
+        return _product(a, b)
 
     def factor(self, polynomial: fmpq_mpoly) -> Factored:
-        """Long polynomials are factored once: the entries of an inverse, for one, share a denominator."""
+        """Each polynomial is factored once: the entries of an inverse, for one, share a denominator."""
+        if polynomial and polynomial.is_constant():
+            return polynomial.leading_coefficient(), []
         if len(polynomial) <= _HASHED_WHOLE:
-            return polynomial.factor()
+            return _short_factors(_Short(str(polynomial), polynomial.context(), polynomial))
         if (key := self.polynomial(polynomial)) not in self._factored:
             self._factored[key] = polynomial.factor()
         return self._factored[key]
@@ -102,7 +132,7 @@ class Ring:
         """Add up, those with the same denominator first, which needs no common divisor."""
         groups: dict[str, list[Element]] = defaultdict(list)
         for element in list(elements):
-            groups[str(element.den)].append(element)
+            groups["1" if element._den.is_one() else str(element._den)].append(element)
             self.spend(10 * element.size)
         result = self.zero
         for group in groups.values():
@@ -115,7 +145,7 @@ class Ring:
 
 def places(polynomial: fmpq_mpoly) -> list[int]:
     """Return the generators that occur."""
-    return [place for place, degree in enumerate(polynomial.degrees()) if degree] if polynomial else []
+    return [] if polynomial.is_constant() else list(compress(count(), polynomial.degrees()))
 
 
 def collect(polynomial: fmpq_mpoly, chosen: Iterable[int]) -> dict[tuple[tuple[int, int], ...], fmpq_mpoly]:
@@ -144,7 +174,11 @@ def collect(polynomial: fmpq_mpoly, chosen: Iterable[int]) -> dict[tuple[tuple[i
 
 
 def _cancelled(a: fmpq_mpoly, b: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpoly]:
-    return (a, b) if b.is_one() or (common := a.gcd(b)).is_one() else (a / common, b / common)
+    return (a, b) if a.is_constant() or (common := a.gcd(b)).is_one() else (a / common, b / common)
+
+
+def _product(a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
+    return a if b.is_one() else b if a.is_one() else a * b
 
 
 def _summary(polynomial: fmpq_mpoly) -> str:
@@ -184,11 +218,11 @@ class Element:
 
     @property
     def num(self) -> fmpq_mpoly:
-        return self._sides()[0]
+        return self._num if self._num.context() is self.ring.context else self._sides()[0]
 
     @property
     def den(self) -> fmpq_mpoly:
-        return self._sides()[1]
+        return self._den if self._den.context() is self.ring.context else self._sides()[1]
 
     def _sides(self) -> tuple[fmpq_mpoly, fmpq_mpoly]:
         if self._num.context() is not (context := self.ring.context):
@@ -233,12 +267,12 @@ class Element:
         if self._num.is_zero() or other._num.is_zero():
             return self or other
         (a, b), (c, d), times = self._sides(), other._sides(), self.ring.times
-        common = b.gcd(d)
+        common = b if b.is_one() else d if d.is_one() else b.gcd(d)
         mine, theirs = (b, d) if common.is_one() else (b / common, d / common)
         num = times(a, theirs) + times(c, mine)
         if not num:
             return self.ring.zero
-        if not (shared := num.gcd(common)).is_one():
+        if not common.is_one() and not (shared := num.gcd(common)).is_one():
             num, d = num / shared, d / shared
         return self._joined(other, num, times(mine, d))
 
@@ -246,9 +280,12 @@ class Element:
         if self._num.is_zero() or other._num.is_zero():
             return self.ring.zero
         (a, b), (c, d) = self._sides(), other._sides()
-        (a, d), (c, b) = _cancelled(a, d), _cancelled(c, b)
+        if not d.is_one():
+            a, d = _cancelled(a, d)
+        if not b.is_one():
+            c, b = _cancelled(c, b)
         self.ring.spend(len(a) * len(c) + len(b) * len(d) + 2 * _OVERHEAD)
-        return self._joined(other, a * c, b * d)
+        return self._joined(other, _product(a, c), _product(b, d))
 
     def _scaled(self, num: fmpq_mpoly) -> "Element":
         self.ring.spend(len(num) + len(self._den) + 2 * _OVERHEAD)
@@ -319,7 +356,7 @@ class Element:
 
     def __hash__(self) -> int:
         if self._hash is None:
-            self._hash = hash((_summary(self._num), _summary(self._den)))
+            self._hash = hash((_summary(self._num), self._den.is_one() or _summary(self._den)))
         return self._hash
 
     def __repr__(self) -> str:

@@ -15,7 +15,8 @@ Spellings = Mapping[int, sp.Expr]
 
 
 def _monomial(ring: Ring, powers: Iterable[tuple[int, int]], spellings: Spellings) -> list[sp.Expr]:
-    return [spellings.get(place, ring.generators[place].expr) ** int(power) for place, power in powers]
+    bases = ((spellings.get(place, ring.generators[place].expr), int(power)) for place, power in powers)
+    return [base if power == 1 else base**power for base, power in bases]
 
 
 def _expanded(ring: Ring, polynomial: fmpq_mpoly, spellings: Spellings) -> sp.Expr:
@@ -33,7 +34,11 @@ def _expanded(ring: Ring, polynomial: fmpq_mpoly, spellings: Spellings) -> sp.Ex
 
 def plain(element: Element) -> sp.Expr:
     """Return the expanded numerator over the expanded denominator."""
-    return _expanded(element.ring, element.num, {}) / _expanded(element.ring, element.den, {})
+    ring = element.ring
+    if element not in ring.expanded:
+        above = _expanded(ring, element.num, {})
+        ring.expanded[element] = above if element.den.is_one() else above / _expanded(ring, element.den, {})
+    return ring.expanded[element]
 
 
 def _in_differences(factor: Element) -> tuple[fmpq_mpoly, Spellings]:
@@ -91,6 +96,8 @@ def _factored(element: Element, sign: Sign, spellings: Spellings) -> list[sp.Exp
 
 def _gathered(factor: Element, sign: Sign, spellings: Spellings) -> sp.Expr:
     ring = factor.ring
+    if len(factor.num) == 1 and not spellings:
+        return plain(factor)
     polynomial, spellings = (factor.num, spellings) if spellings else _in_differences(factor)
     groups = collect(polynomial, [p for p in places(polynomial) if not ring.generators[p].expr.is_Symbol])
     if len(polynomial) <= _SHORT_SUM or len(groups) in (1, len(polynomial)):

@@ -10,6 +10,7 @@ from flint import arb
 
 from infogeo.model.algebra.field import SAMPLE_BITS, Field, Scope
 from infogeo.model.algebra.rational import Element, NoClosedFormError
+from infogeo.model.calculus import derivative
 from infogeo.model.integrals.monomials import Master, Monomial, Span
 from infogeo.model.substitutions import Chain, Step, W
 
@@ -60,7 +61,7 @@ def _limit(field: Field, step: Step, end: sp.Expr, grows: bool) -> sp.Expr:
         vanishes = (field.sign(field(forward.exp)) > 0) == (end == 0)
         value = sp.S.Zero if vanishes else sp.zoo
     elif end.is_infinite and forward.is_rational_function(W):
-        top, bottom = (side.diff(W) for side in forward.as_numer_denom())
+        top, bottom = (derivative(side, W) for side in forward.as_numer_denom())
         value = top / bottom if step.turn is not None else sp.zoo
     elif step.turn is not None and not step.even and compare(field, end, step.turn) == 0:
         value = sp.zoo
