@@ -21,6 +21,7 @@ from infogeo.derivation.geodesic import Geodesic, geodesic
 from infogeo.derivation.linked import LinkedEngine
 from infogeo.derivation.point import Geometry
 from infogeo.derivation.quantities import FROM_MOMENTS, QUANTITIES, REPORTED, improvement
+from infogeo.derivation.replay import Replay
 from infogeo.derivation.summary import Conditions, summary
 from infogeo.derivation.symbols import number, published, simplified
 from infogeo.errors import ArgumentError, IrregularModelError
@@ -56,6 +57,7 @@ class Derivation:
     design: Model | Mapping[str, np.ndarray] | None = None
     counts: np.ndarray | None = None  # how often each row of a table occurs
     censored_at: sp.Expr | None = None
+    replayed: "Derivation | None" = None  # for a report: the one whose work is used where it fits
 
     metric = _quantity("metric", "The Fisher information of one observation, g_ab.")
     inverse_metric = _quantity("inverse_metric", "g^ab.")
@@ -81,6 +83,8 @@ class Derivation:
     @cached_property
     def engine(self) -> Engine:
         model = self._observed
+        if self.replayed:
+            return Replay(self.replayed.engine)
         if isinstance(self.design, Model):
             return engine_of(joint(model, self.design))
         if self.design is None:
@@ -206,7 +210,7 @@ class Derivation:
         """The N⁻³ terms of the improvement, for the parametric and the nonparametric bootstrap."""
         from infogeo.derivation.third_order import third_order
 
-        terms = third_order(self.model, self.engine)
+        terms = third_order(self.model, (self.replayed or self).engine)
         return {method: published(self.model, term) for method, term in terms.items()}
 
     def has(self, name: str) -> bool:

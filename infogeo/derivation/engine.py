@@ -48,6 +48,7 @@ class Engine:
     def __init__(self, model: Model, table: Table | None) -> None:
         self.model, self.table = model, table
         self._formulas: dict[Quantity, Formula | IrregularModelError] = {}
+        self.asked: list[Quantity] = []  # each attempt at a formula, in order
         self._exact = cache(ExactMoments)
         self._numerical = lru_cache(maxsize=8)(
             lambda point, digits: NumericalMoments(model, dict(point), digits, table)
@@ -97,6 +98,7 @@ class Engine:
             self.admit(quantity)
             if quantity is not METRIC:
                 self.formula(METRIC)
+            self.asked.append(quantity)
             try:
                 self._formulas[quantity] = self._derive(quantity)
             except IrregularModelError as error:
@@ -110,7 +112,10 @@ class Engine:
         origin = self.model.origin
         if origin is None or self.table or len(origin.mapping) != len(self.model.parameters):
             return None
-        return Transformed(self.model, dict(origin.mapping), engine_of(origin.base).formula)
+        return Transformed(self.model, dict(origin.mapping), self._engine_of(origin.base).formula)
+
+    def _engine_of(self, base: Model) -> "Engine":
+        return engine_of(base)
 
     def _derive(self, quantity: Quantity) -> Formula:
         if self._transformed:

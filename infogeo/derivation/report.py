@@ -6,7 +6,7 @@ that come along. The tensors are listed entry by entry for as long as the report
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -261,8 +261,15 @@ def _is_brief(found: Mapping[str, Section]) -> bool:
     return len(distinct) < _BRIEF and not any(isinstance(node, LEFTOVER) for node in distinct)
 
 
+@lru_cache(maxsize=16)
+def _afresh(derivation: Any, names: tuple[str, ...]) -> Any:
+    """Return the derivation for a report of these sections, which nothing derived before can change."""
+    return replace(derivation, replayed=derivation)
+
+
 def sections(derivation: Any, names: Sequence[str] = REPORTED) -> list[Section]:
     """Return the model and the named quantities, with the reason for any that is left out."""
+    derivation = _afresh(derivation, tuple(names))
     writer, whole = _Writer(derivation), set(names) >= set(REPORTED)
     long = too_long(derivation, names)
     values, absent = gather(derivation, [name for name in names if name not in long] or ["metric"])

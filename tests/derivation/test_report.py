@@ -1,12 +1,12 @@
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import infogeo as ig
+from infogeo.derivation import Derivation
+from infogeo.derivation.engine import engine_of
 from tests.derivation.recent import RECENT, recent
 from tests.typesetting import faults, pages
 
@@ -101,14 +101,21 @@ def test_a_report_has_few_pages_and_no_integral_twice(name, tmp_path):
 
 @pytest.mark.slow
 def test_the_atlas_is_up_to_date():
-    # In a fresh process, as it is written: what was derived before can change which parts get names.
-    script = (
-        "import runpy, sys\n"
-        "files = runpy.run_path(sys.argv[1])['files']().items()\n"
-        "print([p.name for p, text in files if p.read_text('utf-8').splitlines() != text.splitlines()])"
-    )
-    stale = subprocess.check_output([sys.executable, "-c", script, ATLAS / "generate.py"], text=True)
-    assert stale.strip() == "[]", "run derivations/atlas/generate.py"
+    files = runpy.run_path(str(ATLAS / "generate.py"))["files"]().items()
+    stale = [path.name for path, text in files if path.read_text("utf-8").splitlines() != text.splitlines()]
+    assert not stale, "run derivations/atlas/generate.py"
+
+
+@pytest.mark.parametrize("name", ["negative_binomial", pytest.param("skew_normal", marks=pytest.mark.slow)])
+def test_a_report_does_not_depend_on_what_was_derived_before(name):
+    reports = []
+    for earlier in ([], ["efron_curvature", "e_connection"], ["metric", "bias", "bartlett"]):
+        engine_of.cache_clear()
+        derivation = Derivation(ig.load(name))
+        for quantity in earlier:
+            getattr(derivation, quantity)
+        reports.append(derivation.latex(sections=["metric", "bias", "risk_improvement"]))
+    assert len(set(reports)) == 1
 
 
 def test_the_atlas_has_every_model_and_todays_forms():
