@@ -17,6 +17,7 @@ from infogeo.quadrature.sinh_map import SinhMap
 
 _STEPS = np.geomspace(1, 40, 14)  # in the coordinate u of the fitted density's sinh map
 _BODY = np.array([0.18, 0.5, 0.82])
+_STEADY_TAIL, _STEADY_ERROR = 1e-3, 0.03  # a level, and its error as a share of its distance from the middle
 _FAR = 1e-4  # smaller tails than this get less emphasis
 
 
@@ -52,21 +53,22 @@ class FarTails:
         scaled = densities[far] / np.maximum(tails[far], np.sqrt(tails[far] * _FAR))[:, None]
         return np.log1p(np.vecdot(scaled.T, scaled.T) / max(far.sum(), 1)) / 2
 
-    def level_error(self, members: np.ndarray, tail: float) -> float:
-        """Return roughly the Monte Carlo error of the level with this tail, as a share of its distance."""
-        worst = 0.0
+    def level_error(self, members: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """Return roughly the Monte Carlo error of the 0.1% level, as a multiple of what is allowed."""
+        weights = np.full(len(members), 1 / len(members)) if weights is None else weights
+        worst, tail = 0.0, _STEADY_TAIL
         for densities, unbounded in zip(np.split(self.densities(members), 2), self.unbounded, strict=True):
-            means = densities.mean(axis=1)
+            means = densities @ weights
             if (
                 unbounded
                 and len(above := np.flatnonzero(means[:-1] > tail))
                 and means[(k := above[-1]) + 1] > 0
             ):
-                errors = densities[k : k + 2].std(axis=1) / means[k : k + 2] / np.sqrt(len(members))
+                errors = np.linalg.norm((densities[k : k + 2] / means[k : k + 2, None] - 1) * weights, axis=1)
                 fall = np.log(means[k] / means[k + 1])
                 error = np.exp(np.interp(np.log(means[k] / tail) / fall, [0, 1], np.log(errors)))
                 worst = max(worst, error * (_STEPS[k + 1] - _STEPS[k]) / fall)
-        return worst
+        return worst / _STEADY_ERROR
 
 
 def far_tails(likelihood: Likelihood, parameters: np.ndarray) -> FarTails | None:

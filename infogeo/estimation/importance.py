@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from infogeo.distribution.rejection import tempered
 from infogeo.estimation.proposal import Proposal, standard_proposal
@@ -89,18 +89,22 @@ class Sampler:
     proposal: Proposal
     efficiency: float
     pilot: tuple[np.ndarray, np.ndarray]  # the points and weights by which the proposal was judged
+    needed: float = 0.0  # so many draws make the far levels steady
 
     def draws(self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True) -> Draws:
         """Return about `count` weighted draws. A poor proposal makes more, which are thinned by weight."""
         each = -(-count // REPLICATES)
-        factor = 2 ** int(
-            np.clip(np.ceil(np.log2(_GOOD * 0.8 / self.efficiency)), 0, np.log2(max(most_trials / count, 1)))
-        )
+        wanted = max(_GOOD * 0.8 / self.efficiency, emphasised * self.needed / count, 1)
+        factor = 2 ** int(min(np.ceil(np.log2(wanted)), np.log2(max(most_trials / count, 1))))
         z = (guarded := self.proposal.guarded()).draw(each * factor, rng, REPLICATES)
         ratios = self.log_density(z) - guarded.log_density(z)
         emphasis = self.emphasis(z, ratios) if emphasised else np.zeros(len(ratios))
-        needed, weights = softmax(ratios + emphasis), softmax(ratios)
-        chances = np.minimum(needed * (count if factor > 1 else 300 * count), 1)
+        # Under a good proposal, a draw above √n times the mean is a rare accident that would decide a far
+        # level alone, and is cut down (Ionides). Under a poor one, such draws hold real mass.
+        if self.efficiency > _GOOD / 2:
+            ratios = np.minimum(ratios, logsumexp(ratios + emphasis) - np.log(len(ratios)) / 2 - emphasis)
+        shares, weights = softmax(ratios + emphasis), softmax(ratios)
+        chances = np.minimum(shares * (count if factor > 1 else 300 * count), 1)
         # Systematic sampling in order of emphasis, so that every part of a tail keeps its share.
         order = np.lexsort((emphasis, np.arange(len(ratios)) // (each * factor)))
         kept = order[np.diff(np.floor(np.r_[0, np.cumsum(chances[order])] + rng.random())) > 0]

@@ -35,6 +35,7 @@ _NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior 
 _MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
 _MOST_SEARCHED_COORDINATES = 12
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
+_MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
@@ -192,6 +193,10 @@ def _under(
     remote = partial(beyond, _LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
         return None
+    if tails and len(sampler.proposal.shares) > 1:
+        y, weights = (each[..., sampler.pilot[1] > 0] for each in sampler.pilot)
+        error = tails.level_error(coordinates.to_parameters(standardisation.at(y)).T, weights)
+        sampler = replace(sampler, needed=min(2 * error**2 * len(weights), _MOST_FOR_TAILS))
     cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
     limits = (
@@ -199,7 +204,8 @@ def _under(
         if few and not finite
         else []
     )
-    if hard_boundaries(likelihood.base):  # quasi-random points gain little where a density jumps
+    # Quasi-random points gain little where a density jumps.
+    if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
     return Posterior(name, standardisation, sampler, int(_WORK // cost), limits)
 
@@ -239,7 +245,7 @@ def _best_standardisation(
     heights = objective.evaluate(trials, derivatives=False).value + (prior(trials) if prior else 0)
     centre = trials[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
     objective = whitened(objective, centre)
-    return standardisation(objective, unconstrained(likelihood.model), centre, objective.whitening.basis)
+    return standardisation(objective, likelihood, centre, objective.whitening.basis)
 
 
 @one_thread()
@@ -249,7 +255,7 @@ def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | No
     try:
         if maximum:
             objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-            first = standardisation(objective, unconstrained(likelihood.model), maximum.point, maximum.basis)
+            first = standardisation(objective, likelihood, maximum.point, maximum.basis)
         else:
             trials = candidates(likelihood)
             first = _best_standardisation(likelihood, None, trials[:, :8])

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from infogeo.estimation.support_limits import SupportLimits, support_limits
+from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
-from infogeo.likelihood.unconstrained import Coordinates
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import hard_boundaries
 
+_SQUEEZE = 1.5  # standard errors from an end of the support, within which distances are logarithmic
 _WIDEST = 1.5  # a first standard deviation in a logarithmic coordinate, however flat the likelihood is
 
 
@@ -20,13 +24,20 @@ class Standardisation:
     basis: np.ndarray
     scales: np.ndarray  # orthonormal columns that span the scale parameters' directions
     growth: np.ndarray  # the slope of the others' log-spread
+    limits: SupportLimits | None
 
     def whitened(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return z, where φ = centre + basis·z, and log det ∂z/∂y."""
-        if not self.growth.any():
-            return y, np.zeros(y.shape[1])
-        along, log_spread = self.scales @ (self.scales.T @ y), self.growth @ y
-        return along + (y - along) * np.exp(log_spread), (len(y) - self.scales.shape[1]) * log_spread
+        z, log_jacobian = y, np.zeros(y.shape[1])
+        if self.growth.any():
+            along, log_spread = self.scales @ (self.scales.T @ y), self.growth @ y
+            z = along + (y - along) * np.exp(log_spread)
+            log_jacobian = (len(y) - self.scales.shape[1]) * log_spread
+        if self.limits is None:
+            return z, log_jacobian
+        direction = np.linalg.inv(self.basis)[:, self.limits.coordinate]
+        moves, log_slopes = self.limits.squeezed(self.points(z), _SQUEEZE / np.linalg.norm(direction))
+        return z + np.outer(direction, moves), log_jacobian + log_slopes
 
     def points(self, z: np.ndarray) -> np.ndarray:
         return self.centre[:, None] + self.basis @ z
@@ -37,16 +48,16 @@ class Standardisation:
 
 
 def standardisation(
-    objective: Objective, coordinates: Coordinates, centre: np.ndarray, basis: np.ndarray
+    objective: Objective, likelihood: Likelihood, centre: np.ndarray, basis: np.ndarray
 ) -> Standardisation:
     """Return the standardisation from a basis that whitens the objective at the centre."""
-    m, bounded = len(centre), np.isfinite(coordinates.longest_steps)
+    m, bounded = len(centre), np.isfinite(unconstrained(likelihood.model).longest_steps)
     weak = basis[bounded] / _WIDEST
     values, vectors = np.linalg.eigh(np.eye(m) + weak.T @ weak)
     basis = basis @ (vectors / np.sqrt(np.maximum(values, 1)) @ vectors.T)
     scales, others = np.hsplit(np.linalg.qr(basis[bounded].T, mode="complete")[0], [bounded.sum()])
     growth = np.zeros(m)
-    if scales.size and others.size:
+    if scales.size and others.size and not hard_boundaries(likelihood.base):  # whose curvature is a barrier's
         hessians = (
             objective.with_whitening(basis=basis)
             .evaluate(centre[:, None] + basis @ np.hstack([scales, -scales]))
@@ -54,4 +65,4 @@ def standardisation(
         )
         up, down = np.split(np.linalg.slogdet(others.T @ hessians.T @ others)[1], 2)
         growth = scales @ np.nan_to_num((down - up) / (4 * others.shape[1]), posinf=0, neginf=0).clip(-1, 1)
-    return Standardisation(centre, basis, scales, growth)
+    return Standardisation(centre, basis, scales, growth, support_limits(likelihood))

@@ -13,10 +13,6 @@ from infogeo.prediction.ensemble import Ensemble
 DEFAULT_RESAMPLES = 2000
 _MOST_BY_DEFAULT, _MOST_DRAWS_BY_DEFAULT = 50_000, 20_000_000
 _MOST_FOR_TAILS, _MOST_DRAWS_FOR_TAILS = 128_000, 8_000_000
-_FAR_TAIL, _LEVEL_ERROR = (
-    1e-3,
-    0.03,
-)  # by default, resamples are added until that level has this relative error
 _MEMBERS_FOR_ERROR = 128_000
 
 
@@ -64,11 +60,7 @@ def _bagged(
         _MOST_DRAWS_FOR_TAILS // (fit.likelihood.distinct.rows * (1 + 9 * fit.likelihood.needs_quadrature)),
     )
     tails = far_tails(fit.likelihood, fit.estimate) if chosen is None and most >= 2 * first else None
-    while (
-        tails
-        and 2 * (count := len(found.estimates)) <= most
-        and tails.level_error(found.estimates, _FAR_TAIL) > _LEVEL_ERROR
-    ):
+    while tails and 2 * (count := len(found.estimates)) <= most and tails.level_error(found.estimates) > 1:
         found = found.joined(draw(count))
     count = len(found.estimates)
     return Bagged(

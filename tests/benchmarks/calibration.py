@@ -109,7 +109,10 @@ def outcomes(case, rng, risks):
         return p.given(case.given) if case.given else p
 
     def exceeded(p):
-        return (case.truth.sf(p.isf(TAILS)) if case.upper else case.truth.cdf(p.ppf(TAILS))) / TAILS
+        if not case.upper:
+            return case.truth.cdf(p.ppf(TAILS)) / TAILS
+        # A count's level is whole, so the chance that is stated for it is below the one that was asked for.
+        return case.truth.sf(levels := p.isf(TAILS)) / (p.sf(levels) if p.model.discrete else TAILS)
 
     try:
         p = predict("calibrated")

@@ -98,8 +98,10 @@ def test_a_variance_that_does_not_exist_is_refused():
 
 
 @pytest.mark.slow
-def test_far_levels_of_a_hard_sample_are_steady_and_their_error_is_theirs():
-    every = [ig.predictive(ig.load("gev"), HARD, rng=seed) for seed in range(12)]
+@pytest.mark.parametrize("variant", range(4))
+def test_far_levels_of_a_hard_sample_are_steady_and_their_error_is_theirs(variant):
+    x = HARD + np.random.default_rng(variant).normal(0, 0.05 * bool(variant), len(HARD))
+    every = [ig.predictive(ig.load("gev"), x, rng=seed) for seed in range(12)]
     levels = np.array([p.isf([0.01, 0.001]) for p in every])
     spread = levels.std(axis=0, ddof=1)
     assert np.all(spread / levels.mean(axis=0) < [0.05, 0.15])
@@ -157,3 +159,36 @@ def test_the_smallest_samples_give_students_levels(size):
     p, exact = ig.predictive(NORMAL, x, rng=0), student(np.ones((size, 1)), x, np.ones(1)).isf([0.05, 0.01])
     assert np.all(np.abs(p.isf([0.05, 0.01]) - exact) < 4 * p.level_error(exact))
     assert np.all(p.level_error(exact) < 0.03 * exact)
+
+
+@pytest.mark.parametrize("digits", [1, 15])
+def test_a_uniform_with_two_unknown_ends_gives_the_exact_far_levels(digits):
+    model = ig.Model("1/(b - a)", {"x": "(a, b)"}, {"a": "real", "b": "(a, oo)"})
+    x = np.random.default_rng(0).uniform(5, 6, 10).round(digits)
+    p, tails = ig.predictive(model, x, rng=0), np.array([0.01, 0.001])
+    beyond = np.ptp(x) * ((11 * tails) ** (-1 / 9) - 1)
+    assert p.isf(tails) - x.max() == pytest.approx(beyond, rel=0.05)
+    assert x.min() - p.ppf(tails) == pytest.approx(beyond, rel=0.05)
+
+
+def test_a_pareto_tail_is_answered_where_its_likelihood_grows_without_bound_at_its_end():
+    x = [
+        0.0399,
+        0.0471,
+        0.0907,
+        0.1427,
+        0.21,
+        0.367,
+        0.481,
+        0.721,
+        0.874,
+        0.994,
+        1.205,
+        1.663,
+        1.684,
+        1.764,
+        1.815,
+    ]
+    p = ig.predictive(ig.load("generalized_pareto"), x, rng=0)
+    assert p.calibrated
+    assert 1 / 64 < p.sf(max(x)) < 1 / 8  # a new value is the largest of 16 once in 16 times

@@ -1,0 +1,83 @@
+"""The range of one coordinate, given the others, in which the support holds all the data.
+
+Where an end of the support nears a row, a posterior can have a ridge that narrows exponentially, which no
+mixture of Student laws can follow. In the logarithm of the distance from that end, the ridge is wide.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from infogeo.compiler.program import Program, assemble
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.given import conditions
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model import Model
+from infogeo.model.structure import gap, hard_boundaries, moving_conditions
+from infogeo.model.substitutions import zeros
+
+
+class SupportLimits(NamedTuple):
+    coordinate: int
+    ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # at points as columns
+
+    def squeezed(self, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the moves that bring the coordinate within its range, and the logarithm of that map's slope.
+
+        A few widths inside the range nothing moves, and beyond an end the distance from it falls
+        exponentially.
+        """
+        (low, high), own = self.ends(points), points[self.coordinate]
+        below, above = (low - own) / width, (own - high) / width
+        moves = width * (np.logaddexp(0, below) - np.logaddexp(0, above))
+        slopes = expit(-np.maximum(below, above)) - expit(np.minimum(below, above))
+        return moves, np.log(np.maximum(slopes, 0))
+
+
+@lru_cache(maxsize=128)
+def _roots(model: Model) -> tuple[int, Program] | None:
+    """Return a coordinate for which the conditions can be solved, and a program for roots and slopes."""
+    coordinates = unconstrained(model)
+    gaps = [gap(each).xreplace(coordinates.parameters) for each in moving_conditions(model)]
+    for index in np.argsort([kind != "line" for kind in coordinates.kinds], kind="stable").tolist():
+        phi = coordinates.symbols[index]
+        roots = [(zeros(each, phi), each.diff(phi)) for each in gaps if each.has(phi)]
+        if roots and all(len(found) == 1 for found, _ in roots):
+            outputs = [part for (root,), slope in roots for part in (root, slope.xreplace({phi: root}))]
+            return index, assemble((*model.variable_symbols, *coordinates.symbols), outputs)
+    return None
+
+
+def support_limits(likelihood: Likelihood) -> SupportLimits | None:
+    """Return the range that the least and the greatest exact value leave, if the support moves."""
+    model, seen = likelihood.model, likelihood.observations
+    plain = model is likelihood.base and len(model.variables) == 1 and not conditions(model)
+    if (
+        not plain
+        or model.discrete
+        or model.atoms
+        or not all(c.is_Relational for c in moving_conditions(model))
+    ):
+        return None
+    x, weights = seen.values[~seen.censored], seen.weights[~seen.censored]
+    if not (found := _roots(model)) or not len(x):
+        return None
+    # On tied values, a density that has no bound at its end would lead to a spike of infinite mass.
+    bounded = len(hard_boundaries(model)) == len(moving_conditions(model))
+    extremes = np.array([end for end in (x.min(), x.max()) if bounded or weights[x == end].sum() == 1])
+
+    def ends(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shape = (len(extremes), points.shape[1])
+        values = np.array(
+            [np.broadcast_to(each, shape) for each in found[1].run([extremes[:, None], *points])]
+        )
+        roots, slopes = values[::2], values[1::2]
+        return (
+            np.fmax.reduce(np.where(slopes > 0, roots, np.nan), axis=(0, 1), initial=-np.inf),
+            np.fmin.reduce(np.where(slopes < 0, roots, np.nan), axis=(0, 1), initial=np.inf),
+        )
+
+    return SupportLimits(found[0], ends)
