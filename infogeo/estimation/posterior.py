@@ -15,7 +15,7 @@ from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation import prior as priors
 from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
-from infogeo.estimation.continuation import WIDEST_SMOOTHING, whitened
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import Draws, Sampler, adapt, cut
 from infogeo.estimation.newton import Options, newton
@@ -243,6 +243,9 @@ def _best_standardisation(
     """Return the standardisation at the candidate of highest posterior density."""
     objective = likelihood.objective(trials[:, -1])
     heights = objective.evaluate(trials, derivatives=False).value + (prior(trials) if prior else 0)
+    # Against an end of the support the density can have no bound, though there is little mass.
+    edge = against_edge(likelihood.model, objective, trials, np.zeros(len(heights), dtype=int))
+    heights = np.where(edge & np.isfinite(heights[~edge]).any(), -np.inf, heights)
     centre = trials[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
     objective = whitened(objective, centre)
     return standardisation(objective, likelihood, centre, objective.whitening.basis)

@@ -14,7 +14,11 @@ import numpy as np
 from scipy import stats
 
 import infogeo as ig
+from infogeo.estimation.batch import fit_batch
+from infogeo.estimation.fit import Fit
 from infogeo.estimation.fitting import infer, read
+from infogeo.estimation.verification import Maximum
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.prediction.result import predict_from
 
 TAILS = np.array([0.01, 0.001])
@@ -97,6 +101,20 @@ def cases():
     }
 
 
+def fit_or_limit(inference):
+    """Return the fit, or one at the model's limit if the likelihood is highest there.
+
+    To leave such samples out would judge the bootstraps only where the data happen to look heavy-tailed.
+    """
+    if isinstance(inference, Fit) or not inference.posterior.boundaries:
+        return inference.fit
+    likelihood, start = inference.likelihood, inference.posterior.standardisation
+    objective = likelihood.objective(start.centre).with_whitening(basis=start.basis)
+    (limit,) = fit_batch(inference.model, objective, start.centre, 1).estimates
+    point = unconstrained(inference.model).from_parameters(limit)
+    return Fit(likelihood, Maximum(point, start.basis, interior_point=start.centre))
+
+
 def outcomes(case, rng, risks):
     """Return one sample's figures by name, or None if no predictive could be had."""
     arguments = case.draw(rng) if case.draw else {"data": case.truth.rvs(case.size, random_state=rng)}
@@ -104,7 +122,7 @@ def outcomes(case, rng, risks):
 
     def predict(method):
         p = predict_from(
-            inference if method == "calibrated" else inference.fit, method, None, "balanced", rng
+            inference if method == "calibrated" else fit_or_limit(inference), method, None, "balanced", rng
         )
         return p.given(case.given) if case.given else p
 
@@ -165,11 +183,12 @@ def cell(figures, key, digits):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=600)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
     for name, case in cases().items():
         if not options.names or any(part in name for part in options.names):
-            figures, refused = study(case, samples := options.samples // case.cost)
+            figures, refused = study(case, samples := options.samples // case.cost, options.seed)
             plugin = ", ".join(f"{mean:.1f}" for mean in figures["plugin"][0])
             rest = [
                 cell(figures, *each)

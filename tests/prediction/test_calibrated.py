@@ -172,23 +172,7 @@ def test_a_uniform_with_two_unknown_ends_gives_the_exact_far_levels(digits):
 
 
 def test_a_pareto_tail_is_answered_where_its_likelihood_grows_without_bound_at_its_end():
-    x = [
-        0.0399,
-        0.0471,
-        0.0907,
-        0.1427,
-        0.21,
-        0.367,
-        0.481,
-        0.721,
-        0.874,
-        0.994,
-        1.205,
-        1.663,
-        1.684,
-        1.764,
-        1.815,
-    ]
+    x = np.array([40, 47, 91, 143, 210, 367, 481, 721, 874, 994, 1205, 1663, 1684, 1764, 1815]) / 1000
     p = ig.predictive(ig.load("generalized_pareto"), x, rng=0)
     assert p.calibrated
     assert 1 / 64 < p.sf(max(x)) < 1 / 8  # a new value is the largest of 16 once in 16 times
