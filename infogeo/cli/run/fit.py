@@ -1,5 +1,6 @@
 """From a table to a fit, and from that to the terminal, JSON and files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -17,6 +18,9 @@ from infogeo.estimation.intervals import confidence_intervals
 from infogeo.estimation.significance import quick_test
 
 REJECTED = 0.05
+_NAMED = re.compile(
+    r"(?P<before>mean of |)(?P<name>\w+)(?P<after>|, with .*| exceeded .*)"
+)  # an axis's label
 _HEADINGS = {
     "parameters": "estimate",
     "standard_errors": "standard error",
@@ -127,9 +131,11 @@ def picture(predictive: Any, task: Problem) -> Any:
     """Return a predictive's plot, with the file's headings on its axes."""
     figure = predictive.plot().figure
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        if heading := task.headings.get(name := axis.get_label_text()):
-            excess = task.threshold is not None and name in task.model.variables
-            axis.set_label_text(heading + (f" - {task.threshold:.12g}" if excess else ""), parse_math=False)
+        parts = _NAMED.fullmatch(axis.get_label_text())
+        if parts and (heading := task.headings.get(parts["name"])):
+            if task.threshold is not None and parts["name"] in task.model.variables:
+                heading += f" - {task.threshold:.12g}"
+            axis.set_label_text(parts["before"] + heading + parts["after"], parse_math=False)
     return figure
 
 
