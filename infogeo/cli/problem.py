@@ -41,6 +41,12 @@ class Problem(Rows):
     covariates: list[str]
 
 
+def size(arguments: Options) -> Any:
+    """Return the number of observations in these keywords for `fit`."""
+    data = arguments["data"]
+    return data[arguments["counts"]].sum() if "counts" in arguments else len(data)
+
+
 def formulas(texts: Sequence[str]) -> dict[str, str]:
     """Return the terms for each parameter. Those that name none are under the empty name."""
     found = {name.strip(): formula for name, _, formula in (text.rpartition("~") for text in texts)}
@@ -65,8 +71,7 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
         arguments["response"] = variable
     if given["years"] and given["per_year"]:
         raise ArgumentError("give either --years or --per-year: each follows from the other.")
-    size = data[arguments["counts"]].sum() if "counts" in arguments else len(data)
-    years = size / given["per_year"] if given["per_year"] else given["years"]
+    years = size(arguments) / given["per_year"] if given["per_year"] else given["years"]
     if (threshold := given["threshold"]) is not None:
         with inputs.reading(given):
             arguments["data"] = _excesses(arguments, variable, threshold, variables)

@@ -8,7 +8,7 @@ import numpy as np
 
 from infogeo.cli import inputs, options
 from infogeo.cli.inputs import Options
-from infogeo.cli.problem import Problem
+from infogeo.cli.problem import Problem, size
 from infogeo.errors import ArgumentError
 from infogeo.estimation.intervals import level_texts
 from infogeo.model import Model
@@ -34,9 +34,8 @@ class Question:
 
 
 def _return_levels(periods: list[float], task: Problem, label: str) -> Question:
-    data, counts = task.arguments["data"], task.arguments.get("counts")
-    size = data[counts].sum() if counts else len(data)
-    spacing = task.years / size if task.years else 1
+    count = size(task.arguments)
+    spacing = task.years / count if task.years else 1
     if task.threshold is not None and not task.years:
         raise ArgumentError(
             "return periods over a threshold need the record's length: give --years or --per-year."
@@ -44,7 +43,7 @@ def _return_levels(periods: list[float], task: Problem, label: str) -> Question:
     if min(periods) <= spacing:
         raise ArgumentError(f"a return period must be above {spacing:.3g}, which is the time between rows.")
     chances = spacing / np.array(periods)
-    texts = level_texts(chances, None if task.threshold is None else size)
+    texts = level_texts(chances, None if task.threshold is None else count)
     title = f"Return levels of {label}" + ", for periods in years" * bool(task.years)
     return Question("return_levels", title, "period", periods, lambda p: p.isf(chances), texts)
 
