@@ -15,7 +15,7 @@ from infogeo.distribution.inversion import Inverter, draw_mixture, draw_rows, un
 from infogeo.distribution.mixture import Mixture
 from infogeo.distribution.mixture_interpolation import log_density_along, quantiles_along
 from infogeo.distribution.multivariate import Joint
-from infogeo.distribution.univariate import Univariate
+from infogeo.distribution.univariate import Univariate, groups
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.estimation.fit import Fit, Inference
 from infogeo.likelihood.given import (
@@ -34,7 +34,7 @@ from infogeo.prediction.calibrated import Calibrated
 from infogeo.prediction.ensemble import Ensemble, plugin
 from infogeo.prediction.moments import WORTH_A_FORMULA, central_moments, means_by_formula, steady_moment
 from infogeo.prediction.monte_carlo_error import density_error, tail_error
-from infogeo.results import by_fields
+from infogeo.results import by_fields, progress
 
 _MANY_ROWS = 1000  # of covariates: more are worth interpolating between
 _FEW_DRAWS = 8  # for each row: tables of the members drawn are then cheaper than one of the mixture
@@ -338,6 +338,10 @@ class PredictiveDistribution:
                 return np.ravel(replace(self, _given=columns)._quantile(q, upper))
 
             found = quantiles_along(self._mixture, self._rows[0], exact)[rows]
-        if (left := np.isnan(found)).any():
-            found[left] = self._univariate.quantile(rows[left], shares[left], upper)
+        left = np.flatnonzero(np.isnan(found))
+        with progress(len(left), "quantiles") as bar:
+            for _, some in groups(rows.flat[left] // _MANY_ROWS):
+                places = left[some]
+                found.flat[places] = self._univariate.quantile(rows.flat[places], shares.flat[places], upper)
+                bar.update(len(places))
         return _plain(found)
