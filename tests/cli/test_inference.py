@@ -120,19 +120,8 @@ def test_a_slip_in_one_label_is_no_new_level(slip):
 def test_a_regressions_bands_are_labelled_with_the_files_headings(tmp_path, monkeypatch):
     figures = []
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, *_, **__: figures.append(figure))
-    table = "load,strain\n" + "".join(f"{z},{z + (-1) ** z}\n" for z in range(12))
-    run(
-        "fit",
-        "normal",
-        "-",
-        "--regress",
-        "mu=load",
-        "--kind",
-        "density",
-        "--plot",
-        tmp_path / "a.png",
-        input=table,
-    )
+    text = table(load=np.arange(12), strain=X[:12])
+    run(f"fit normal - --regress mu~load --kind density --plot {tmp_path}/a.png", text)
     assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in figures[0].axes] == [
         ("load", "strain, with its 95% interval"),
         ("load", "strain exceeded once in 1000"),
