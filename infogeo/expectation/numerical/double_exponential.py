@@ -6,9 +6,8 @@ get a rule of their own at every node of the outer ones, all at once.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -16,16 +15,13 @@ import flint
 import numpy as np
 import sympy as sp
 
-from infogeo.errors import IrregularModelError, PrecisionError
-from infogeo.expectation.numerical.arithmetic import Numbers, Values, doubles, radii
+from infogeo.errors import PrecisionError
+from infogeo.expectation.numerical.arithmetic import Numbers, Values, doubles
+from infogeo.expectation.numerical.outline import Height, Outline, Piece, find_outline, locate, sharp_levels
 from infogeo.model.structure import Axis, axes
 
 MAX_NODES, MAX_BALL_NODES = 6_000_000, 200_000
 _FEW_TERMS, _MANY_TERMS = 64, 3000
-_HOPELESS = 5000  # a row whose peak is this far below the highest needs no sharp search
-_DIVERGES = "the density's mass diverges, or converges too slowly to be computed."
-_FAR = np.array([0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 70, 100, 200, 400, 690])
-_START = np.concatenate([-_FAR[::-1], [0], _FAR])
 _Z = sp.Dummy("z", real=True)
 
 
@@ -50,30 +46,7 @@ class Rule:
     last: Any = False
 
 
-@dataclass(frozen=True)
-class _Piece:
-    """A column of intervals, one for each row of values. None is an infinite end."""
-
-    low: Any
-    high: Any
-    present: np.ndarray
-
-    def place(self, t: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Return the point that t stands for, and the logarithm of the Jacobian."""
-        if self.low is None and self.high is None:
-            return t, 0
-        if self.low is None or self.high is None:
-            return (self.low + np.exp(t) if self.high is None else self.high - np.exp(t)), t
-        span, small = self.high - self.low, np.exp(-abs(t))
-        gap = span * small / (1 + small)
-        x = np.where(doubles(t) < 0, self.low + gap, self.high - gap)
-        return x, np.log(gap / (1 + small))
-
-
-Height = Callable[[np.ndarray], np.ndarray]
-
-
-def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator[_Piece]:
+def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator[Piece]:
     def column(expression: sp.Expr) -> Any:
         if expression.is_infinite:
             return None
@@ -94,7 +67,7 @@ def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator
     support = numbers.model.support
     for start, stop in pairwise(ends):
         present = np.ones((rows, 1), bool) if start is None or stop is None else (stop > start).astype(bool)
-        piece = _Piece(start, stop, present)
+        piece = Piece(start, stop, present)
         if support is not sp.true and axis is axes(numbers.model)[-1]:
             within = piece.place(numbers.lift(np.zeros((rows, 1))))[0]
             within = (stop - 1 if start is None else start) if whole else within
@@ -103,56 +76,8 @@ def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator
             yield replace(piece, present=present)
 
 
-def _levels(heights: Any) -> np.ndarray:
-    heights = np.asarray(heights)
-    found = doubles(heights)
-    sharp = doubles(radii(heights)) < 1e-3 * (1 + np.abs(found))
-    return np.where(sharp & (found < np.inf), found, -np.inf)
-
-
-def _steep_beyond(offsets: np.ndarray, high: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Return the distance from each peak that is `found`, past which no point on one of its sides is high."""
-    sides = np.array([offsets, -offsets])
-    outermost = sides.max(axis=2, keepdims=True, where=high, initial=0)
-    return sides.min(axis=2, keepdims=True, where=(sides > outermost) & found, initial=np.inf).min(axis=0)
-
-
-def _locate(numbers: Numbers, height: Height, piece: _Piece) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's peak: its place, its width, and its height."""
-    line = piece.low is None and piece.high is None
-    grid = np.tile(np.sinh(_START) if line else _START, (len(piece.present), 1))
-    heights = on_grid = _levels(height(t := numbers.lift(grid)))
-    for _ in range(500):
-        best = np.argmax(heights, axis=1)[:, None]
-        near = np.clip(best + np.array([-1, 0, 1]), 0, t.shape[1] - 1)
-        t, heights = np.take_along_axis(t, near, 1), np.take_along_axis(heights, near, 1)
-        centre, peak = t[:, [1]], heights[:, [1]]
-        resolved = doubles(t[:, [2]] - t[:, [0]]) > 1e-14 * np.abs(doubles(centre)) * (not numbers.balls)
-        drop = peak - heights.min(axis=1, keepdims=True)
-        matters = (peak + 8 * drop > peak.max() - _HOPELESS) & (peak > 1e12 * min(peak.max(), -_HOPELESS))
-        if not np.any((drop > 1) & resolved & matters):
-            break
-        shares = numbers.lift([0.25, 0.5, 0.75, 1])
-        t = np.hstack(
-            [centre + (t[:, [0]] - centre) * shares[::-1], centre, centre + (t[:, [2]] - centre) * shares]
-        )
-        heights = _levels(height(t))
-    # The heights at hand settle most steps of the bisection.
-    gentle = np.where(drop <= 1, np.diff(doubles(t - centre)).min(axis=1, keepdims=True), 0)
-    sharp = _steep_beyond(grid - doubles(centre), on_grid > peak - 2, np.isfinite(peak))
-    narrow, wide = np.full(peak.shape, -512.0), np.full(peak.shape, 512.0 if line else 4.0)
-    for _ in range(11):
-        middle = (narrow + wide) / 2
-        steep = 2**middle > sharp
-        if not np.all(steep | (2**middle < gentle)):
-            sides = _levels(height(centre + numbers.lift(2**middle * np.array([-1, 1]))))
-            steep = peak - sides.min(axis=1, keepdims=True) > 2
-        narrow, wide = np.where(steep, narrow, middle), np.where(steep, middle, wide)
-    return centre, numbers.lift(2 ** (wide - 1)), peak
-
-
 def _height(
-    numbers: Numbers, rest: tuple[Axis, ...], values: Values, piece: _Piece, lean: Any = None
+    numbers: Numbers, rest: tuple[Axis, ...], values: Values, piece: Piece, lean: Any = None
 ) -> Height:
     """Return the log-density of t, with the inner variables integrated out roughly."""
     everywhere = piece.present.all()
@@ -166,7 +91,7 @@ def _height(
             here = _flattened(here, x.shape)
             masses = [np.full((x.size, 1), -np.inf)]
             for inner in _pieces(numbers, rest[1], here, x.size):
-                _, width, peak = _locate(numbers, _height(numbers, rest[1:], here, inner), inner)
+                _, width, peak = locate(numbers, _height(numbers, rest[1:], here, inner), inner)
                 masses.append(peak + np.log(doubles(width)))
             found = numbers.lift(np.max(masses, axis=0).reshape(x.shape))
         found = found + jacobian + lean(x) if lean else found + jacobian
@@ -182,62 +107,17 @@ def _flattened(values: Values, shape: tuple[int, ...], keep: Any = slice(None)) 
     }
 
 
-@lru_cache(maxsize=2**13)
-def _stretched(tau: float, line: bool, bits: int) -> tuple[flint.arb, flint.arb]:
-    """Return the double-exponential map and its slope's logarithm, at the present precision, `bits`."""
-    if tau < 0:
-        t, log_slope = _stretched(-tau, line, bits)
-        return -t, log_slope
-    sinh, cosh = (flint.arb(tau) / 3).sinh_cosh()
-    if not line:
-        return 3 * sinh, cosh.log()
-    outer_sinh, outer_cosh = (3 * sinh / 8).sinh_cosh()
-    return 8 * outer_sinh, (cosh * outer_cosh).log()
-
-
-@dataclass(frozen=True)
-class _Outline:
-    """Each row's peak and width on a piece, and the stretch of τ in which any row has mass."""
-
-    centre: np.ndarray
-    width: np.ndarray
-    line: bool
-    first: float = 0
-    last: float = 0
-
-    def at(self, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return t, and the logarithm of dt/dτ in units of the width."""
-        bits = flint.ctx.prec
-        t, slope = np.array([_stretched(each, self.line, bits) for each in tau.tolist()], self.width.dtype).T
-        return self.centre + self.width * t, slope
-
-
-Outlines = dict[tuple[Any, ...], _Outline]
-
-
-def _outline(numbers: Numbers, height: Height, piece: _Piece, depth: float, scan: float) -> _Outline:
-    centre, width, peak = _locate(numbers, height, piece)
-    found = _Outline(centre, width, piece.low is None and piece.high is None)
-    farthest = np.sinh(_FAR[-1]) if found.line else _FAR[-1]
-    if np.isfinite(peak.max()) and abs(doubles(centre)[peak.argmax(), 0]) >= farthest:
-        raise IrregularModelError(_DIVERGES)
-    for reach in (30, 30 + 4 * round(depth)):  # the second is for tails that are heavy even in log x
-        tau = np.arange(-reach, reach + scan, scan)
-        t, log_slope = found.at(tau)
-        seen = tau[np.any(_levels(height(t) + log_slope) > peak - depth, axis=0)]
-        if not np.any(np.abs(seen) >= reach):
-            return replace(found, first=seen[0] - scan, last=seen[-1] + scan) if seen.size else found
-    raise IrregularModelError(_DIVERGES)
+Outlines = dict[tuple[Any, ...], Outline]
 
 
 def _trapezoid(
-    numbers: Numbers, height: Height, piece: _Piece, effort: Effort, outlines: Outlines | None = None
+    numbers: Numbers, height: Height, piece: Piece, effort: Effort, outlines: Outlines | None = None
 ) -> Rule:
     """`outlines` keeps what a rule of a finer step on the same piece need not search for again."""
     step, outlines = 2.0**-effort.level, {} if outlines is None else outlines
     scan = 1.0 if effort.level < 5 else 2 * step  # a hard case is searched closely for further peaks
     if (key := (effort.depth, effort.bits, scan)) not in outlines:
-        outlines[key] = _outline(numbers, height, piece, effort.depth, scan)
+        outlines[key] = find_outline(numbers, height, piece, effort.depth, scan)
     outline = outlines[key]
     index = np.arange(round(outline.first / step), round(outline.last / step) + 1)
     _require_few(numbers, index.size * len(outline.width))
@@ -248,7 +128,7 @@ def _trapezoid(
 
 
 def _terms(
-    numbers: Numbers, rest: tuple[Axis, ...], values: Values, piece: _Piece, effort: Effort
+    numbers: Numbers, rest: tuple[Axis, ...], values: Values, piece: Piece, effort: Effort
 ) -> list[Rule]:
     """Return the rules for a run of integers."""
     first = np.full(piece.present.shape, -np.inf) if piece.low is None else np.round(doubles(piece.low))
@@ -311,7 +191,7 @@ def build_rule(
             last = np.zeros(keep.shape, dtype=bool)
             if len(rest) == 1:
                 log_weights = log_weights + numbers.log_density(here)
-                levels = _levels(log_weights)
+                levels = sharp_levels(log_weights)
                 unknown = keep & np.isinf(levels) & ~(log_weights < -effort.depth).astype(bool)
                 top = np.max(levels, where=keep, initial=-np.inf)
                 keep &= levels > (
