@@ -32,8 +32,9 @@ _TIME = (
 CLOCK = re.compile(rf"(?=\d\d?(?::| ?[ap]\.? ?m)){_TIME}", re.IGNORECASE)
 _OFFSET = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
 ZONE = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|(?-i:[A-Z]{1,3}T|MES?Z|MSK)", re.IGNORECASE)
+_TIME_AND_ZONE = rf"{_TIME}(?: Uhr| \+0000)?? ?(?P<zone>{ZONE.pattern})?"
 # polars reads this pattern too.
-TIMESTAMP = re.compile(rf"(?i)^(?P<day>{_DATE})(?:(?:T|:|,? +(?:at )?){_TIME} ?(?P<zone>{ZONE.pattern})?)?$")
+TIMESTAMP = re.compile(rf"(?i)^(?P<day>{_DATE})(?:(?:T|:|,? +(?:at )?){_TIME_AND_ZONE})?$")
 _ISO = r"^\d{4}-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?$"
 _LENGTH = re.compile(
     r"(\d+(\.\d+)? *[^\W\d]+[, ]*)*(\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|P(\d+[WD])*(T(\d+[HMS])+)?"

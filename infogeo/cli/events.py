@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.arguments.times import MERIDIEM, ZONE, one_clock, timestamps
+from infogeo.arguments.times import MERIDIEM, TIMESTAMP, ZONE, one_clock, timestamps
 from infogeo.cli import inputs
 from infogeo.cli.inputs import Options
 from infogeo.cli.tables.layout import Column
@@ -19,6 +19,8 @@ _MICROSECONDS = {"s": 1e6, "ms": 1e3, "excel": 86_400e6}
 _HALVES = re.compile(
     r"(vor|nach)m.*|[上下]午|午[前後]|오[전후]|[fe]m|[πμ]\.?μ\.?|morning|afternoon", re.IGNORECASE
 )
+_HOUR_AND_MINUTE = re.compile(r"[012]?\d[:.h][0-5]\d.*")
+_TIME_OF_DAY = re.compile(r"(time|hour|hhmm|(uhr)?zeit|heure|hora)(utc|local)?")
 
 
 def events(given: Options) -> tuple[Table, Any]:
@@ -35,6 +37,8 @@ def _choose(names: Sequence[str], ignore: Sequence[str], columns: list[Column]) 
     chosen, ignored = ([find(name, columns) for name in each] for each in (names, ignore))
     columns = [column for column in columns if column not in ignored]
     dates, clocks = ([column for column in columns if column.kind == kind] for kind in ("date", "clock"))
+    if any(map(_is_timed, dates)) and not names:  # the others are then durations
+        clocks = []
     # Times that fail to be read are no reason to take a column of numbers for them.
     unread = [
         c for c in columns if c.kind == "text" and re.search(r"\d:\d\d|\d[-/.年]\d+[-/.月]\d", c.sample[0])
@@ -51,11 +55,19 @@ def _choose(names: Sequence[str], ignore: Sequence[str], columns: list[Column]) 
                 f"{chosen[0].name!r} has times of day but no dates, so the days cannot be counted"
             )
         chosen.insert(0, dates[0])
-    if not chosen or (chosen[1:] and [column.kind for column in chosen] != ["date", "clock"]):
+    if not chosen or chosen[2:] or (chosen[1:] and (chosen[0].kind != "date" or chosen[1].kind == "date")):
         raise DataError("give --column once, or twice for a date and a time of day")
     roles = dict(zip(("time", "clock"), chosen, strict=False))
     if chosen[0].kind != "date":
         return roles
+    for column in columns if len(chosen) == 1 and not _is_timed(chosen[0]) else ():
+        timelike = column.kind == "clock" or _TIME_OF_DAY.fullmatch(bare(column.name))
+        spelt = not (column.labels and column.kind == "number") and _all(column, _HOUR_AND_MINUTE)
+        if column not in dates and (timelike or spelt):
+            raise DataError(
+                f"{column.name!r} seems to hold the times of day. Give --column {chosen[0].argument} "
+                f"--column {column.argument} to use it, or --ignore {column.argument} if it does not"
+            )
     hours = {int(hour) for cell in chosen[-1].sample for hour in re.findall(r"(?<!\d)(\d\d?):\d", cell)[:1]}
     twelve = (
         hours and hours <= set(range(1, 13)) and not re.search(r"(?i)\d\s?[ap]\.?\s?m", chosen[-1].sample[0])
@@ -71,6 +83,11 @@ def _choose(names: Sequence[str], ignore: Sequence[str], columns: list[Column]) 
         ):
             roles.setdefault("zone", column)
     return {role: roles[role] for role in ("time", "clock", "half", "zone") if role in roles}
+
+
+def _is_timed(column: Column) -> bool:
+    """Return whether dates have times of day, beyond a midnight that may move with summer time."""
+    return len({time.group("hour", "minute") for time in map(TIMESTAMP.match, column.sample) if time}) > 2
 
 
 def _all(column: Column, pattern: re.Pattern[str]) -> bool:

@@ -89,8 +89,8 @@ def output(name: str, help: str) -> Decorator:
 
 def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     mark = _SEPARATORS.get(text or "", text)
-    if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-        raise click.BadParameter("give one ASCII character, or tab or space.")
+    if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
+        raise click.BadParameter("give one character, or tab or space.")
     return mark
 
 

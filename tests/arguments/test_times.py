@@ -22,6 +22,7 @@ def local(cells, order=None):
         "%d.%m.%Y %H:%M:%S", "%d %b %Y %H:%M", "%B %d, %Y %I:%M%p", "%d-%b-%y %H:%M", "%m/%d/%y %H:%M",
         "%a, %d %b %Y %H:%M:%S GMT", "%d/%b/%Y:%H:%M:%S -0700", "%Y-%m-%dT%H:%M:%S.000Z", "%Y%m%dT%H%M%S",
         "%Y-%m-%d %H:%M UTC-4", "%Y-%b-%d %H:%M EST", "%A, %B %d, %Y at %I:%M\u202f%p", "%d. %m. %Y %H:%M",
+        "%d.%m.%Y %H:%M Uhr", "%Y-%m-%d %H:%M:%S +0000 UTC", "%Y-%m-%d %H:%M:%S +0000",
     ],
 )  # fmt: skip
 def test_the_usual_spellings_of_a_time_agree(form):
@@ -79,6 +80,11 @@ def test_offsets_leave_the_local_clock_alone_unless_a_zone_is_named():
     cells = ["2024-03-30T08:00+01:00", "2024-03-31T08:00+0200", "2024-03-31 08:00 UTC-4"]
     assert list(timestamps(cells)[0].hour) == [8, 8, 8]
     assert list(timestamps(cells, zone="UTC")[0].hour) == [7, 6, 12]
+
+
+def test_an_offset_of_zero_is_a_zone():
+    for zone in ("+0000", "+0000 UTC"):
+        assert timestamps([f"2024-03-30 08:00 {zone}"])[0].tz is not None
 
 
 def test_abbreviations_must_be_those_of_one_place():

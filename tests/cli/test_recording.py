@@ -123,8 +123,29 @@ def test_the_parts_of_a_time_may_have_columns_of_their_own():
         assert pm in run("intensity -", table, 2)
 
 
+@pytest.mark.parametrize(
+    ("table", "options", "both"),
+    [
+        (log("day,at", "%F,%R"), "--column day", "--column day --column at"),
+        (log("day,time", "%F,%H%M"), "", "--column day --column time"),
+        (log("", "%F %R ok"), "--column 1", "--column 1 --column 2"),
+    ],
+    ids=["clock", "hhmm", "no header"],
+)
+def test_a_date_is_not_read_without_its_time_of_day(table, options, both):
+    assert both in run(f"intensity - {options}", table, 2)
+    assert rates(table, both) == pytest.approx(rates(log("time", "%F %R")))
+
+
+def test_durations_and_free_text_beside_the_times_are_passed_over():
+    expected = pytest.approx(rates(log("time", "%F %R")))
+    assert rates(log("time,duration", "%F %R,00:%M")) == expected
+    words = ["started", "user logged in", "disk full, so stopped"]
+    assert rates("\n".join(f"{time} {words[time.minute % 3]}" for time in EVENTS)) == expected
+
+
 def test_times_that_are_not_understood_are_quoted_and_not_replaced_by_numbers():
-    assert "Uhr" in run("intensity - --period 24", log("n,time", "%j,%F %R Uhr"), 2)
+    assert "abends" in run("intensity - --period 24", log("n,time", "%j,%F %R abends"), 2)
     assert "0,5h" in run("intensity - --bandwidth 0,5h", log("time", "%F %R"), 2)
     assert "--timezone" in run("intensity -", log("time", "%F %R+09:00") + "\n2024-03-20 10:00-05:00", 2)
     assert "'count'" in run("intensity -", log("time,count", "%F %R,%H"), 2)

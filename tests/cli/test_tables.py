@@ -67,6 +67,21 @@ ONE_COLUMN = {
     "two lines in a cell": 'site,flow\n"Upper\nMill",1234.5\nWeir,-2.25\n"Old\nFord",0.125\n',
     "short rows": "flow,remark\n1234.5\n-2.25,dry\n0.125,low\n",
     "trailing separator": "flow;\n1234,5;\n-2,25;\n0,125;\n;\n",
+    "title and no header": "Floods\nMill,1234.5\nWeir,-2.25\nFord,0.125\n",
+    "comment and no header": "# from the gauge\nMill 1234.5\nWeir -2.25\nFord 0.125\n",
+    "long preamble": "# a remark, at length\n" * 60 + "site\tflow\nMill\t1234.5\nWeir\t-2.25\nFord\t0.125\n",
+    "quotes in a title": '"Peak" flows\nflow\n1234.5\n-2.25\n0.125\n',
+    "inches and quotes": 'pipe,flow\n12" steel,1234.5\n"lead, old",-2.25\nclay 6",0.125\n',
+    "ditto marks": 'site,flow\nMill,1234.5\n",-2.25\n",0.125\n',
+    "unclosed quotes": 'site,flow\n"Mill,1234.5\nWeir,-2.25\n"Ford,0.125\n',
+    "spaces and lists": "tags flow\na,b 1234.5\nc;d -2.25\ne|f,g 0.125\n",
+    "semicolons and commas": "site, area;flow, m3/s\nMill, Kent;1234,5\nWeir, Kent;-2,25\nFord, Fife;0,125\n",
+    "months beside": "month,flow\n2024-01,1234.5\n2024-02,-2.25\n2024-03,0.125\n",
+    "addresses beside": "site,flow\n4 Mill Road,1234.5\n17 Weir Lane,-2.25\n2 Ford Street,0.125\n",
+    "no remarks": "flow,notes\n1234.5,\n-2.25,\n0.125,\n",
+    "number in heading": "28 day strength\n1234.5\n-2.25\n0.125\n",
+    "R's row names": '"site" "flow"\n"1" "Old Mill" 1234.5\n"2" "Weir" -2.25\n"3" "Ford" 0.125\n',
+    "printed row numbers": "      flow\n0  1234.5\n1   -2.25\n2   0.125\n",
     "named like the variable": "year,X \n1950,1234.5\n1951,-2.25\n1952,0.125\n",
 }
 TWO_COLUMNS = {
@@ -79,6 +94,11 @@ TWO_COLUMNS = {
     "semicolons and short rows": "year;flow;depth\n1950;1234,5;1,5\n1951;-2,25\n1952;0,125\n",
     "units": "year,flow\n,m3/s\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
     "details": "sep=,\nStation,1234\nExported,2024-01-01\n\nyear,flow\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+    "rule": "year  flow\n----  ----\n1950  1234.5\n1951  -2.25\n1952  0.125\n",
+    "thousands as the unit": "year,flow\n,1000 m3\n1950,1234.5\n1951,-2.25\n1952,0.125\n",
+    "field formats": "year\tflow\tcode\n4s\t8n\t2s\n1950\t1234.5\tA\n1951\t-2.25\tA\n1952\t0.125\tP\n",
+    "fixed width": "water year  flow (m3/s)\n1950        1234.5\n1951        -2.25\n1952        0.125\n",
+    "aligning tabs": "year\t\tflow\tsite\n1950\t\t1234.5\tA\n1951.0000\t-2.25\tB\n1952\t\t0.125\tC\n",
     "Windows text": "année;flow\n1950;1234,5\n1951;-2,25\n1952;0,125\n".encode("cp1252"),
 }
 
@@ -112,6 +132,18 @@ def test_a_column_is_found_by_name_or_number_and_never_guessed(form):
         ("n,x\n1,\n2,5\n3,6\n", "row 2 .*--drop-missing", {"drop_missing": True}, [5, 6]),
         ("n,x\n1,4\n2,5\nTotal,9\n", "--last-row 3", {"last_row": 3}, [4, 5]),
         ("x\n1\n2\n3\n4\n10\n", "--last-row 5", {"last_row": 6}, [1, 2, 3, 4, 10]),
+        ("site,2020\nA,1530\nB,3100\n", "--header 1", {"header": 1}, [1530, 3100]),
+        ("0\n1.5\n2.5\n", "--header 1", {"header": 1}, [1.5, 2.5]),
+        (
+            "x\n1,34\n2,51\n3,27\n4,45\n5,9\n",
+            "--separator",
+            {"separator": "\t"},
+            [1.34, 2.51, 3.27, 4.45, 5.9],
+        ),
+        ("tags,x\na;1,34\nb;2,51\n", "--separator", {"separator": ","}, [34, 51]),
+        ("x\n1000 t\n3\n5\n", "--skip-rows 2", {"skip_rows": [2]}, [3, 5]),
+        ("site,x\nA,3\nB,5\nSource: a gauge, 2024\n", "--last-row 3", {"last_row": 3}, [3, 5]),
+        ("year x\n1950 3\n# 1951 90\n1952 5\n", "--skip-rows 3", {"skip_rows": [3]}, [3, 5]),
         ("x\n1\n2\n\nSource: a gauge\n", "--last-row 4", {"last_row": 4}, [1, 2]),
     ],
 )
@@ -121,7 +153,7 @@ def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(content, m
     assert values(content, **settings) == expected
 
 
-@pytest.mark.parametrize("spoilt", ["about 12", "<0.5", "12.5 kg", "inf", "#DIV/0!", "(3)"])
+@pytest.mark.parametrize("spoilt", ["about 12", "<0.5", "12.5 kg", "inf", "#DIV/0!", "(3)", '"12'])
 @pytest.mark.parametrize("row", [2, 3, 5])
 def test_a_spoilt_cell_is_named_wherever_it_stands(spoilt, row):
     lines = ["x", "1.5", "2.5", "3.5", "4.5"]
@@ -137,7 +169,13 @@ def test_a_spoilt_cell_is_named_wherever_it_stands(spoilt, row):
         ("x,y\n", "no rows"),
         ("n,x\n1,2.5\n2,1,234.5\n3,4.5\n", "row 3 has 3 cells"),
         ("n,x\n1,2,5\n2,3,5\n", "row 2 has 3 cells"),
-        ('n,x\n1,2\n"2,3\n3,4\n', "quotation mark"),
+        ('n,x\n1,2\n"2,3,5\n3,4\n', "row 3 has 3 cells"),
+        ('"n","x"\n"1","2"\n"2","3', "row 3"),
+        ('"site" "x" "y"\n"A" 1 2 kg\n"B" 3 4 kg\n', "row 2 has 4 cells"),
+        ("site flow codes\nA 34 a|1\nB 51 a|2\n", "--separator"),
+        ("x\n1 1/2\n2 1/4\n", "row 2 has 2 cells"),
+        ("x\n1O.5\n12\n14\n", "row 2"),
+        ("site,x\nS1,dry\nS2,4\nS3,7\n", "row 2"),
         ("x\n1.5\n2,5\n3.5\n", "row 3"),
         ("n,x\n1,2\n2,3\nn,x\n3,4\n4,5\n", "row 4"),
         ("x,X,x\n1,2,3\n", "columns 1 and 3"),
@@ -153,6 +191,19 @@ def test_a_broken_table_is_refused(content, message):
 @pytest.mark.parametrize("header", ["rain,x", ",x", "rain,x\n"])
 def test_words_in_another_column_do_not_hide_the_first_rows(header):
     assert values(f"{header}\ntrace,1\ntrace,2\n0.5,3\n0.7,4\n0.1,5\n0.2,6\n") == [1, 2, 3, 4, 5, 6]
+
+
+def test_details_that_look_like_data_are_above_the_heading_that_is_asked_for():
+    assert values("Gain,2.5\nsite,flow\nA,3\nB,5\nC,4\nD,9\n", "flow") == [3, 5, 4, 9]
+
+
+def test_a_separator_may_be_any_character():
+    assert values("site§x\nA§3\nB§5\n", separator="§") == [3, 5]
+
+
+def test_a_plain_quotation_mark_stays_in_its_cell():
+    table = read('x,pipe\n1,12"\n2,"12"""\n3,"a, b"\n', "pipe")
+    assert table.cells["x"]["text"].to_list() == ['12"', '12"', "a, b"]
 
 
 def test_a_heading_may_be_a_number():
@@ -235,6 +286,12 @@ def test_parquet_keeps_its_names_and_types():
     assert values(content.getvalue(), "2022", drop_missing=True) == [1, 2]
     with pytest.raises(DataError, match="parquet"):
         values(content.getvalue()[:-20])
+
+
+def test_a_null_in_parquet_is_missing_rather_than_an_empty_row():
+    pl.DataFrame({"x": [1.5, 2.5, None]}).write_parquet(content := io.BytesIO())
+    with pytest.raises(DataError, match="--drop-missing"):
+        values(content.getvalue())
 
 
 def test_an_open_document_sheet_is_read():
@@ -328,6 +385,7 @@ def test_a_column_of_one_unit_is_read_and_never_passed_over(form):
         ("age,cost\n31,(12.5)\n52,(13.5)\n43,(14.5)\n", "--column"),
         ("lap,time\n1,1:05\n2,1:07\n3,1:02\n", "--column"),
         ("year,height\n2001,5 ft 3\n2002,5 ft 9\n2003,6 ft 1\n", "--column"),
+        ('"","X","flow"\n"1",1,4.5\n"2",2,7.5\n"3",3,2.5\n', "--column"),
         ("unit id,grade\n17,A\n5,B\n8,A\n", "--column"),
     ],
 )
@@ -370,6 +428,8 @@ def test_a_summary_is_never_data_whatever_its_place_and_label(label, place, summ
         "Std. dev.,3",
         "Median,5",
         "Count,10",
+        "95th percentile,171",
+        "Rows exported,11",
         "n,10",
         "SD,32.7",
         "Max,172.39",
@@ -399,6 +459,8 @@ def test_a_mean_and_a_deviation_together_are_found_in_coarse_data():
 def test_a_label_that_only_resembles_a_summary_is_data():
     assert values("state,x\nND,4.5\nSD,7.25\nMN,3.5\nIA,9.5\nNE,2.5\n") == [4.5, 7.25, 3.5, 9.5, 2.5]
     assert values("statistic,x\nmean,4.5\nmean,7.25\nmean,3.5\n") == [4.5, 7.25, 3.5]
+    assert values("kind,x\nTotal hip,4.5\nTotal knee,7.25\nPartial,3.5\n") == [4.5, 7.25, 3.5]
+    assert values("x,,\n4.5,mean,5.08\n7.25,,\n3.5,,\n") == [4.5, 7.25, 3.5]
 
 
 def test_random_samples_are_not_taken_for_summaries():

@@ -1,7 +1,9 @@
 """What a cell may hold. The patterns of text suit both `re` and polars."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from infogeo.arguments.times import CLOCK, TIMESTAMP
 
@@ -18,10 +20,12 @@ NUMBER = {
     rf"(?: ?(?P<after>{CURRENCY}|{_UNIT}))?$"
     for mark, other in (".,", ",.")
 }
-# Meant for a value, but not one: "(3)", "about 12", "12-15", "inf", "<LOD", "ND".
+# Meant for a value, but not one: "(3)", "about 12", "1O.5", "12-15", "inf", "<LOD", "ND".
 _SPOILT = (
-    r"(?i)^(([-+~≈$€£(*]+|about|approx|circa|ca|c|est)\.? ?\d.*|\d+[.,]\d.*|\d+ ?[-+*?±–][ \d]*"
-    r"|\d+ ?[ (\[].*|[-+]?inf(inity)?|[<>][^<>]*|n\.?d\.?|b[dq]l)$"
+    r"(?i)^(?!\d{4}-\d\d$|\d+ (hour|day|week|month|year) [a-z])"  # "2024-03" and "7 day mean" are labels
+    r"(([-+~≈$€£(*]+|about|approx|circa|ca|c|est)\.? ?\d.*|\d\w*[.,]\d.*|['\"][\d.,]+"
+    r"|\d+ ?[-+*?±–][ \d]*|\d+ ?[ (\[].*|[-+]?inf(inity)?|[<>][^<>]*|n\.?d\.?|b[dq]l"
+    r"|not (detect|measur|record)ed|no data)$"
 )
 
 
@@ -42,3 +46,11 @@ def kind(cell: str) -> str:
         "flag": len(cell) > 1 and cell.lower() in FLAGS,  # one letter is as likely to be a heading
     }
     return next((name for name, passed in tests.items() if passed), "text")
+
+
+def rises_by(cells: Sequence[str]) -> set[float]:
+    """Return the steps by which numbers rise, or none if they do not. The last cell may be a footer."""
+    if not all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in cells[:-1]):
+        return set()
+    steps = {after - before for before, after in pairwise(map(float, cells[:-1]))}
+    return steps if min(steps, default=0) > 0 else set()

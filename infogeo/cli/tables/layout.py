@@ -12,6 +12,9 @@ from infogeo.cli.tables.cells import VALUES, kind
 from infogeo.errors import DataError
 
 HEAD = 500  # rows from which the layout is judged
+_YEAR = r"(18|19|20)\d\d"
+# A rule or the units of pure numbers, the field formats of the USGS, or one unit such as 1000 t.
+_UNDER_HEADINGS = r"[-+:]+|(\d+[sdn]){3,}|1[,. ]?000 \D.*"
 
 
 class Row(NamedTuple):
@@ -47,7 +50,9 @@ class Column:
         return mode([each for each in kinds if each in VALUES] or [other])
 
 
-def layout(rows: list[Row], header: int | None, names: Collection[str]) -> tuple[int, list[Column]]:
+def layout(
+    rows: list[Row], header: int | None, names: Collection[str], separator: str | None
+) -> tuple[int, list[Column]]:
     """Return how many of the rows are above the data, and the columns. `names` are those asked for."""
     valued = [kinds for row in rows if set(kinds := list(map(kind, row.cells))) & set(VALUES)]
     commonest = map(mode, zip(*valued[len(valued) // 2 :], strict=True))
@@ -57,14 +62,16 @@ def layout(rows: list[Row], header: int | None, names: Collection[str]) -> tuple
     else:
         start = _start(rows, usual, names) if usual else len(rows)
     if start == len(rows):
-        last = f" (its last row begins {rows[-1].cells[0][:40]!r}; see --separator)" if rows else ""
-        raise DataError(f"the table has no rows of numbers or dates{last}")
+        last = f" (the last is {str(rows[-1].cells[: rows[-1].length])[1:-1][:80]})" if rows else ""
+        raise DataError(f"the table has no rows of numbers or dates in a known form{last}: see --separator")
     width = mode(row.length for row in rows[start:])
     # Up to three adjoining rows name the columns, names before units.
     above = [row for row in rows[:start][::-1] if header in (None, row.number)]
     above = [row for up, row in enumerate(above[:3]) if row.number + up == above[0].number]
-    if above and above[0].length == 1 < width:  # a title, if it is set apart or is a comment
-        above = above if above[0].number + 1 == rows[start].number and above[0].cells[0][:1] != "#" else []
+    above = [row for row in above if header or not re.fullmatch(_UNDER_HEADINGS, "".join(row.cells))]
+    fitting = [row for row in above if row.length == width]
+    if above and ((fitting and separator == " ") or _is_title(above[0], rows[start], separator)):
+        above = fitting
     above.sort(key=lambda row: sum(row.cells[place][:1] in "-([" for place in usual))
     columns = []
     for place in range(above[0].length if above else width):
@@ -73,15 +80,27 @@ def layout(rows: list[Row], header: int | None, names: Collection[str]) -> tuple
     return start, columns
 
 
+def _is_title(row: Row, below: Row, separator: str | None) -> bool:
+    """Return whether a row above the data is a title, rather than headings of the wrong width."""
+    comment, cells = row.cells[0].startswith("#"), list(filter(None, below.cells))
+    apart = comment or row.number + 1 < below.number
+    if separator == " ":  # words may be the rest of a value, as in 1 1/2
+        return apart or (not 1 < row.length < len(cells) and all(kind(cell) in VALUES for cell in cells))
+    title, line = row.cells[0], ";".join(cells)
+    marks = ", " if re.search(r"(^| )\d+(\.\d+)? ", line) else ","  # that might part the cells instead
+    divided = any(0 < title.count(mark) == line.count(mark) for mark in marks)
+    return (comment or row.length == 1) and row.length < below.length and (apart or bool(cells[1:]) > divided)
+
+
 def _start(rows: list[Row], usual: dict[int, str], names: Collection[str]) -> int:
     """Go up from the first sound row of full width, which "Station,1234" lacks, to a row of words."""
     widths = [max((place for place, cell in enumerate(row.cells) if cell), default=0) for row in rows]
     full = mode(widths[len(rows) // 2 :])
-    sound = (
-        place
-        for place, row in enumerate(rows)
-        if widths[place] >= full and all(kind(row.cells[column]) == usual[column] for column in usual)
-    )
+    # Nothing above a heading that is asked for is data.
+    asked, top = {name.casefold() for name in names if kind(name) == "text"}, rows[: len(rows) // 2]
+    named = next((p for p, row in enumerate(top) if any(row.cells[c].casefold() in asked for c in usual)), 0)
+    kinds = ({column: kind(row.cells[column]) for column in usual} for row in rows)
+    sound = (p for p, each in enumerate(kinds) if p >= named and widths[p] >= full and each == usual)
     start = next(sound, len(rows) - 1)
     while start and not _is_heading(rows, start - 1, usual):
         start -= 1
@@ -93,12 +112,17 @@ def _is_heading(rows: list[Row], place: int, usual: dict[int, str]) -> bool:
     kinds = {column: kind(cells[column]) for column in usual}
     if not any(cells[column] for column in usual):
         return place == 0 or rows[place].length <= max(usual)
-    if len(usual) > 1 and set("".join(cells)) == {"-"}:  # the units of pure numbers
-        return True
-    # In "North,failed", the label shows a row of data by coming again below.
-    labels = [column for column, cell in enumerate(cells) if column not in usual and kind(cell) == "text"]
-    recurs = any(row.cells[column] == cells[column] for column in labels for row in rows[place + 1 :])
-    return "text" in kinds.values() and not kinds.items() & usual.items() and not (place and recurs)
+    units = re.fullmatch(_UNDER_HEADINGS if len(usual) > 1 else "-{4,}", "".join(cells))
+    title = rows[place].length == 1 < len(usual) and kind(cells[0]) == "spoilt"
+    worded = ("text" in kinds.values() or title) and not (place and _recurs(rows, place, usual))
+    return bool(units or worded) and not kinds.items() & usual.items()
+
+
+def _recurs(rows: list[Row], place: int, usual: dict[int, str]) -> bool:
+    """Return whether a label shows a row of data, as in "Site 1,failed", by coming again below."""
+    labels = [c for c, cell in enumerate(rows[place].cells) if c not in usual and kind(cell) == "text"]
+    forms = ([re.sub(r"\d+", "0", row.cells[column]) for row in rows[place:]] for column in labels)
+    return any(first in others for first, *others in forms)
 
 
 def _numbers_are_headings(rows: list[Row], start: int, usual: dict[int, str], names: Collection[str]) -> bool:
@@ -106,7 +130,7 @@ def _numbers_are_headings(rows: list[Row], start: int, usual: dict[int, str], na
     (number, first, length), below = rows[start], [row.cells for row in rows[start + 1 :]]
     if [first[:2], *(cells[0] for cells in below[:2])] == [["", "0"], "0", "1"]:
         return True  # pandas numbers the rows, and columns that have no names
-    years = [place for place in usual if re.fullmatch(r"(18|19|20)\d\d", first[place])]
+    years = [place for place in usual if re.fullmatch(_YEAR, first[place])]
     in_turn = len(years) > 1 and len({int(first[place]) - place for place in years}) == 1
     unlike = {
         first[place]
@@ -121,8 +145,11 @@ def _numbers_are_headings(rows: list[Row], start: int, usual: dict[int, str], na
     if not below or (headed and not (in_turn and unlike)):
         return False
     worded = any(kind(first[place]) == "text" for place in usual)
-    odd_year = any(first[place] in unlike for place in years)
-    doubtful = worded or in_turn or odd_year or 1 < len(unlike) == len(usual)
+    labelled = "text" in map(kind, first) and not _recurs(rows, start, usual)
+    odd_year = any(first[p] in unlike or (labelled and not re.fullmatch(_YEAR, below[0][p])) for p in years)
+    opening = [first[place] for place in usual][:3]
+    numbered = opening in (["0", "1", "2"], ["1", "2", "3"]) or opening == [*unlike] == ["0"]
+    doubtful = worded or in_turn or odd_year or numbered or 1 < len(unlike) == len(usual)
     asked = set(first) & set(names)
     if not (doubtful and "text" in map(kind, first)):  # a column's number may be in the data by chance
         asked -= {str(place + 1) for place in range(length)}

@@ -4,13 +4,13 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
-from infogeo.cli.tables.cells import FLAGS, kind
+from infogeo.cli.tables.cells import FLAGS, kind, rises_by
 from infogeo.cli.tables.layout import HEAD, Column
 from infogeo.errors import DataError
 
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)
+_REMARKS = re.compile(r"notes?$|comment|remar[kq]|bemerkung")
 _COUNTS = re.compile(r"counts?|freq(uency|uencies)?|occurrences|anzahl|häufigkeit|effectifs?|frecuencia")
 _MAYBE_COUNTS = re.compile(
     r"n|num(ber)?(of.*)?|noof.*|qty|quantity|units|cases|weights?|.*(?<!ac)(?<!dis)count"
@@ -69,15 +69,6 @@ def is_factor(column: Column) -> bool:
     return _mostly(column, lambda cell: kind(cell) in ("text", "flag"))
 
 
-def _steps(column: Column) -> set[float]:
-    """Return the steps by which a column rises, or none if it does not. Its last row may be a footer."""
-    cells = column.sample[:-1]
-    if not all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in cells):
-        return set()
-    steps = {after - before for before, after in pairwise(map(float, cells))}
-    return steps if min(steps, default=0) > 0 else set()
-
-
 def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
     """Return the one column that could hold the numbers. One that is meant to, but fails to, is a rival."""
     if any(column.labels for column in columns):  # a nameless first column then numbers the rows
@@ -90,7 +81,7 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
                 f"{first.name!r} seems only to number the rows: choose among {listing(columns)} with {option}"
             )
         # After a counter or a year, anything with digits may be the measurement.
-        if _steps(first) and _mostly(first, str.isdecimal):
+        if rises_by(first.sample) and _mostly(first, str.isdecimal):
             later = (c for c in columns if c.place > first.place and c.kind in ("text", "clock"))
             candidates += [column for column in later if _mostly(column, re.compile(r"\d").search)]
     candidates = candidates or [column for column in columns if column.kind == "flag"]
@@ -99,7 +90,7 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
         raise DataError(f"no column of numbers is left{among}")
     if len(candidates) > 1:
         hints = [f"--counts {c.argument}" for c in candidates if _COUNTS.fullmatch(bare(c.name))]
-        hints += (censoring_option(candidates) or ())[1:]
+        hints += [hint for hint in (censoring_option(candidates) or ())[1:] if hint.startswith("--")]
         raise DataError(
             f"the numbers could be those of column {listing(candidates)}: choose with {option}"
             + f". For a fit, you may mean {' '.join(hints)}" * bool(hints)
@@ -108,9 +99,11 @@ def only(columns: Sequence[Column], option: str = "--column NAME") -> Column:
 
 
 def _meant_for_numbers(column: Column) -> bool:
-    if column.kind == "text":
-        return _mostly(column, lambda c: (kind(c) == "spoilt" and ", " not in c) or re.search(r"\d[.,]\d", c))
-    return column.kind == "number" or (column.kind == "missing" and bool(column.labels))
+    if column.kind == "text":  # "12 Mill Road, Ely" and "12 Mill Road" are addresses
+        spoilt = _mostly(column, lambda c: kind(c) == "spoilt" and not re.search(r", |( [A-Z][a-z]+){2}", c))
+        return spoilt or _mostly(column, re.compile(r"\d[.,]\d").search)
+    unfilled = column.kind == "missing" and column.labels and not _REMARKS.match(bare(column.name))
+    return column.kind == "number" or bool(unfilled)
 
 
 def assign(
@@ -125,7 +118,8 @@ def assign(
     columns = [column for column in columns if column not in ignored]
     for role in roles:
         free = [column for column in columns if column not in chosen.values()]
-        if role not in chosen and (column := named(role, free)):
+        column = None if role in chosen else named(role, free)
+        if column and not (column.name == "X" != role and rises_by(column.sample) == {1}):  # R's row numbers
             chosen[role] = column
     left = [role for role in roles if role not in chosen]
     for name in (role for role in left if role in constants):
@@ -145,12 +139,12 @@ def assign(
 def counts_column(unused: Sequence[Column], read: Sequence[Column]) -> Column | None:
     """Return a column that plainly says how often each of the rows read occurred."""
     # A frequency table lists each value once, in order.
-    listed = len(read) == 1 and bool(_steps(read[0]))
-    from_zero = listed and len(unused) == 1 and _steps(read[0]) == {1} and read[0].sample[0] in ("0", "1")
+    steps = rises_by(read[0].sample) if len(read) == 1 else set()
+    from_zero = len(unused) == 1 and steps == {1} and read[0].sample[0] in ("0", "1")
     for column in unused:
         whole = all(re.fullmatch(r"\d+(\.0+)?|\d+([, ]\d{3})+|", cell) for cell in column.sample)
         name = bare(column.name)
-        guessed = (from_zero or (listed and _MAYBE_COUNTS.fullmatch(name))) and _steps(column) != {1}
+        guessed = (from_zero or (steps and _MAYBE_COUNTS.fullmatch(name))) and rises_by(column.sample) != {1}
         likely = guessed or _COUNTS.fullmatch(name)
         if whole and set(column.sample) - {"1", ""} and likely:
             return column

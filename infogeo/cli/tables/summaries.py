@@ -6,8 +6,10 @@ import polars as pl
 _WORDS = (
     r"(sub|grand)?.?total(s|e|es)?|(zwischen|gesamt)?summe|sum|suma|somme|somma|totaal|(ins)?gesamt|итого|всего"
     r"|[合总總小][计計]|mean|average|avg|median|moyenne|mittelwert|durchschnitt|promedio|平均|count|anzahl"
-    r"|st(an)?d(ard)?[ ._]*(dev(iation)?|err(or)?)|stdev|variance|overall|σ|∑"
+    r"|st(an)?d(ard)?[ ._]*(dev(iation)?|err(or)?)|stdev|variance|percentile|quartile|overall|σ|∑"
 )
+# A footnote or a comment. #N/A is neither.
+_NOTE = r"^(#([ \d]|.(?-i:[a-z]))|©|\W*(source|note|quelle|fuente)s? ?:|(rows|records)\b)"
 # These are also names and codes, such as South Dakota's.
 _DOUBTFUL = r"^\W*(s\.?[de]|std|sem|var|cv|n|all|m(in|ax)(imum)?|range)\W*$"
 _LONG = 100_000  # rows, past which one more value near the mean changes no result
@@ -19,13 +21,15 @@ _ODDS, _ODDS_APART = 5000, 100
 
 def labelled(cells: pl.Series, leading: bool) -> np.ndarray:
     """Return the rows that a column calls summaries. Only a `leading` column may add other words."""
-    pattern = rf"^\W*({_WORDS})(\W|$)|(^|\W)({_WORDS})\W*$" if leading else rf"^\W*({_WORDS})\W*$"
-    words = cells.filter(cells.str.contains("[^ -@]")).unique()
-    sure, doubtful = (words.filter(words.str.contains(f"(?i){each}")) for each in (pattern, _DOUBTFUL))
-    at_end = any(cell in doubtful and (cells == cell).sum() == 1 for cell in (cells[0], cells[-1]))
-    if sure.is_empty() and not at_end:
+    patterns = rf"^\W*({_WORDS})\W*$", rf"^\W*({_WORDS})\W|\W({_WORDS})\W*$|{_NOTE}", _DOUBTFUL
+    words = cells.filter(cells.str.contains("[^ $-@]")).unique()
+    sure, phrases, doubtful = (words.filter(words.str.contains(f"(?i){each}")).to_list() for each in patterns)
+    # The label of most rows says what the data are, as do phrases such as "Total hip" and "Total knee".
+    sure += phrases * (leading and 2 * cells.is_in(phrases).sum() <= len(cells))
+    if not sure and not any(
+        cell in doubtful and (cells == cell).sum() == 1 for cell in (cells[0], cells[-1])
+    ):
         return np.zeros(len(cells), bool)
-    # The label of most rows says what the data are.
     most = [word for word in cells.mode().head(1) if 2 * (cells == word).sum() > len(cells)]
     return cells.is_in(list({*sure, *doubtful} - {*most})).to_numpy()
 

@@ -57,6 +57,8 @@ class Table:
             ways.append(f"end the data above it with --last-row {row - 1}")
         elif places[0] < 30 and (kind(cell) == "text" or not self.columns[role].labels):
             ways.append(f"add --header {row} if this row names the columns")
+        if len(places) == 1 and places[0] + 1 < len(self.rows) and kind(cell) in ("text", "measure"):
+            ways.append(f"leave it out with --skip-rows {row}")
         where = f"row {row} of {self.columns[role].name!r}"
         raise DataError(f"{where} {problem}{_likewise(self.rows[places])}. {', or '.join(ways)}")
 
@@ -81,10 +83,11 @@ def read_table(
         for row in rows[:HEAD].tolist()
     ]
     header = sheet.header if reading.header is None else reading.header
-    start, columns = layout(head, header, names)
+    start, columns = layout(head, header, names, sheet.separator)
     rows = rows[start:]
     cells = sheet.cells[rows[0] - 1 :].filter(kept[rows[0] - 1 :])
-    _check_width(cells, rows, len(columns), sheet.separator)
+    if start or columns[0].kind != "date" or any(column.kind == "number" for column in columns):
+        _check_width(cells, rows, len(columns), sheet.separator)  # but a log's times precede any free text
     chosen = choose(columns)
 
     notes = []
@@ -133,14 +136,17 @@ def _check_width(cells: pl.DataFrame, rows: np.ndarray, width: int, separator: s
         found = list(filter(None, cells.row(int(wrong[0]))))
         raise DataError(
             f"row {rows[wrong[0]]} has {len(found)} cells in a table of {width}: {str(found)[1:-1][:80]}. "
-            "Correct it, or set --separator, --header, --skip-rows or --last-row"
+            "Correct it, give another --separator, or leave out a title or a note with --skip-rows ROW"
         )
 
 
 def _refuse_summaries(table: Table, cells: pl.DataFrame, last_row: int | None) -> None:
     found, apart = np.zeros((2, len(cells)), bool)
     last = max(column.place for column in table.columns.values())
+    numeric = {column.place for column in table.unused if column.kind == "number"}
     for column in table.unused:
+        if column.place > last and column.place + 1 in numeric and "" in column.sample:
+            continue  # statistics beside the data, each after its label
         if column.place == 0 or column.kind == "missing" or "text" in map(kind, column.sample):
             labels = cells[:, column.place]
             found |= summaries.labelled(labels, column.place < last)
@@ -156,7 +162,7 @@ def _refuse_summaries(table: Table, cells: pl.DataFrame, last_row: int | None) -
         trailing = 0 < places[0] == len(cells) - len(places)
         way = f"--last-row {rows[0] - 1}" if trailing else f"--skip-rows {','.join(map(str, rows[:200]))}"
         raise DataError(
-            f"row {rows[0]}, {shown[:60]!r}, looks like a total or another summary, not an observation"
+            f"row {rows[0]}, {shown[:60]!r}, looks like a summary or a note, not an observation"
             f"{_likewise(rows)}. Leave such rows out with {way}, or keep them with --keep-totals"
         )
 
