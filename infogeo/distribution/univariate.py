@@ -6,12 +6,13 @@ spikes for one table, each of its members gets its own. Tables for the far tails
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
 from infogeo.distribution import atoms
+from infogeo.distribution.member_sums import Members, summed_quantile, summed_tail
 from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.quadrature.cumulative import PiecewiseCdf, tabulate
 from infogeo.quadrature.integrand import DensityBatch, select
@@ -23,7 +24,6 @@ _ROWS = 2048
 _KEPT_TABLES = 64
 _TIE = 1e-10  # a probability this close to a step of the distribution function is on it
 _FEW_POINTS = 200  # for each row: beyond so many evaluations of every member, a table is quicker
-_PAIRS = 2**18
 _BUSY, _GREAT_EFFORT = (
     4000,
     Effort(panels=40),
@@ -175,10 +175,10 @@ class Univariate:
         return range(-(-len(self.densities.low) // _ROWS))
 
     def tail_at(self, floor: float, rows: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
-        return self._query(PiecewiseCdf.tail, _blended_tail, floor, rows, x, upper)
+        return self._query(PiecewiseCdf.tail, summed_tail, floor, rows, x, upper)
 
     def quantile_at(self, floor: float, rows: np.ndarray, share: np.ndarray, upper: bool) -> np.ndarray:
-        return self._query(PiecewiseCdf.quantile, _blended_quantile, floor, rows, share, upper)
+        return self._query(PiecewiseCdf.quantile, summed_quantile, floor, rows, share, upper)
 
     def _block(self, block: int) -> DensityBatch:
         return select(
@@ -204,7 +204,7 @@ class Univariate:
     def _query(
         self,
         direct: Callable[[PiecewiseCdf, np.ndarray, np.ndarray, bool], np.ndarray],
-        blended: Callable[..., np.ndarray],
+        summed: Callable[[Members, np.ndarray], np.ndarray],
         floor: float,
         rows: np.ndarray,
         values: np.ndarray,
@@ -224,7 +224,14 @@ class Univariate:
                     raise PrecisionError(
                         "the tail cannot be followed so far out. Ask for a larger probability."
                     )
-                result[failed[places]] = blended(*self.members(row), floor, values[failed[places]], upper)
+                members, weights = self.members(row)
+                lenient = replace(members, strict=False)
+                tails, quantiles = (
+                    partial(each, floor, upper=upper) for each in (lenient.tail_at, lenient.quantile_at)
+                )
+                result[failed[places]] = summed(
+                    Members(tails, quantiles, weights, upper), values[failed[places]]
+                )
         return result
 
     def _moment(
@@ -309,40 +316,3 @@ def _require(table: PiecewiseCdf, converged: np.ndarray) -> None:
         "the density cannot be integrated accurately: it has too many kinks, or too few digits. "
         "If the data have a large offset, subtract it."
     )
-
-
-def _blended_tail(
-    univariate: Univariate, weights: np.ndarray, floor: float, x: np.ndarray, upper: bool
-) -> np.ndarray:
-    count, parts = len(weights), []
-    for points in np.array_split(x, 1 + len(x) * count // _PAIRS):
-        tails = univariate.tail_at(
-            floor, np.repeat(np.arange(count), len(points)), np.tile(points, count), upper
-        )
-        parts.append(weights @ tails.reshape(count, -1))
-    return np.minimum(np.concatenate(parts), 1)
-
-
-def _blended_quantile(
-    univariate: Univariate, weights: np.ndarray, floor: float, share: np.ndarray, upper: bool
-) -> np.ndarray:
-    """Return the roots, each of which lies between the least and the greatest of the members' quantiles."""
-    from scipy.optimize.elementwise import find_root
-
-    everyone, largest = np.arange(len(weights)), np.finfo(float).max
-    extremes = [
-        univariate.quantile_at(floor, everyone, np.full(len(weights), s), upper)
-        for s in (share.min(), share.max())
-    ]
-    knots = np.quantile(np.clip(extremes, -largest, largest), np.linspace(0, 1, 17), method="nearest")
-    sign = -1 if upper else 1
-    rising = np.maximum.accumulate(sign * _blended_tail(univariate, weights, floor, knots, upper))
-    place = np.clip(np.searchsorted(rising, sign * share), 1, len(knots) - 1)
-    low, high = knots[place - 1], knots[place]
-
-    def gap(x: np.ndarray, target: np.ndarray) -> np.ndarray:
-        tails = _blended_tail(univariate, weights, floor, x.ravel(), upper).reshape(x.shape)
-        return np.arcsinh(np.minimum(tails / target, 1e300) - 1)
-
-    found = find_root(gap, (low, high), args=(share,), tolerances={"fatol": 1e-12})
-    return np.where(found.status == 0, found.x, np.where(sign * share <= rising[place - 1], low, high))

@@ -199,11 +199,10 @@ def _under(
         sampler = replace(sampler, needed=min(2 * error**2 * len(weights), _MOST_FOR_TAILS))
     cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
-    limits = (
-        _boundary_samplers(likelihood, standardisation, sampler, log_likelihood, remote)
-        if few and not finite
-        else []
-    )
+    limits = []
+    # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
+    if few and not finite and likelihood.observations.truncation is None:
+        limits = _boundary_samplers(likelihood, standardisation, sampler, log_likelihood, remote)
     # Quasi-random points gain little where a density jumps.
     if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))

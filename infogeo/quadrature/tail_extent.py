@@ -90,7 +90,8 @@ def _power_tail(
     logs = integrand.densities.log_density(rows, x) + spread - integrand.shift[column]
     rate, earlier = (-np.diff(logs) / np.diff(depth)).T
     mass = np.exp(logs[:, 0] + rate * (depth[:, 0] - cut[:, 0])) / rate
-    drift, end = np.abs(rate - earlier), sinh_map.end(rows, upward)
+    rounding = 4 * np.spacing(np.abs(depth[:, 0]))
+    drift, end = np.maximum(np.abs(rate - earlier) - rounding, 0), sinh_map.end(rows, upward)
     mass = np.where(mass * drift < _DOUBTFUL_MASS * (1 + mass) * rate**2, mass, np.nan)
     steady = (drift < _DRIFT * rate) | (
         np.isfinite(end) & (end != 0)

@@ -176,3 +176,11 @@ def test_a_pareto_tail_is_answered_where_its_likelihood_grows_without_bound_at_i
     p = ig.predictive(ig.load("generalized_pareto"), x, rng=0)
     assert p.calibrated
     assert 1 / 64 < p.sf(max(x)) < 1 / 8  # a new value is the largest of 16 once in 16 times
+
+
+def test_a_member_of_negligible_weight_that_cannot_be_integrated_does_not_stop_the_rest():
+    """Beyond a deductible, a gamma's shape may be 10⁻⁶."""
+    x = np.random.default_rng(0).gamma(1, size=90)
+    p = ig.predictive(ig.load("gamma"), x[x > 1], truncated=(1, None), rng=0)
+    (shapes, scales), weights = p.ensemble.draws.T, p.ensemble.weights
+    assert weights @ stats.gamma.sf(p.isf(0.01), shapes, scale=scales) == pytest.approx(0.01, rel=1e-3)
