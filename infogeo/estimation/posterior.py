@@ -18,21 +18,18 @@ from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import Draws, Sampler, adapt, cut
+from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
 from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.search import Maximum, starting_points
 from infogeo.estimation.standardisation import Standardisation, standardisation
-from infogeo.estimation.surrogate import Function, surrogate
+from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
 
 _FIDUCIAL = "the fiducial prior"
-_LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
-_LARGEST_NOISE = 0.05  # in a log-likelihood
-_NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
-_MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
 _MOST_SEARCHED_COORDINATES = 12
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
@@ -98,71 +95,6 @@ def _priors(
         )
 
 
-def _from_fewer_rows(likelihood: Likelihood, standardisation: Standardisation, exact: Function) -> Function:
-    """Return the log-likelihood past its quadratic part, from some of the rows if a check bears them out."""
-    if likelihood.distinct.rows < 10 * _MANY_ROWS:
-        return exact
-    fewer, centre, m = likelihood.thinned(_MANY_ROWS), standardisation.centre, len(standardisation.centre)
-    objective = fewer.objective(centre).with_whitening(basis=standardisation.basis)
-    value, _, slope, curvature = (each[..., 0] for each in objective.evaluate(centre[:, None]))
-
-    def estimated(z: np.ndarray) -> np.ndarray:
-        found = objective.evaluate(standardisation.points(z), derivatives=False).value
-        found = (
-            (found - value - slope @ z - np.vecdot(z.T, z.T @ curvature) / 2) * likelihood.size / fewer.size
-        )
-        return np.where(found < np.inf, found, -np.inf)
-
-    checks = 2 * np.random.default_rng(0).standard_normal((m, 4))
-    return estimated if np.abs(estimated(checks) - exact(checks)).max() < _LARGEST_NOISE else exact
-
-
-def _log_posterior(
-    likelihood: Likelihood, prior: priors.Prior, standardisation: Standardisation, regular: bool
-) -> tuple[Function, Function]:
-    """Return the standardised log-density and log-likelihood. Polynomials may stand in if it is `regular`."""
-    coordinates, objective, m = (
-        unconstrained(likelihood.model),
-        likelihood.objective(standardisation.centre),
-        len(standardisation.centre),
-    )
-    at_centre = np.nan_to_num(objective.evaluate(standardisation.centre[:, None], derivatives=False).value[0])
-    largest = np.where(np.isfinite(coordinates.longest_steps), _LARGEST_LOGARITHM, np.inf)
-    for index, (_, period) in coordinates.turns.items():
-        largest[index] = period / 2
-
-    def beyond_quadratic(z: np.ndarray) -> np.ndarray:
-        points = standardisation.points(z)
-        found = objective.evaluate(points, derivatives=False)
-        possible = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
-        possible &= (np.abs(points.T - standardisation.centre) < largest).all(axis=1)
-        return np.where(possible, found.value - at_centre + np.vecdot(z.T, z.T) / 2, -np.inf)
-
-    def whitened_prior(z: np.ndarray) -> np.ndarray:
-        return prior(standardisation.points(z))
-
-    costly = regular and likelihood.distinct.rows > _MANY_ROWS and not likelihood.separable
-    residual: Function = beyond_quadratic
-    if costly:
-        residual = surrogate(_from_fewer_rows(likelihood, standardisation, residual), m)
-    log_prior = surrogate(whitened_prior, m, residual) if regular else whitened_prior
-
-    def log_density(y: np.ndarray) -> np.ndarray:
-        z, log_jacobian = standardisation.whitened(y)
-        found = residual(z) - np.vecdot(z.T, z.T) / 2 + log_jacobian
-        wanted = found > min(found.max(), 0) - _NEGLIGIBLE - m
-        found[~wanted] = -np.inf
-        if wanted.any():
-            found[wanted] += log_prior(z[:, wanted])
-        return np.where(found < np.inf, found, -np.inf)
-
-    def log_likelihood(y: np.ndarray) -> np.ndarray:
-        z = standardisation.whitened(y)[0]
-        return residual(z) - np.vecdot(z.T, z.T) / 2
-
-    return log_density, log_likelihood
-
-
 def _under(
     likelihood: Likelihood, name: str, prior: priors.Prior, standardisation: Standardisation, regular: bool
 ) -> Posterior | None:
@@ -170,14 +102,14 @@ def _under(
     finite = name != _FIDUCIAL
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     logarithmic = standardisation.basis[[kind not in ("line", "angle") for kind in coordinates.kinds]]
-    log_density, log_likelihood = _log_posterior(likelihood, prior, standardisation, regular)
+    log_density, log_likelihood = log_posterior(likelihood, prior, standardisation, regular)
     few = m <= _MOST_SEARCHED_COORDINATES
 
     def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
         return (np.abs(logarithmic @ y) > logarithm).any(axis=0) | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
 
     doubtful = few and not (regular and likelihood.observations.complete)
-    floor = cut(log_density, m, partial(beyond, _LARGEST_LOGARITHM / 2), finite) if doubtful else -np.inf
+    floor = cut(log_density, m, partial(beyond, LARGEST_LOGARITHM / 2), finite) if doubtful else -np.inf
     if floor == np.inf:
         return None
     tails = far_tails(likelihood, coordinates.to_parameters(standardisation.centre)) if few else None
@@ -190,14 +122,14 @@ def _under(
     def above_floor(y: np.ndarray) -> np.ndarray:
         return np.where((found := log_density(y)) > floor, found, -np.inf)
 
-    remote = partial(beyond, _LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
+    remote = partial(beyond, LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
         return None
     if tails and len(sampler.proposal.shares) > 1:
         y, weights = (each[..., sampler.pilot[1] > 0] for each in sampler.pilot)
         error = tails.level_error(coordinates.to_parameters(standardisation.at(y)).T, weights)
         sampler = replace(sampler, needed=min(2 * error**2 * len(weights), _MOST_FOR_TAILS))
-    cost = 1 if likelihood.separable else min(likelihood.distinct.rows, _MANY_ROWS)
+    cost = 1 if likelihood.separable else min(likelihood.distinct.rows, MANY_ROWS)
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
     limits = []
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.

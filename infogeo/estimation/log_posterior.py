@@ -1,0 +1,79 @@
+"""A posterior's log-density in standardised coordinates, with polynomials in the place of its costly parts."""
+
+import numpy as np
+
+from infogeo.estimation.prior import Prior
+from infogeo.estimation.standardisation import Standardisation
+from infogeo.estimation.surrogate import Function, surrogate
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
+
+LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
+_LARGEST_NOISE = 0.05  # in a log-likelihood
+_NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
+MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
+
+
+def _from_fewer_rows(likelihood: Likelihood, standardisation: Standardisation, exact: Function) -> Function:
+    """Return the log-likelihood past its quadratic part, from some of the rows if a check bears them out."""
+    if likelihood.distinct.rows < 10 * MANY_ROWS:
+        return exact
+    fewer, centre, m = likelihood.thinned(MANY_ROWS), standardisation.centre, len(standardisation.centre)
+    objective = fewer.objective(centre).with_whitening(basis=standardisation.basis)
+    value, _, slope, curvature = (each[..., 0] for each in objective.evaluate(centre[:, None]))
+
+    def estimated(z: np.ndarray) -> np.ndarray:
+        found = objective.evaluate(standardisation.points(z), derivatives=False).value
+        found = (
+            (found - value - slope @ z - np.vecdot(z.T, z.T @ curvature) / 2) * likelihood.size / fewer.size
+        )
+        return np.where(found < np.inf, found, -np.inf)
+
+    checks = 2 * np.random.default_rng(0).standard_normal((m, 4))
+    return estimated if np.abs(estimated(checks) - exact(checks)).max() < _LARGEST_NOISE else exact
+
+
+def log_posterior(
+    likelihood: Likelihood, prior: Prior, standardisation: Standardisation, regular: bool
+) -> tuple[Function, Function]:
+    """Return the standardised log-density and log-likelihood. Polynomials may stand in if it is `regular`."""
+    coordinates, objective, m = (
+        unconstrained(likelihood.model),
+        likelihood.objective(standardisation.centre),
+        len(standardisation.centre),
+    )
+    at_centre = np.nan_to_num(objective.evaluate(standardisation.centre[:, None], derivatives=False).value[0])
+    largest = np.where(np.isfinite(coordinates.longest_steps), LARGEST_LOGARITHM, np.inf)
+    for index, (_, period) in coordinates.turns.items():
+        largest[index] = period / 2
+
+    def beyond_quadratic(z: np.ndarray) -> np.ndarray:
+        points = standardisation.points(z)
+        found = objective.evaluate(points, derivatives=False)
+        possible = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
+        possible &= (np.abs(points.T - standardisation.centre) < largest).all(axis=1)
+        return np.where(possible, found.value - at_centre + np.vecdot(z.T, z.T) / 2, -np.inf)
+
+    def whitened_prior(z: np.ndarray) -> np.ndarray:
+        return prior(standardisation.points(z))
+
+    costly = regular and likelihood.distinct.rows > MANY_ROWS and not likelihood.separable
+    residual: Function = beyond_quadratic
+    if costly:
+        residual = surrogate(_from_fewer_rows(likelihood, standardisation, residual), m)
+    log_prior = surrogate(whitened_prior, m, residual) if regular else whitened_prior
+
+    def log_density(y: np.ndarray) -> np.ndarray:
+        z, log_jacobian = standardisation.whitened(y)
+        found = residual(z) - np.vecdot(z.T, z.T) / 2 + log_jacobian
+        wanted = found > min(found.max(), 0) - _NEGLIGIBLE - m
+        found[~wanted] = -np.inf
+        if wanted.any():
+            found[wanted] += log_prior(z[:, wanted])
+        return np.where(found < np.inf, found, -np.inf)
+
+    def log_likelihood(y: np.ndarray) -> np.ndarray:
+        z = standardisation.whitened(y)[0]
+        return residual(z) - np.vecdot(z.T, z.T) / 2
+
+    return log_density, log_likelihood
