@@ -1,4 +1,4 @@
-"""A posterior's log-density in standardised coordinates, with polynomials in the place of its costly parts."""
+"""A posterior's log-density in standardised coordinates, with polynomials for its costly parts."""
 
 import numpy as np
 
