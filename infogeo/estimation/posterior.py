@@ -32,6 +32,8 @@ _FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
 _MOST_SEARCHED_COORDINATES = 12
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
+# The most mass at limits, for confidence bounds. With the predictive's, a Lomax's upper bound missed 5% of the time.
+_FOR_BOUNDS = 2 / 3
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
@@ -52,14 +54,15 @@ class Posterior:
 
         Those `for_tails` are aimed at the members that make a predictive's far tails.
         """
-        masses = [each.mass for each, _ in self.boundaries]
+        masses = np.array([each.mass for each, _ in self.boundaries])
+        masses *= 1 if for_tails else _FOR_BOUNDS / max(masses.sum(), _FOR_BOUNDS)
         found = [self.sampler.draws(count, rng, self.most_trials, for_tails)]
         found += [
             each.draws(count // 4, rng, self.most_trials // 4, for_tails) for _, each in self.boundaries
         ]
         return [
             Draws(self.standardisation.at(points), mass * weights, replicates)
-            for mass, (points, weights, replicates) in zip([1 - sum(masses), *masses], found, strict=True)
+            for mass, (points, weights, replicates) in zip([1 - masses.sum(), *masses], found, strict=True)
         ]
 
 
