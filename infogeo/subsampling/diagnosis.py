@@ -14,16 +14,27 @@ from infogeo.subsampling.statistic import Statistic
 _COMMONEST, _SKEWNESS, _DRIFT, _RATES = 0.03, 0.6, 0.25, (0.43, 0.72)
 # A statistic moves in steps if its commonest value has more than this share.
 _TIED = 0.15
-# A sample that lacks a skewed law's rare large values has both a low estimate and a low spread. Widening by
-# this multiple of the estimate's skewness restores the coverage of an exponential's mean at n = 200.
-_WIDENING = 0.45
+# A sample that lacks a skewed law's rare large values has both a low mean and a low spread. Widening by
+# this multiple of the estimate's skewness restores the coverage of a lognormal's mean at n = 200.
+_PER_SKEWNESS = 0.6
+# Subsamples that drift from the estimate, as at a kink, show too short a tail on one side. The interval is
+# widened by this multiple of the drift, up to the second figure, which restores the coverage of |mean| at 0.
+_PER_DRIFT, _MOST_FOR_DRIFT = 0.22, 0.125
 
 
 def examine(
-    function: Statistic, estimate: np.ndarray, deviations: np.ndarray, m: int, scheme: Scheme, estimated: bool
+    function: Statistic,
+    estimate: np.ndarray,
+    deviations: np.ndarray,
+    m: int,
+    scheme: Scheme,
+    allowance: float | None,
 ) -> tuple[np.ndarray | None, Any, np.ndarray | None]:
-    """Look at other sizes. Return the rate, a widening for skewness, and the halves' deviations if tied."""
-    n, count = scheme.n, deviations.shape[-1]
+    """Look at other sizes. Return the rate, a widening, and the halves' deviations if tied.
+
+    A slope within `allowance` of 1/2 counts as that. If it is None, the rate is known.
+    """
+    n, count, estimated = scheme.n, deviations.shape[-1], allowance is not None
     spreads = {m: rates.spread(deviations) / scheme.shrinkage(m)}
     varies = bool(np.ptp(deviations, axis=-1).any())
     if (estimated or not varies) and m >= 8:
@@ -51,12 +62,14 @@ def examine(
                 steps = np.where(tied[..., None], halved.kept[0] - estimate[..., None], np.nan)
             if halved.size > 1.5 * m and not scheme.blocks:
                 spreads[halved.size] = rates.spread(halved.kept[0]) / math.sqrt(1 - halved.size / n)
-    if not estimated:
+    if allowance is None:
         return None, 1, steps
-    rate = rates.estimated_rate(spreads, tied, n, scheme.blocks)
-    widening = np.where(extreme, 1, 1 + _WIDENING * np.minimum(skewness * math.sqrt(m / n), 1))
-    # Skewness also lowers the estimated rate, which has then done some of the widening.
-    return rate, np.maximum(widening * (m / n) ** np.maximum(0.5 - rate, 0), 1), steps
+    rate = rates.estimated_rate(spreads, tied, n, scheme.blocks, allowance)
+    # The skewness is that of the estimate only for a statistic like a mean, whose subsamples do not drift.
+    skewed = np.minimum(skewness * math.sqrt(m / n), 1) * np.interp(drift, (0.05, 0.15), (1, 0))
+    widening = np.maximum(_PER_SKEWNESS * skewed, np.minimum(_PER_DRIFT * drift, _MOST_FOR_DRIFT))
+    # A rate below 1/2 has done some of the widening.
+    return rate, np.maximum((1 + widening * ~extreme) * (m / n) ** np.maximum(0.5 - rate, 0), 1), steps
 
 
 def _shape(deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

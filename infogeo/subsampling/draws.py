@@ -29,7 +29,10 @@ def halves(counts: np.ndarray, resamples: int, rng: np.random.Generator) -> np.n
         # A random bit is a fair coin, so one word tosses for a whole cell.
         words = rng.integers(2**_WORD, size=(few.sum(), resamples), dtype=np.uint64)
         out[few] = np.bitwise_count(words >> (_WORD - block[few, None]).astype(np.uint64))
-        out[~few] = rng.binomial(block[~few, None], 0.5, size=((~few).sum(), resamples))
+        # A larger count is normal to within the noise of the resamples. Rounding adds a variance of 1/12.
+        many = block[~few, None].astype(np.float32 if block.max() < 2**20 else float)
+        normal = rng.standard_normal((len(many), resamples), many.dtype) * np.sqrt(many / 4 - 1 / 12)
+        out[~few] = np.clip(normal + (many + 1) / 2, 0, many)
     return kept
 
 

@@ -15,9 +15,9 @@ from infogeo.subsampling import draws
 
 # Slopes in this range count as 1, and lower ones as 1/2 at most. They vary by about 0.1.
 _LINEAR = (0.74, 1.3)
-# A slope counts as itself below the first of these, and as 1/2 above the second, which is within noise of it.
-# Runs of a series give a noisier slope, which short runs also lower.
-_NEAR_HALF = {False: (0.41, 0.46), True: (0.3, 0.36)}
+# A slope counts as 1/2 within its noise of that, and as itself past twice its noise. The noise is the first
+# of these over √m, and at least the second. Runs of a series give a noisier slope, and short ones a lower.
+_NOISE, _LEAST_NOISE, _NOISE_OF_RUNS = 1.15, 0.11, 0.14
 # A spread that falls more slowly than the first at every size does not converge. The second is the slowest
 # rate used: below it, a slope is mostly noise.
 _STALLED, _SLOWEST = 0.1, 0.2
@@ -55,8 +55,15 @@ def slopes(spreads: dict[int, np.ndarray]) -> np.ndarray:
     return np.array([(logs[a] - logs[b]) / math.log(sizes[b] / sizes[a]) for a, b in pairs])
 
 
-def estimated_rate(spreads: dict[int, np.ndarray], tied: np.ndarray, n: int, blocks: bool) -> np.ndarray:
-    """Return the exponent of each value. Ties hide the rate, which is then taken to be 1/2."""
+def noise(m: int, blocks: bool) -> float:
+    """Return how far below 1/2 the slope of a statistic with that rate may fall."""
+    return _NOISE_OF_RUNS if blocks else max(_NOISE / math.sqrt(m), _LEAST_NOISE)
+
+
+def estimated_rate(
+    spreads: dict[int, np.ndarray], tied: np.ndarray, n: int, blocks: bool, allowance: float
+) -> np.ndarray:
+    """Return the exponent of each value: 1/2 if the slope is within `allowance` of that, or ties hide it."""
     if len(spreads) < 2:
         return np.full(tied.shape, 0.5)
     found = np.where(tied, 0.5, np.nan_to_num(slopes(spreads), nan=0.5))
@@ -65,8 +72,7 @@ def estimated_rate(spreads: dict[int, np.ndarray], tied: np.ndarray, n: int, blo
             "the statistic's spread does not shrink as subsamples grow, so it converges to nothing, as a sum "
             "or the mean of a random walk does not. Give rate as an exponent, if it does converge."
         )
-    # The slope between the two largest sizes is the least biased and the noisiest, so it counts for half.
-    lowest, overall = found.min(axis=0), found[-2:].mean(axis=0)
-    below, near = _NEAR_HALF[blocks]
-    slow = np.interp(overall, (_SLOWEST, below, near), (_SLOWEST, below, 0.5))
+    # The slope between the two largest sizes is the least biased and the noisiest.
+    lowest, overall = found.min(axis=0), 0.7 * found[0] + 0.3 * found[1]
+    slow = np.clip(np.maximum(overall, 2 * (overall + allowance) - 0.5), _SLOWEST, 0.5)
     return np.where(lowest < _LINEAR[0], slow, np.maximum(1, lowest / _LINEAR[1]))

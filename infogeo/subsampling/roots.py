@@ -108,7 +108,7 @@ class Subsampling:
 def subsample(
     data: Any,
     statistic: Callable[..., Any],
-    rate: float | str | Callable[[int], float] = "estimate",
+    rate: float | str | Callable[[int], float] | None = None,
     size: int | None = None,
     replace: bool = False,
     resamples: int = 2000,
@@ -125,7 +125,8 @@ def subsample(
     Args:
         data: An array or a table with one observation to a row, or a tuple of samples.
         statistic: `statistic(sample, axis=-1)` as in scipy.stats.bootstrap, or a plain function of the rows.
-        rate: The rate of convergence τ_n: an exponent of n, a function of n, or "estimate".
+        rate: The rate of convergence τ_n: an exponent of n, or a function of n. By default it is estimated,
+            and taken as √n where chance explains the difference. "estimate" takes the estimate as it is.
         size: The subsample size m, by default n^(2/3). With several samples, that of the smallest.
             For runs, it is by default at least √n, and grows with the serial correlation.
         replace: Whether to draw with replacement.
@@ -149,7 +150,7 @@ def subsample(
     if blocks and replace:
         raise ArgumentError("a run of consecutive rows repeats none of them, so blocks rules out replace.")
     m = arguments.checked_size(serial.block_size(samples, n) if blocks and size is None else size, n, replace)
-    estimated = standard_error is None and isinstance(rate, str) and rate == "estimate"
+    estimated = standard_error is None and (rate is None or (isinstance(rate, str) and rate == "estimate"))
     if standard_error is None and not estimated:
         rates.known_rate(rate, m, n)
     named = {"statistic": statistic} | ({} if standard_error is None else {"standard_error": standard_error})
@@ -167,7 +168,8 @@ def subsample(
     deviations = values - estimate[..., None]
     exponent, widening, steps = None, 1.0, None
     if size is None or estimated:
-        exponent, widening, steps = examine(functions[0], estimate, deviations, m, scheme, estimated)
+        allowance = rates.noise(m, blocks) * (rate is None) if estimated else None
+        exponent, widening, steps = examine(functions[0], estimate, deviations, m, scheme, allowance)
 
     if errors:
         if (errors[0] < 0).any():

@@ -47,6 +47,16 @@ def test_ordinary_statistics_of_200_values_get_an_interval(data, statistic):
     assert low < statistic(data[:200]) < high < low + data.std()
 
 
+@pytest.mark.parametrize(("statistic", "n"), [(percentile(90), 200), (coverage.absolute_mean, 1000)])
+def test_estimating_the_rate_costs_a_root_n_statistic_little_width(statistic, n):
+    def width(rate):
+        results = (ig.subsample(sample, statistic, rate, resamples=300, rng=0) for sample in samples)
+        return np.mean([np.diff(result.confidence_interval()) for result in results])
+
+    samples = np.random.default_rng(0).normal(size=(30, n))
+    assert width(0.5) < width(None) < min(1.15 * width(0.5), width("estimate"))
+
+
 @pytest.mark.parametrize("kind", ["symmetric", "equal-tailed"])
 def test_the_interval_for_a_median_of_ties_reaches_the_next_value(kind):
     data = np.repeat([2, 3, 4, 5], [60, 95, 85, 60])
