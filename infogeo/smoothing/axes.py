@@ -1,25 +1,31 @@
 """One coordinate of the data, made ready to smooth: its scale, its jumps, and what a bandwidth rule needs."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from infogeo.smoothing import jumps
 from infogeo.smoothing.bandwidth import Margin, margin
+from infogeo.smoothing.ends import End
 from infogeo.smoothing.grid import axis_grid
 from infogeo.smoothing.jumps import Jump
 from infogeo.smoothing.scales import Scale, choose_scale
 from infogeo.smoothing.ties import Untied
 
-# On the log scale, how far past the data a steep rise is taken to go on.
-_STEEP_REACH = 3.0
+# The intervals allow for a power β at an end once its probability passes the first of these, or the second
+# at a known bound, where the density is nearly always level.
+_UNLIKELY = (0.12, 0.8)
+# By the ratio of the last step's count to the next one's: the rate, per step, at which the error of spreading
+# rounded values dies away from an end. Set on lognormals and gammas that were rounded to whole numbers.
+_CROWDED, _DECAYS = (1.1, 1.8), (2.4, 0.85)
 
 
 @dataclass(frozen=True)
 class Axis:
     """A coordinate on its scale, which `ordered`, `bounds`, `jumps` and `margin` are all on.
 
-    `doubts` weighs, for each end of the data that is no edge, the chance that it is one all the same.
+    `jumps` are the sure ones. `shapes` and `end_steps` are the shape and the rounding of the two ends.
     """
 
     scale: Scale
@@ -27,7 +33,9 @@ class Axis:
     bounds: np.ndarray
     jumps: tuple[Jump, ...]
     margin: Margin
-    doubts: np.ndarray
+    doubtful: tuple[Jump, ...]
+    shapes: tuple[End, ...]
+    end_steps: tuple[float, ...]
 
     @property
     def edges(self) -> tuple[float, ...]:
@@ -38,24 +46,47 @@ class Axis:
         return tuple(float(f"{place:.14g}") for place in places)
 
     @property
-    def held(self) -> np.ndarray:
-        """How far the data may reach toward an origin at which the density is finite, or else ±∞."""
+    def likely_edges(self) -> list[Jump]:
+        """The doubtful jumps from a level of zero that count for half or more."""
+        return [jump for jump in self.doubtful if jump.ratio == 0 and jump.weight >= 0.5]
+
+    def held(self, x: np.ndarray) -> np.ndarray:
+        """Move the points that lie between the data and an origin at which the density is finite.
+
+        There dt/dx grows without limit, so they take the upper limit of the third value from the end.
+        """
         ends = self.ordered[[0, -1]]
         if self.jumps:
             ends = np.array([min(ends[0], self.jumps[0].low), max(ends[1], self.jumps[-1].high)])
-        ends = ends + np.multiply(self.scale.steep, [-_STEEP_REACH, _STEEP_REACH])
         finite = np.isfinite([self.scale.low, self.scale.high]) & [each is None for each in self.scale.poles]
-        return np.where(finite & np.isinf(self.bounds), self.scale.backward(ends), [-np.inf, np.inf])
+        low, high = np.where(finite & np.isinf(self.bounds), self.scale.backward(ends), [-np.inf, np.inf])
+        inside = np.where(
+            _have_edges(self.ordered, self.jumps), ends, self.ordered.take([2, -3], mode="wrap")
+        )
+        return np.select([x < low, x > high], list(self.scale.backward(inside)), x)
 
-    def shortfall(self, places: np.ndarray, bandwidth: float) -> np.ndarray:
-        """Return the factor by which an estimate falls short if the data's ends are edges after all.
+    def leeway(self, places: np.ndarray, bandwidth: float) -> np.ndarray:
+        """Return the factors for the lower and the upper limits that allow for what the data leave open."""
+        factors = jumps.leeway(self.doubtful, places, bandwidth)
+        for side, shape in enumerate(self.shapes):
+            end, inward = self.ordered[-side], 1 - 2 * side
+            if self.end_steps[side]:
+                # Counts do not show the density's course inside the last cell, nor its effect on the next.
+                step = self.end_steps[side]
+                _, first, both = self._ranks(end + inward * step * np.arange(3), side)
+                decay = np.interp(first / max(both - first, 5), _CROWDED, _DECAYS)
+                with np.errstate(over="ignore"):
+                    factors *= 1 + np.outer([-1, 1], np.exp(-decay * np.abs(places - end) / step))
+            if shape.abrupt > 0.5:
+                # Nearer to an abrupt end than the kernel resolves, the density may go as rank^β.
+                ranks = np.maximum(self._ranks(np.append(places, end + inward * bandwidth / 3), side), 0.5)
+                lowest, highest = shape.exponents(_UNLIKELY[math.isfinite(self.bounds[side])])
+                factors *= np.minimum(ranks[:-1] / ranks[-1], 1) ** np.c_[[max(highest, 0), min(lowest, 0)]]
+        return factors
 
-        At an edge, half of the kernel lies outside. The share inside is near 1/(1 + e^(-2.4u)), at u
-        bandwidths from it, and the edge may lie up to a bandwidth beyond the data.
-        """
-        with np.errstate(over="ignore"):
-            inward = np.array([places - self.ordered[0], self.ordered[-1] - places]) / bandwidth
-        return 1 + self.doubts @ np.exp(-2.4 * np.clip(np.maximum(inward, -1 - inward), 0, 99))
+    def _ranks(self, places: np.ndarray, side: int) -> np.ndarray:
+        """Count the values below each place, or above it on side 1."""
+        return np.abs(np.searchsorted(self.ordered, places) - side * len(self.ordered))
 
     def grid(self, bandwidth: float, dimension: int) -> np.ndarray:
         """Return the default points, in the data's unit. They stop with the data at an edge or an origin."""
@@ -79,7 +110,7 @@ def _stated(jump: Jump, scale: Scale, step: float) -> Jump:
     low, place, high = scale.backward(jump.places[:3])
     if high - low < 2 * step:
         low, high = place - step / 16, place + step / 16
-    return jump.stated_at(float(scale.forward(np.array(jumps.roundest(low, place, high)))))
+    return replace(jump, stated=float(scale.forward(np.array(jumps.roundest(low, place, high)))))
 
 
 def _have_edges(ordered: np.ndarray, found: tuple[Jump, ...]) -> np.ndarray:
@@ -98,12 +129,12 @@ def prepare(
     slopes = scale.slope(ordered[[0, len(ordered) // 2, -1]])
     if scale.is_log:
         values, ordered, bounds = map(scale.forward, (values, ordered, bounds))
-    found = jumps.edges(ordered, bounds, untied.step * slopes[::2]) if edges else []
-    if inner:
-        found += jumps.inner_jumps(ordered, scale.forward(untied.distinct))
-    stated = tuple(_stated(jump, scale, untied.step) for jump in sorted(found, key=lambda jump: jump.place))
-    breaks = jumps.clear_places(ordered, stated)
+    found, shapes = jumps.on_a_line(ordered, bounds, untied.step * slopes, inner) if edges else ([], [])
+    sure = tuple(_stated(jump, scale, untied.step) for jump in found if jump.sure)
+    breaks = [jump.place for jump in sure]
     described = margin(values, ordered, tuple(bounds), None, untied.resolution * slopes[1], breaks)
-    reach = np.abs(ordered[[len(ordered) // 10, -1 - len(ordered) // 10]] - ordered[[0, -1]])
-    free = (np.abs(bounds - ordered[[0, -1]]) > reach / 2) & ~_have_edges(ordered, stated)
-    return Axis(scale, ordered, bounds, stated, described, jumps.doubts(ordered) * (free & edges))
+    doubtful = tuple(jump for jump in found if not jump.sure)
+    # Heaps blur an end that fades out, as rounding blurs any end.
+    widths = [untied.step if shape.abrupt > 0.5 else untied.resolution for shape in shapes]
+    end_steps = tuple(width * slope for width, slope in zip(widths, slopes[::2], strict=False))
+    return Axis(scale, ordered, bounds, sure, described, doubtful, tuple(shapes), end_steps)

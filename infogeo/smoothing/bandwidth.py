@@ -23,6 +23,8 @@ _ROUNDING_FLOOR = 0.3
 _SHARE = 0.75
 _TRUSTED = (0.45, 0.6)
 _CONVERGED = 0.9
+# One in √n/64 sorted values keeps the count of a bin to well within its noise.
+_THINNING = 64
 _FINEST = 1e-15
 _FEWEST_NEIGHBOURS = 4
 
@@ -31,10 +33,12 @@ _FEWEST_NEIGHBOURS = 4
 class Margin:
     """One coordinate of the data, as a bandwidth rule needs it.
 
+    `quantiles` are every so many of the values in order, which is all that a rule for one axis needs.
     `step` is the length below which the values show no detail, or 0. The density jumps at `breaks`.
     """
 
     values: np.ndarray
+    quantiles: np.ndarray
     centre: float
     scale: float
     step: float
@@ -45,9 +49,9 @@ class Margin:
     def pieces(self) -> list["Margin"]:
         """Return the stretches between the breaks that hold data, as margins with bounds."""
         ends = [self.bounds[0], *self.breaks, self.bounds[1]]
-        parts = np.split(self.values, np.searchsorted(self.values, self.breaks))
+        parts = np.split(self.quantiles, np.searchsorted(self.quantiles, self.breaks))
         return [
-            replace(self, values=part, bounds=(low, high), breaks=())
+            replace(self, quantiles=part, bounds=(low, high), breaks=())
             for part, low, high in zip(parts, ends, ends[1:], strict=False)
             if part.size
         ]
@@ -86,14 +90,15 @@ def margin(
     inner = tuple(place for place in breaks if ordered[0] < place <= ordered[-1])
     low = max([bounds[0], *(place for place in breaks if place <= ordered[0])])
     high = min([bounds[1], *(place for place in breaks if place > ordered[-1])])
-    if inner:
-        values = ordered
+    stride = max(math.isqrt(n) // _THINNING, 1)
+    quantiles = ordered = ordered[stride // 2 :: stride]
     if period is not None:
         # Cut the circle opposite the mean direction, so that a peak at midnight stays in one piece.
-        turns = np.exp(2j * np.pi / period * ordered[:: max(1, n // 10_000)])
+        turns = np.exp(2j * np.pi / period * ordered[:: max(1, len(ordered) // 10_000)])
         cut = np.searchsorted(ordered, period * (np.angle(turns.mean()) / (2 * np.pi) + 0.5))
         ordered = np.concatenate([ordered[cut:], ordered[:cut] + period])
-    return Margin(values, centre, max(robust_scale(ordered), step / 2), step, (low, high), period, inner)
+    scale = max(robust_scale(ordered), step / 2)
+    return Margin(values, quantiles, centre, scale, step, (low, high), period, inner)
 
 
 def plug_in(margins: list[Margin], derivative: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -136,9 +141,9 @@ def _clear_jumps(each: Margin, bandwidth: float) -> tuple[float, float]:
     """Keep the bounds right up to which plenty of data lie at a nearly even height."""
 
     def clear(bound: float) -> bool:
-        distances = np.abs(each.values - bound)
+        distances = np.abs(each.quantiles - bound)
         near, nearest = (distances < bandwidth / 2).sum(), (distances < bandwidth / 16).sum()
-        return bool(near >= 60 and 0.6 < 8 * nearest / near < 1.6)
+        return bool(near * len(each.values) >= 60 * len(distances) and 0.6 < 8 * nearest / near < 1.6)
 
     low, high = each.bounds
     return low if clear(low) else -math.inf, high if clear(high) else math.inf
@@ -200,7 +205,7 @@ def _piecewise_spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: fl
     if not margins[0].breaks:
         return _spectrum(margins, scales, bandwidth)
     pieces = margins[0].pieces()
-    shares = [len(piece.values) / len(margins[0].values) for piece in pieces]
+    shares = [len(piece.quantiles) / len(margins[0].quantiles) for piece in pieces]
     spectra = [_spectrum([piece], scales, bandwidth) for piece in pieces]
     return _Spectrum(
         np.concatenate([each.squared_frequencies for each in spectra]),
@@ -211,18 +216,19 @@ def _piecewise_spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: fl
 
 def _spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: float) -> _Spectrum:
     bins, resolution = _GRID[len(margins)]
-    index = np.zeros(len(margins[0].values), np.intp)
+    columns = [each.values if len(margins) > 1 else each.quantiles for each in margins]
+    index = np.zeros(len(columns[0]), np.intp)
     lengths, mirrored = [], []
-    for axis, (each, scale) in enumerate(zip(margins, scales, strict=True)):
+    for axis, (each, values, scale) in enumerate(zip(margins, columns, scales, strict=True)):
         # Mirroring the data in a bound that they reach hides the jump there, which smoothing corrects.
         reach = 3 * bandwidth * scale
-        mirrors = [end for end in each.bounds if np.isfinite(end) and np.abs(each.values - end).min() < reach]
+        mirrors = [end for end in each.bounds if np.isfinite(end) and np.abs(values - end).min() < reach]
         length = bins * bandwidth / resolution * scale
         circle = each.period or (2 * (mirrors[1] - mirrors[0]) if len(mirrors) == 2 else None)
         if circle is not None:
             length = circle / max(1, math.floor(circle / length))
         with np.errstate(over="ignore"):
-            place = (each.values - (mirrors[0] if mirrors else each.centre)) / (length / bins)
+            place = (values - (mirrors[0] if mirrors else each.centre)) / (length / bins)
         index *= bins
         index += np.floor(np.clip(place, -(2.0**62), 2.0**62, out=place), out=place).astype(np.intp) & (
             bins - 1
@@ -236,6 +242,7 @@ def _spectrum(margins: list[Margin], scales: np.ndarray, bandwidth: float) -> _S
     power[..., 1:-1] *= 2
     frequencies = [np.fft.fftfreq(bins, length / bins) for length in lengths]
     frequencies[-1] = frequencies[-1][: bins // 2 + 1]
-    squares = np.ravel(sum((2 * np.pi * each) ** 2 for each in np.ix_(*frequencies)))
+    with np.errstate(over="ignore"):
+        squares = np.ravel(sum((2 * np.pi * each) ** 2 for each in np.ix_(*frequencies)))
     kept = squares < (24 / bandwidth) ** 2 if len(margins) == 1 else squares < (8 / bandwidth) ** 2
     return _Spectrum(squares[kept], power.ravel()[kept], float(np.mean(np.square(lengths))) / bins**2 / 12)

@@ -53,7 +53,8 @@ def cell_labels(
     keys = [np.floor(axis / width) for axis in positions]
     keys += [np.searchsorted(each, axis) for each, axis in zip(breaks, positions, strict=False) if each.size]
     if weights is not None and weights.min() < weights.max():
-        keys.insert(0, np.searchsorted(np.unique(weights), weights))
+        # A weight is one over a whole number of periods.
+        keys.insert(0, np.rint(1 / weights))
     labels = _ranks(keys[0])
     for ranks in map(_ranks, keys[1:]):
         labels = _ranks(labels * (ranks.max() + 1) + ranks)

@@ -1,7 +1,6 @@
 """A probability density in one to three dimensions, with pointwise intervals or a simultaneous band."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -69,7 +68,7 @@ def density(
     resampler, support = _resampler(method, size, n), inputs.bounds(bounds, values)
     points = None if at is None else inputs.points(at, names)
 
-    untied, prepared = _prepared(values, names, support, method == "debiased", bandwidth is None)
+    untied, support, prepared = _prepared(values, names, support, method == "debiased", bandwidth is None)
     margins = [axis.margin for axis in prepared]
     equivalent = shape_of_kernel.equivalent_bandwidth(d)
     if bandwidth is not None:
@@ -104,14 +103,24 @@ def density(
 
     def limits_at(places: np.ndarray) -> Limits:
         found = across_jumps(resampled, frame.inward(places), jumps)
-        shortfalls = [axis.shortfall(*each) for axis, *each in zip(prepared, places, frame.unit, strict=True)]
-        return replace(found, high=found.high * np.prod(shortfalls, axis=0))
+        factors = [axis.leeway(*each) for axis, *each in zip(prepared, places, frame.unit, strict=True)]
+        return found.widened(np.prod(factors, axis=0))
 
     curves, sparse = _on_the_data_scale(limits_at, points, prepared, support)
     curves /= volume
     seed, resolution = int(generator.integers(2**63)), margins[0].step / frame.unit[0]
+    likely = tuple(jump.moved(frame.origin[0], frame.unit[0]) for jump in prepared[0].likely_edges)
     search = PeakSearch(
-        smoother, cells, frame, bandwidth is not None, seed, jumps[0], resolution, prepared[0].scale
+        smoother,
+        cells,
+        frame,
+        bandwidth is not None,
+        seed,
+        jumps[0],
+        resolution,
+        prepared[0].scale,
+        None,
+        likely,
     )
     notes = [
         note
@@ -148,7 +157,7 @@ def density(
 
 def _prepared(
     values: np.ndarray, names: tuple[str, ...], support: np.ndarray, adapt: bool, own_bandwidth: bool
-) -> tuple[list[Untied], list[axes.Axis]]:
+) -> tuple[list[Untied], np.ndarray, list[axes.Axis]]:
     """Undo each coordinate's ties, and prepare the rows that lie on no point mass."""
     alone = len(values) == 1
     untied = [
@@ -163,9 +172,13 @@ def _prepared(
             f"{name} has little but point masses, at {listed}, so there is no density to estimate."
         )
     options = {"log": adapt and own_bandwidth, "edges": adapt, "inner": adapt and alone}
-    return untied, [
-        axes.prepare(each, rows, ends, **options) for each, ends in zip(untied, support, strict=True)
-    ]
+    if adapt:
+        support = np.array([each.support(ends) for each, ends in zip(untied, support, strict=True)])
+    return (
+        untied,
+        support,
+        [axes.prepare(each, rows, ends, **options) for each, ends in zip(untied, support, strict=True)],
+    )
 
 
 def _on_the_data_scale(
@@ -181,9 +194,7 @@ def _on_the_data_scale(
         for ends in axis.scale.infinite_at():
             pole |= inside & (min(ends) <= x) & (x <= max(ends))
         inside &= (axis.scale.low <= x) & (x <= axis.scale.high)
-        # Between the data and an origin, dt/dx grows without limit. Unless the density is infinite there,
-        # the upper limit at the last observation holds.
-        held = np.clip(x, *axis.held)
+        held = axis.held(x)
         beyond |= held != x
         x[:] = held
     scaled = np.array([axis.scale.forward(x) for x, axis in zip(places, prepared, strict=True)])

@@ -34,6 +34,11 @@ class Record:
     notes: tuple[str, ...] = ()
 
 
+def phases_of(times: np.ndarray, period: float) -> np.ndarray:
+    """Return times % period, several times faster."""
+    return np.maximum(times - period * np.floor(times / period), 0)
+
+
 def exposure(spans: np.ndarray, period: float, phases: np.ndarray) -> np.ndarray:
     """Return how many times each phase comes round within the spans."""
     whole, part = np.divmod(np.round(np.diff(spans)[:, 0] / period, 9), 1)
@@ -41,12 +46,13 @@ def exposure(spans: np.ndarray, period: float, phases: np.ndarray) -> np.ndarray
     ends = starts + period * part[part > 0]
     total = np.full(np.shape(phases), whole.sum() + (ends > period).sum())
     if starts.size:
-        phases = phases % period
         # A span holds both of its ends, even after rounding.
-        total += np.searchsorted(np.sort(starts) - 1e-9 * period, phases)
-        total -= np.searchsorted(
-            np.sort(np.where(ends > period, ends - period, ends)) + 1e-9 * period, phases
+        marks = np.append(
+            starts - 1e-9 * period, np.where(ends > period, ends - period, ends) + 1e-9 * period
         )
+        order = np.argsort(marks)
+        changes = np.append(0, np.cumsum(np.where(order < len(starts), 1, -1)))
+        total += changes[np.searchsorted(marks[order], phases_of(phases, period))]
     return total
 
 
@@ -94,7 +100,7 @@ def outages(record: Record) -> np.ndarray:
 
 def _expected(times: np.ndarray, spans: np.ndarray, cycle: float, gaps: np.ndarray) -> np.ndarray:
     """Return the events that the mean cycle has in each gap."""
-    phases = np.sort(times % cycle)
+    phases = np.sort(phases_of(times, cycle))
     cumulative = np.append(0, np.cumsum(1 / np.maximum(exposure(spans, cycle, phases), 1)))
     # Events that tie with the gap's own ends are not in it.
     turns, ends = np.divmod(gaps + np.diff(gaps) * [1e-6, -1e-6], cycle)

@@ -17,13 +17,13 @@ from infogeo.kernels import kernel_named
 from infogeo.smoothing import clock, inputs, jumps, roots
 from infogeo.smoothing.band import Band, PointMass
 from infogeo.smoothing.bandwidth import margin, plug_in
-from infogeo.smoothing.cells import FINE, Cells, Frame, gather
-from infogeo.smoothing.exposure import Record, between, exposure, outages, overlap
+from infogeo.smoothing.cells import FINE, Cells, Frame, cell_labels, merge
+from infogeo.smoothing.exposure import Record, between, exposure, outages, overlap, phases_of
 from infogeo.smoothing.intervals import Limits, across_jumps, limits
 from infogeo.smoothing.peak import PeakSearch
 from infogeo.smoothing.periods import between_periods
 from infogeo.smoothing.smoother import Smoother
-from infogeo.smoothing.ties import untie
+from infogeo.smoothing.ties import Untied, untie
 from infogeo.subsampling import arguments
 
 MAX_PERIODS = 1e12
@@ -74,22 +74,23 @@ def intensity(
     length, n = record.period, len(record.times)
     _check_exposure(record)
     # Rounding lets times that tie on the clock tie as phases too.
-    phases = np.round(record.times % length / length, 10) * length
+    phases = np.round(phases_of(record.times, length) / length, 10) * length
     phases[phases >= length] = 0
     ordered = np.sort(phases)
     if n > 1 and ordered[-1] - ordered[0] <= 1e-9 * length:
         raise DataError(
             "all events fall at the same point of the period. Give times that are finer than the period."
         )
-    untied = untie(phases, ordered, None)
+    untied = untie(phases, ordered, length)
     weights = 1 / np.maximum(exposure(record.spans, length, phases), 1)
     if untied.distinct.size:
         kept = ~np.isnan(untied.values)
         record, weights = replace(record, times=record.times[kept]), weights[kept]
         phases = untied.values[kept] % length % length
         ordered = np.sort(phases)
-    found_jumps = _jumps(record, ordered, untied.distinct)
-    places = jumps.clear_places(ordered, found_jumps, length)
+    every_jump = _jumps(record, ordered, weights, untied)
+    found_jumps = [jump for jump in every_jump if jump.sure]
+    places = [jump.place for jump in found_jumps]
 
     equivalent = shape_of_kernel.equivalent_bandwidth(1)
     if bandwidth is not None:
@@ -117,8 +118,10 @@ def intensity(
 
     cells, variation = Cells(phases[None], weights, weights), None
     if phases.size:
-        cells = gather(frame.inward(phases[None]), FINE[1], weights=weights, breaks=smoother.breaks)
-        variation, on_dispersion = between_periods(record, phases / unit, weights, smoother, unit[0])
+        positions = phases[None] / unit[0]
+        homes = cell_labels(positions, FINE[1], weights, smoother.breaks)
+        cells = merge(positions, homes, None, weights)
+        variation, on_dispersion = between_periods(record, cells, homes, smoother, unit[0])
         notes += on_dispersion
     resampling = roots.Resampling(smoother, cells, None, resamples, generator)
 
@@ -138,6 +141,8 @@ def intensity(
         )
 
     found = across_jumps(limits_at, frame.inward(points % length), [scaled_jumps], smoother.period)
+    doubtful = [jump for jump in every_jump if not jump.sure]
+    found = found.widened(jumps.leeway(doubtful, points[0], unit[0], length))
     seed, resolution = int(generator.integers(2**63)), untied.resolution / unit[0]
     search = PeakSearch(
         smoother, cells, frame, bandwidth is not None, seed, scaled_jumps, resolution, variation=variation
@@ -191,14 +196,19 @@ def _without_outages(record: Record) -> tuple[Record, np.ndarray]:
     ), gaps
 
 
-def _jumps(record: Record, ordered: np.ndarray, distinct: np.ndarray) -> list[jumps.Jump]:
+def _jumps(record: Record, ordered: np.ndarray, weights: np.ndarray, untied: Untied) -> list[jumps.Jump]:
     """Find the jumps of the rate. Events are thinned to one exposure, whose own steps are no jumps."""
-    seen = np.maximum(exposure(record.spans, record.period, ordered), 1)
-    if seen.size and seen.max() > 1.01 * seen.min():
+    step = untied.step
+    if len(untied.distinct) > 1 and not step:
+        # Ties too fine to matter to a kernel would still pass for gaps between the events.
+        step = float(np.quantile(np.diff(untied.distinct), 0.25))
+        ordered = np.sort(ordered + step * np.random.default_rng(0).uniform(-0.5, 0.5, len(ordered)))
+    if weights.size and weights.max() > 1.01 * weights.min():
+        seen = np.maximum(exposure(record.spans, record.period, ordered), 1)
         kept = np.floor(np.cumsum(np.minimum(np.quantile(seen, 0.01) / seen, 1)))
         ordered = ordered[np.diff(kept, prepend=0) > 0]
-    found = jumps.inner_jumps(ordered, distinct, record.period)
-    return [jump.stated_at(jumps.roundest(*jump.places[:3])) for jump in found]
+    found = jumps.on_a_circle(ordered, record.period, step)
+    return [replace(jump, stated=jumps.roundest(*jump.places[:3])) for jump in found]
 
 
 def _points(at: Any, record: Record, bandwidth: float) -> np.ndarray:

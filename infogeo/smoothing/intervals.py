@@ -1,7 +1,7 @@
 """From roots to intervals and bands, with bounds from counts where the data are too sparse for roots."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -33,6 +33,10 @@ class Limits:
     low: np.ndarray
     high: np.ndarray
     sparse: np.ndarray
+
+    def widened(self, factors: np.ndarray) -> "Limits":
+        """Multiply the lower and the upper limits by the two rows of factors."""
+        return replace(self, low=self.low * factors[0], high=self.high * factors[1])
 
 
 def across_jumps(

@@ -13,7 +13,7 @@ from infogeo.results import figures, summary
 from infogeo.smoothing import sums
 from infogeo.smoothing.bandwidth import margin, plug_in
 from infogeo.smoothing.cells import FINE, Cells, Frame, coarsen, gather
-from infogeo.smoothing.jumps import Jump, breaks_of, clear_places
+from infogeo.smoothing.jumps import Jump, breaks_of
 from infogeo.smoothing.periods import Variation
 from infogeo.smoothing.scales import Scale
 from infogeo.smoothing.smoother import Smoother
@@ -60,7 +60,7 @@ class PeakSearch:
     """All that is needed to find the peak later, and the same one each time.
 
     `keep_bandwidth` is set if the user chose the curve's bandwidth, which is then the peak's too.
-    `jumps` and `resolution` are in the frame's coordinates.
+    The jumps and `resolution` are in the frame's coordinates.
     """
 
     smoother: Smoother
@@ -72,6 +72,7 @@ class PeakSearch:
     resolution: float
     scale: Scale = field(default_factory=Scale)
     variation: Variation | None = None
+    likely_edges: tuple[Jump, ...] = ()
 
     def outward(self, places: np.ndarray) -> np.ndarray:
         """Convert places to the user's coordinates."""
@@ -112,6 +113,11 @@ def locate(search: PeakSearch, level: float, resamples: int, period: float | Non
         nearest = jump if circle is None else jump.moved(circle * round((jump.place - best) / circle))
         if nearest.low < high + _SCAN / _REFINEMENT and low - _SCAN / _REFINEMENT < nearest.high:
             low, high = min(low, nearest.low), max(high, nearest.high)
+    for edge in search.likely_edges:
+        # If the data do stop there, the curve is twice as high as it seems.
+        there = search.heights(np.array([edge.place, best]))[0]
+        if 2 * there.value[0] + np.hypot(*there.error) > there.value[1]:
+            low, high = min(low, edge.low), max(high, edge.high)
     if circle is not None and high - low > _WHOLE * circle:
         low, high = best - _WHOLE / 2 * circle, best + _WHOLE / 2 * circle
     notes = []
@@ -191,7 +197,7 @@ def _for_slopes(search: PeakSearch) -> PeakSearch:
             max(search.resolution, 4 * FINE[1]),
         )
         described = margin(
-            values, values, tuple(bounds[0]), circle, step, clear_places(values, search.jumps, circle)
+            values, values, tuple(bounds[0]), circle, step, [jump.place for jump in search.jumps]
         )
         own = float(plug_in([described], derivative=1)[1][0])
     factor = 1.0 if search.keep_bandwidth else own
@@ -206,6 +212,7 @@ def _for_slopes(search: PeakSearch) -> PeakSearch:
         cells=gather(cells.positions / factor, FINE[1], cells.counts, cells.weights, breaks),
         frame=Frame(search.frame.origin, search.frame.unit * factor),
         jumps=jumps,
+        likely_edges=tuple(jump.moved(0, factor) for jump in search.likely_edges),
         variation=search.variation and search.variation.widened(factor),
     )
 

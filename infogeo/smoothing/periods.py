@@ -1,8 +1,8 @@
 """The variation of an intensity from one period to the next, where it is more than Poisson.
 
 The estimate is a sum over periods, so their residual curves give its variance, and Student's law its
-interval. If neighbouring periods are alike, only the residuals' lowest cosine frequencies are used, which
-are nearly independent (the equal-weighted cosine estimate of a long-run variance).
+interval. The more alike neighbouring periods are, the fewer of the residuals' cosine frequencies are used,
+which are nearly independent (the equal-weighted cosine estimate of a long-run variance).
 """
 
 import math
@@ -22,8 +22,10 @@ _BLOCKS = 12
 # The size of the test of Poisson counts is the degrees of freedom times this, up to 10%. A false alarm
 # widens the intervals much with few periods, and hardly at all with many.
 _SIZE = 0.015
-# The standard score of the correlation between neighbouring periods, past which it is allowed for.
-_SERIAL = 1.3
+# Correlation is measured in a series of at least this length.
+_FEWEST = 12
+# The share of the frequencies that is used at a correlation of 1/2. The spectrum falls by a tenth over them.
+_FREQUENCIES = 0.08
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,14 @@ def _directions(rows: np.ndarray) -> np.ndarray:
 
 
 def between_periods(
-    record: Record, positions: np.ndarray, weights: np.ndarray, smoother: Smoother, unit: float
+    record: Record, fine: Cells, homes: np.ndarray, smoother: Smoother, unit: float
 ) -> tuple[Variation | None, list[str]]:
-    """Return the variation between periods, or None if Poisson noise explains it, and notes on it."""
-    labels = cell_labels(positions[None], COARSE[1], weights, smoother.breaks)
-    cells = merge(positions[None], labels, None, weights)
+    """Return the variation between periods, or None if Poisson noise explains it, and notes on it.
+
+    `homes` has the cell of each event among the `fine` ones.
+    """
+    labels = cell_labels(fine.positions, COARSE[1], fine.weights, smoother.breaks)
+    cells = merge(fine.positions, labels, fine.counts, fine.weights)
     starts = _group_starts(record, min(_GROUPS, max(_MOST_RESIDUALS // len(cells), 8)))
     stretches = np.column_stack([starts, np.append(starts[1:], np.inf)])
     phases = cells.positions[0] * unit
@@ -88,8 +93,8 @@ def between_periods(
         [exposure(overlap(record.spans, each[None]), record.period, phases) for each in stretches]
     )
     shares /= np.maximum(shares.sum(axis=0), 1)
-    groups = np.maximum(np.searchsorted(starts, record.times, side="right") - 1, 0)
-    counts = np.bincount(groups * len(cells) + labels, minlength=shares.size).reshape(shares.shape)
+    groups = np.split(labels[homes], np.searchsorted(record.times, starts[1:]))
+    counts = np.array([np.bincount(group, minlength=len(cells)) for group in groups])
     expected = shares * cells.counts
     sizes = expected.sum(axis=1)
     freedom = sizes.sum() ** 2 / max(sizes @ sizes, 1e-300) - 1
@@ -102,13 +107,30 @@ def between_periods(
         return None, notes
     # A group's own events pull the mean toward it, which shrinks its residual by √(1 - share).
     residuals = (counts - expected) / np.sqrt(np.maximum(1 - shares, 0.01))
-    totals, rows = residuals.sum(axis=1), len(residuals)
-    contrasts = np.eye(rows)
-    if rows >= 12 and totals[1:] @ totals[:-1] > _SERIAL / math.sqrt(rows) * (totals @ totals):
-        freedom = max(4, round(rows ** (2 / 3) / 2))
-        cosines = np.cos(np.outer(np.arange(1, freedom + 1), np.arange(rows) + 0.5) * np.pi / rows)
-        contrasts = math.sqrt(2 / freedom) * cosines.T
-    return Variation(cells, residuals, contrasts, max(freedom, 1)), notes
+    contrasts = _contrasts(residuals.sum(axis=1))
+    return Variation(cells, residuals, contrasts, max(min(freedom, contrasts.shape[1]), 1)), notes
+
+
+def _contrasts(totals: np.ndarray) -> np.ndarray:
+    """Return cosines, periods × frequencies, scaled by the spectrum of an AR(1) series like the totals."""
+    rows = len(totals)
+    if rows < _FEWEST:
+        return np.eye(rows)
+    # The sample correlation is too low by (1 + 3ρ)/rows.
+    correlation = _neighbours(totals) * (1 + 3 / rows) + 1 / rows
+    if rows >= 3 * _FEWEST:
+        # Noise from one period to the next hides long spells. Sums of three correlate as about ρ^(9/4).
+        pooled = totals[: rows // 3 * 3].reshape(-1, 3).sum(axis=1)
+        correlation = max(correlation, max(_neighbours(pooled) - 1 / math.sqrt(len(pooled)), 0) ** (4 / 9))
+    correlation = float(np.clip(correlation, 1e-9, 1 - 5 / rows))
+    count = int(np.clip(round(_FREQUENCIES * rows * (1 / correlation - 1)), 4, rows - 1))
+    frequencies = np.arange(1, count + 1) * np.pi / rows
+    falls = 1 + 2 * correlation / (1 - correlation) ** 2 * (1 - np.cos(frequencies))
+    return np.cos(np.outer(np.arange(rows) + 0.5, frequencies)) * np.sqrt(2 * (1 - 1 / rows) * falls / count)
+
+
+def _neighbours(series: np.ndarray) -> float:
+    return float(series[1:] @ series[:-1] / max(series @ series, 1e-300))
 
 
 def _group_starts(record: Record, most: int) -> np.ndarray:

@@ -9,18 +9,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from infogeo.smoothing.ends import lower_end
 from infogeo.smoothing.jumps import roundest
 
 # Ratios of the 95th percentile to the median. Positive data are skewed past the first, which a lognormal
-# has at σ = 0.75, and have a long tail past the second, which an exponential (4.3) stays well under.
+# has at σ = 0.75 (a small sample needs more), and have a long tail past the second, which an exponential
+# (4.3) stays well under.
 _SKEWED, _LONG = 3.4, 7.0
-# The logarithm must fit the lower half better by this log likelihood, or a sixth of it with a long tail.
-_EVIDENCE = 3.0
+# The logarithm must fit the lower half better by this log likelihood, or a tenth of it with a long tail.
+_EVIDENCE = 5.0
 # The origin stays this many rounding steps from the data, so that one step is short on the log scale.
 _STEPS = 4
 _FEWEST = 30
-# Scores of crowding toward an end, past which the logarithm is taken, and the density may be infinite.
-_STEEP, _INFINITE = 3.2, 5.0
+# The score of crowding toward an end past which the density may be infinite there.
+_POLE = 4.5
+# Past the first few values from a pole, the next one is never this many times as far.
+_LEAP = 6
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,11 @@ class Scale:
     """The origins of the logarithms, each infinite if there is none.
 
     `poles` has, for each end, how far past its origin the density may be infinite, or None if it is not.
-    `steep` marks the ends toward which the density rises fast, whether or not it is infinite.
     """
 
     low: float = -math.inf
     high: float = math.inf
     poles: tuple[float | None, float | None] = (None, None)
-    steep: tuple[bool, bool] = (False, False)
 
     @property
     def is_log(self) -> bool:
@@ -51,9 +53,10 @@ class Scale:
         """Return x."""
         if math.isfinite(self.low) and math.isfinite(self.high):
             return self.low + (self.high - self.low) * np.exp(-np.logaddexp(0, -t))
-        if math.isfinite(self.low):
-            return self.low + np.exp(t)
-        return self.high - np.exp(-t) if self.is_log else t
+        with np.errstate(over="ignore"):
+            if math.isfinite(self.low):
+                return self.low + np.exp(t)
+            return self.high - np.exp(-t) if self.is_log else t
 
     def slope(self, x: np.ndarray) -> np.ndarray:
         """Return dt/dx."""
@@ -87,28 +90,27 @@ def choose_scale(ordered: np.ndarray, distinct: np.ndarray, bounds: np.ndarray) 
     k = min(n // 4, 200)
     low, below = _pole(ordered[: k + 1], distinct[:9], bounds[0])
     high, above = _pole(-ordered[: -k - 2 : -1], -distinct[:-10:-1], -bounds[1])
-    steep = (math.isfinite(low), math.isfinite(high))
-    if not steep[0] and (distinct[0] if distinct.size else ordered[0]) >= 0:
+    if math.isinf(low) and (distinct[0] if distinct.size else ordered[0]) >= 0:
         low = _clear_of_rounding(_origin(ordered), ordered[0], distinct[:9])
-    elif not steep[1] and (distinct[-1] if distinct.size else ordered[-1]) <= 0:
+    elif math.isinf(high) and (distinct[-1] if distinct.size else ordered[-1]) <= 0:
         high = _clear_of_rounding(_origin(-ordered[::-1]), -ordered[-1], -distinct[:-10:-1])
-    return Scale(low, -high, (below, above), steep)
+    return Scale(low, -high, (below, above))
 
 
 def _pole(ordered: np.ndarray, distinct: np.ndarray, bound: float) -> tuple[float, float | None]:
     """Return the origin for a density that is infinite at its lower end, and how far off the pole may be."""
-    # The look at a quarter as many keeps a cluster from passing for a pole.
-    if ordered[1] <= ordered[0] or _crowding(ordered[: max(len(ordered) // 4, 4)]) < 0:
+    if ordered[1] <= ordered[0] or _crowding(ordered) < _POLE:
         return -math.inf, None
-    score, first = _crowding(ordered), float(ordered[0])
-    if score < _STEEP:
+    # A far cluster crowds toward the end too, but it ends in a leap, and has not the spacings of a pole.
+    distances = ordered[max(len(ordered) // 4, 3) :] - ordered[0]
+    if (distances[1:] > _LEAP * distances[:-1]).any() or lower_end(ordered, 4 * len(ordered)).pole < 0.1:
         return -math.inf, None
-    reach = float(ordered[:11][-1]) - first
-    nearest = 2 * first - float(ordered[1]) if score > _INFINITE else first - reach
+    first = float(ordered[0])
+    reach, nearest = float(ordered[:11][-1]) - first, 2 * first - float(ordered[1])
     origin = bound if first - reach < bound < first else roundest(first - reach, nearest, first)
     origin = origin if origin < first else nearest
     cleared = _clear_of_rounding(origin, first, distinct)
-    if cleared < origin or score <= _INFINITE:
+    if cleared < origin:
         return cleared, None
     return origin, 0.0 if origin == bound else reach
 
@@ -126,7 +128,7 @@ def _origin(ordered: np.ndarray) -> float:
     """Return the origin for positive data: 0, less if their density is level at 0, or -∞ for no logarithm."""
     n = len(ordered)
     median = float(ordered[n // 2])
-    if not 0 < _SKEWED * median < ordered[int(0.95 * n)]:
+    if not 0 < _SKEWED * (1 + 20 / n) * median < ordered[int(0.95 * n)]:
         return -math.inf
     long = ordered[int(0.95 * n)] > _LONG * median
     if ordered[0] <= 0:
@@ -137,7 +139,7 @@ def _origin(ordered: np.ndarray) -> float:
     t, s = -np.log(lower), np.log2(1 + lower)
     on_log = t.mean() - min(math.log(math.pi * math.e / 2 * np.mean(t * t)) / 2, 1 + math.log(t.mean()))
     shifted = min(6 * (s.mean() - 0.5) ** 2, 0.06) - s.mean() * math.log(2) - math.log(math.log(2))
-    if len(lower) * (on_log - shifted) > _EVIDENCE / (6 if long else 1):
+    if len(lower) * (on_log - shifted) > _EVIDENCE / (10 if long else 1):
         return 0.0
     return -float(f"{median:.1g}") if long else -math.inf
 

@@ -12,7 +12,7 @@ from infogeo.smoothing.smoother import Smoother
 
 MAX_CELL_DRAWS = 1_000_000_000
 FAR = 2
-_POINTS = 128
+_POINTS = 64
 _BLOCK = 1 << 17
 
 
@@ -95,13 +95,15 @@ def resampled(
     resamples = drawn.shape[1]
     most = int(np.clip(32 * _BLOCK // resamples, 2, _POINTS))
     for block, near in smoother.neighbourhoods(points, cells.positions, most):
-        whole, sums = np.zeros(powers * len(block)), np.zeros((powers * len(block), resamples), np.float32)
-        for part in _parts(near, min(1024, 32 * _BLOCK // resamples)):
+        whole, products = np.zeros(powers * len(block)), None
+        for part in list(_parts(near, min(1024, 32 * _BLOCK // resamples))) or [near]:
             weights = smoother.weights(points[:, block], cells.positions[:, part]) * cells.weights[part]
             stacked = np.concatenate([weights**power for power in range(1, powers + 1)])
             whole += stacked @ cells.counts[part]
-            sums += stacked.astype(np.float32) @ drawn[part].astype(np.float32)
-        yield block, whole.reshape(powers, -1), sums.reshape(powers, len(block), resamples)
+            product = stacked.astype(np.float32) @ drawn[part].astype(np.float32)
+            products = product if products is None else np.add(products, product, out=product)
+        assert products is not None
+        yield block, whole.reshape(powers, -1), products.reshape(powers, len(block), resamples)
 
 
 def _parts(indices: np.ndarray, size: int) -> Iterator[np.ndarray]:

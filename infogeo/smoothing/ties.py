@@ -5,20 +5,14 @@ function at their ends, a cubic spline joins these, and the ties are spread over
 A heap is the excess of a round value over its neighbours, and is spread in the same way over a wider cell.
 """
 
-import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from infogeo.smoothing.bandwidth import robust_scale
+from infogeo.smoothing.heaps import lattices_of, point_masses
 
-# A point mass is repeated over this many times as often as its neighbours. Rounding gives that only where
-# the density changes fourfold within one step.
-_ATOM = 4
-# The standard scores of a lattice of heaps, picked from about a dozen, and of a finer or coarser one.
-_HEAPED, _RELATED = 3.6, 2.2
-_CANDIDATES = 12
 # Cells narrower than this share of the data's scale are spread evenly: the slope across them is negligible.
 _NARROW = 1 / 20
 _PARTS = np.linspace(-0.5, 0.5, 9)
@@ -43,6 +37,14 @@ class Untied:
         """The length below which the values show no detail."""
         return max(self.step, max(self.heaps, default=0) / 2)
 
+    def support(self, bounds: np.ndarray) -> np.ndarray:
+        """Narrow the bounds to the point masses that all other values lie within, such as 0 or a top code."""
+        if not self.atoms:
+            return bounds
+        places = np.append(bounds, [value for value, _ in self.atoms])
+        low, high = np.nanmin(self.values), np.nanmax(self.values)
+        return np.array([places[places <= low].max(), places[places >= high].min()])
+
     def notes(self, name: str, coarse: bool) -> list[str]:
         """Say what was undone, leaving out the rounding unless it is coarse."""
         found = [f"rounded to steps of {self.step:.3g}"] if coarse and self.step else []
@@ -52,8 +54,8 @@ class Untied:
         return [f"{name} is {', and '.join(found)}. {undone}"] if found else []
 
 
-def untie(values: np.ndarray, ordered: np.ndarray, bounds: np.ndarray | None, seed: int = 0) -> Untied:
-    """Undo the ties of one coordinate, given also in sorted order. `bounds` is None on a circle."""
+def untie(values: np.ndarray, ordered: np.ndarray, bounds: np.ndarray | float, seed: int = 0) -> Untied:
+    """Undo the ties of one coordinate, given also in sorted order. On a circle, `bounds` is its length."""
     n = len(ordered)
     changes = ordered[1:] != ordered[:-1]
     # Fewer repeats than this are lost in the noise of a kernel estimate.
@@ -62,10 +64,10 @@ def untie(values: np.ndarray, ordered: np.ndarray, bounds: np.ndarray | None, se
         return Untied(values, np.empty(0))
     starts = np.flatnonzero(np.append(True, changes))
     distinct, counts = ordered[starts], np.diff(starts, append=n)
-    if bounds is None and counts.max() <= fewest:
+    if isinstance(bounds, float) and counts.max() <= fewest:
         return Untied(values, distinct)
-    lattices = _lattices(distinct, counts) if counts.max() > fewest else []
-    masses = _point_masses(distinct, counts, lattices, fewest)
+    lattices = lattices_of(distinct, counts) if counts.max() > fewest else []
+    masses = point_masses(distinct, counts, lattices, fewest)
     atoms = tuple(zip((distinct[masses > 0] + 0.0).tolist(), masses[masses > 0].tolist(), strict=True))
     spread, rest = np.full(n, np.nan), counts > masses
     step = 0.0
@@ -85,85 +87,11 @@ def _ranks(counts: np.ndarray) -> np.ndarray:
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def _lattices(distinct: np.ndarray, counts: np.ndarray) -> list[tuple[float, np.ndarray]]:
-    """Return the steps of the heaps from fine to coarse, each with a mask of the values on its lattice."""
-    found: list[tuple[float, np.ndarray]] = []
-    members = np.ones(len(distinct), bool)
-    while members.sum() >= 6:
-        lattice = _finest_lattice(distinct[members], counts[members], _RELATED if found else _HEAPED)
-        if lattice is None:
-            break
-        members = members.copy()
-        members[members] = lattice[1]
-        found.append((lattice[0], members))
-    return found
-
-
-def _finest_lattice(values: np.ndarray, counts: np.ndarray, least: float) -> tuple[float, np.ndarray] | None:
-    padded = np.pad(counts, 1, mode="reflect")
-    beside = (padded[:-2] + padded[2:]) / 2
-    excess = counts - beside
-    top = np.argsort(-excess / np.sqrt(counts / 2 + beside))[:_CANDIDATES]
-
-    def members(anchor: float, width: float) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            place = (values - anchor) / width
-            miss = np.abs(place - np.round(place))
-        # Of several values that close to one point of the lattice, only the nearest is on it.
-        close = np.flatnonzero(miss < 1e-4)
-        close = close[np.argsort(miss[close])]
-        chosen = np.zeros(len(values), bool)
-        chosen[close[np.unique(np.round(place[close]), return_index=True)[1]]] = True
-        return chosen
-
-    def score(chosen: np.ndarray) -> float:
-        if chosen.sum() < 4 or np.average(excess[chosen] > 0, weights=beside[chosen]) < 0.7:
-            return 0.0
-        # The two largest count as the third, since they may be point masses, as at the two ends of a scale.
-        capped = np.minimum(counts[chosen], beside[chosen] + np.sort(excess[chosen])[-3])
-        return float((capped - beside[chosen]).sum() / math.sqrt((capped / 2 + beside[chosen]).sum()))
-
-    trials = [(values[one], abs(values[other] - values[one])) for one in top[:2] for other in top[2:]]
-    anchor, width = max(trials, key=lambda trial: score(members(*trial)))
-    chosen = members(anchor, width)
-    if score(chosen) < least:
-        return None
-    for parts in (2, 2, 3, 5, 2):
-        finer = members(anchor, width / parts)
-        if score(finer & ~chosen) > _RELATED:
-            width, chosen = width / parts, finer
-    return None if chosen.all() else (float(width), chosen)
-
-
-def _point_masses(
-    distinct: np.ndarray, counts: np.ndarray, lattices: list[tuple[float, np.ndarray]], fewest: float
-) -> np.ndarray:
-    """Return how many of each value's repeats are a point mass. A heap is compared with other heaps."""
-    masses = np.zeros_like(counts)
-    if counts.max() <= fewest:
-        return masses
-    levels = [np.ones(len(counts), bool), *(members for _, members in lattices), np.zeros(len(counts), bool)]
-    # A second pass finds a point mass whose neighbour is a larger one.
-    for members, coarser in [*itertools.pairwise(levels)] * 2:
-        where = np.flatnonzero(members & (masses == 0))
-        if len(where) < 2:
-            continue
-        here = counts[where]
-        padded = np.pad(here, 1, mode="reflect")
-        beside = np.maximum(padded[:-2], padded[2:])
-        atom = (here > np.maximum(_ATOM * (beside + np.sqrt(beside)), fewest)) & ~coarser[where]
-        # Among rounded values, an inner one keeps the share that rounding would have given it.
-        rounded = (padded[:-2] + padded[2:]) // 2 * (np.minimum(padded[:-2], padded[2:]) > 1)
-        rounded[[0, -1]] = 0
-        masses[where[atom]] = (here - rounded)[atom]
-    return masses
-
-
 def _unround(
     distinct: np.ndarray,
     counts: np.ndarray,
     lattices: list[tuple[float, np.ndarray]],
-    bounds: np.ndarray | None,
+    bounds: np.ndarray | float,
 ) -> tuple[np.ndarray, float]:
     """Return the values spread over their cells, and the step of the finest rounding."""
     gaps = np.diff(distinct)
@@ -177,7 +105,11 @@ def _unround(
     for heaps, members in zip(finer[:0:-1], finer[-2::-1], strict=True):
         kept.append(_without_excess(kept[-1], heaps, members & ~heaps))
     low, high = distinct[0] - step / 2, distinct[-1] + step / 2
-    if bounds is not None:
+    # The stretch that lies before the first value and after the last, if it is not for the bounds to judge.
+    wrapped = 0.0
+    if isinstance(bounds, float):
+        wrapped = bounds - (distinct[-1] - distinct[0])
+    else:
         plain = distinct[~finer[1]] if lattices and not finer[1].all() else distinct
         low = max(_end(distinct, kept[-1], step, plain[0]), bounds[0])
         high = min(-_end(-distinct[::-1], kept[-1][::-1], step, -plain[-1]), bounds[1])
@@ -190,6 +122,10 @@ def _unround(
             continue
         reach = np.minimum(nearest[cells], step) / 2 if width == step else width / 2
         start, end = distinct[cells] - reach, distinct[cells] + reach
+        if width == step:
+            # Where values start or stop beside an empty stretch, half a count means an edge in mid-cell.
+            start += reach * _half_full(distinct[cells], moved[cells], step, wrapped)
+            end -= reach * _half_full(-distinct[cells][::-1], moved[cells][::-1], step, wrapped)[::-1]
         overlap = (start < high) & (end > low)
         start, end = (np.where(overlap, np.clip(side, low, high), side) for side in (start, end))
         owner = np.repeat(np.arange(cells.sum()), moved[cells])
@@ -199,7 +135,14 @@ def _unround(
         rows = (ranks >= np.repeat(after, counts)) & (ranks < np.repeat(before, counts))
         values[rows] = start[owner] + shares * (end - start)[owner]
     untied = np.mean(kept[-1] > 1) < 0.01
-    return values if bounds is None else np.clip(values, *bounds), 0.0 if untied else step
+    return values if isinstance(bounds, float) else np.clip(values, *bounds), 0.0 if untied else step
+
+
+def _half_full(distinct: np.ndarray, counts: np.ndarray, step: float, wrapped: float) -> np.ndarray:
+    """Mark the cells that follow a gap, and hold about half as many as the next two."""
+    after_gap = np.append(wrapped, np.diff(distinct)) > 2.5 * step
+    following = np.append(counts[1:-1] + counts[2:], [0, 0])[: len(counts)] / 2
+    return after_gap & (following >= 10) & (following / 4 < counts) & (counts < 0.72 * following)
 
 
 def _without_excess(counts: np.ndarray, heaps: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -222,17 +165,21 @@ def _end(distinct: np.ndarray, counts: np.ndarray, step: float, plain: float) ->
     # The least-squares line through the next cells, at this one: enough to hold 500, or a sixth of the data.
     cells = int(np.clip(np.searchsorted(np.cumsum(counts), min(500, counts.sum() / 6)), 4, 20))
     if len(counts) <= cells:
-        return float(plain - step / 2)
-    full = np.polyfit(np.arange(1, cells + 1), counts[1 : cells + 1], 1)[1]
-    share = (counts[0] + 0.5) / max(full, counts[0] + 0.5)
-    usual = 1 if share > 0.7 else 0.5
+        return float(plain - step / 2 * (plain != 0))
+    full = max(np.polyfit(np.arange(1, cells + 1), counts[1 : cells + 1], 1)[1], 0.5)
+    share = (counts[0] + 0.5) / full
+    noise = 2.5 * math.sqrt(1 / (counts[0] + 0.5) + 6 / cells / max(full, 1))
     # Cells so coarse that these few hold half of the data do not lie on a line.
     coarse = counts[: cells + 1].sum() > counts.sum() / 2
-    if coarse or abs(math.log(share / usual)) < 2.5 * math.sqrt(
-        1 / (counts[0] + 0.5) + 6 / cells / max(full, 1)
-    ):
+    # A foot rises from the first cell to the second, and on to the third.
+    foot = 3 * counts[0] < counts[1] < 0.75 * counts[2]
+    usual = 1 if share > 0.7 or foot else 0.5
+    if plain == 0:
+        # Values of one sign stop at 0, unless the cell is clearly whole, as when they were rounded down.
+        share = 1 if math.log(2) > noise > abs(math.log(share)) and not coarse else 0.5
+    elif coarse or foot or abs(math.log(share / usual)) < noise:
         share = usual
-    return float(plain + step / 2 - step * share)
+    return float(plain + step / 2 - step * min(share, 1))
 
 
 def _along_spline(

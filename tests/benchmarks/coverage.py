@@ -20,6 +20,7 @@ from tests.benchmarks.shapes import (
     INTENSITIES,
     LOGS,
     MARRON_WAND,
+    STEPS,
     UNTIDY,
     Case,
     Rounded,
@@ -134,7 +135,7 @@ def width_ratio(case, n, repetitions, widths):
     return (widths[bulk] / np.mean(reference, axis=0)[bulk]).max()
 
 
-def periodic(rate, end, repetitions, **options):
+def periodic(rate, end, repetitions, with_peak=True, **options):
     """Return the coverage at eight phases, starting from the peak, and that of the peak's place."""
     grid = np.linspace(0, 1, 100_000, endpoint=False)
     top = grid[rate(grid).argmax()]
@@ -144,9 +145,10 @@ def periodic(rate, end, repetitions, **options):
         rng = np.random.default_rng([int(end), repetition])
         band = ig.intensity(events(rate, end, rng), 1, (0, end), at, rng=rng, **options)
         hits.append((band.low <= rate(at)) & (rate(at) <= band.high))
-        peak = band.peak()
-        peaks.append((top - peak.low) % 1 <= (peak.high - peak.low) % 1)
-    return np.mean(hits, axis=0), np.mean(peaks)
+        if with_peak:
+            peak = band.peak()
+            peaks.append((top - peak.low) % 1 <= (peak.high - peak.low) % 1)
+    return np.mean(hits, axis=0), np.mean(peaks) if with_peak else None
 
 
 def untidy_log(log, repetitions, **options):
@@ -171,7 +173,7 @@ def general(name, repetitions, give_rate=False, **options):
     law, statistic, truth, rate = STATISTICS[name]
     hits = []
     for data, rng in _samples(law, 1000, repetitions):
-        result = ig.subsample(data, statistic, rate if give_rate else "estimate", rng=rng, **options)
+        result = ig.subsample(data, statistic, rate if give_rate else None, rng=rng, **options)
         intervals = (result.confidence_interval(kind=kind) for kind in ("symmetric", "equal-tailed"))
         hits.append([low <= truth <= high for low, high in intervals])
     return np.mean(hits, axis=0)
@@ -270,6 +272,16 @@ def untidy_table(repetitions):
             yield name
 
 
+def steps_table(repetitions):
+    sizes = (200, 1000, 5000)
+    _heading("Density", *(f"n = {n}" for n in sizes))
+    for name, case in STEPS.items():
+        found = [pointwise(case, n, repetitions, resamples=500)[0].min() for n in sizes]
+        _row(name, *found)
+        if _short(found[-1], UNTIDY_TARGET, repetitions):
+            yield name
+
+
 def marron_wand_table(repetitions):
     _heading("Density", *(f"{part}, n = {n}" for n in TARGETS for part in ("Mean", "Worst")))
     for name, law in MARRON_WAND.items():
@@ -293,6 +305,7 @@ TABLES = {
     "density": density_table,
     "harder": harder_table,
     "untidy": untidy_table,
+    "steps": steps_table,
     "marron-wand": marron_wand_table,
     "intensity": intensity_table,
     "logs": logs_table,

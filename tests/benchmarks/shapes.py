@@ -22,6 +22,23 @@ class Mixture:
 
 
 @dataclass(frozen=True)
+class Blend:
+    """A law of which `share` comes from the first of two laws."""
+
+    share: float
+    first: object
+    second: object
+
+    def pdf(self, x):
+        return self.share * self.first.pdf(x) + (1 - self.share) * self.second.pdf(x)
+
+    def rvs(self, size, random_state):
+        count = random_state.binomial(size, self.share)
+        parts = ((self.first, count), (self.second, size - count))
+        return np.concatenate([law.rvs(size=each, random_state=random_state) for law, each in parts])
+
+
+@dataclass(frozen=True)
 class Rounded:
     """A law whose values are recorded to the nearest of `steps`, each with its share. 0 is exact."""
 
@@ -130,6 +147,7 @@ HARDER = {
 }
 _AGES = (22, 25, 27.5, 30, 33, 35, 40, 42, 45, 50, 58, 60, 70)
 _AGE = stats.gamma(10, scale=4)
+_NEAR_ZERO = (0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5)
 UNTIDY = {
     "half-normal": Case(stats.halfnorm(), (-0.1, -0.01, 0, 0.02, 0.1, 0.3, 1, 2)),
     "uniform": Case(stats.uniform(), (-0.02, 0, 0.01, 0.05, 0.5, 0.9, 0.99, 1, 1.02)),
@@ -146,7 +164,25 @@ UNTIDY = {
     "whole ages, 25% heaped on fives": Case(Rounded(_AGE, {1: 0.75, 5: 0.25}), _AGES),
     "whole ages, 25% on fives, 25% on tens": Case(Rounded(_AGE, {1: 0.5, 5: 0.25, 10: 0.25}), _AGES),
     "normal, rounded to steps of σ": Case(Rounded(stats.norm(), {1: 1}), (0, 0.5, 1, 1.5, 2)),
+    "minutes, 30% on fives, 30% on quarters": Case(
+        Rounded(stats.gamma(3, scale=12), {1: 0.4, 5: 0.3, 15: 0.3}), (5, 10, 15, 22, 30, 37, 45, 60, 90)
+    ),
+    "incomes, exact or on ones, fives or tens": Case(
+        Rounded(stats.lognorm(0.7, scale=40), {0: 0.4, 1: 0.3, 5: 0.2, 10: 0.1}),
+        (10, 15, 20, 25, 30, 50, 100),
+    ),
+    "whole lognormal, median 1, σ = 1": Case(Rounded(stats.lognorm(1), {1: 1}), _NEAR_ZERO),
+    "whole lognormal, median 20, σ = 2": Case(Rounded(stats.lognorm(2, scale=20), {1: 1}), _NEAR_ZERO),
     "80% zeros, else exponential": Case(WithZeros(stats.expon(), 0.8), (0.02, 0.1, 0.5, 1, 3)),
+}
+_BESIDE_ONE = (0.5, 0.8, 0.9, 0.95, 0.98, 1.02, 1.05, 1.1, 1.2, 1.5)
+STEPS = {
+    **{
+        f"level, with a step of {ratio} to 1": Case(stats.rv_histogram(([ratio, 1], [0, 1, 2])), _BESIDE_ONE)
+        for ratio in (1.5, 2, 3)
+    },
+    "exponential, with a step of 1 to 3": Case(Blend(0.6, stats.expon(), stats.expon(1)), _BESIDE_ONE),
+    "normal, with a step of 1 to 3": Case(Blend(0.6, stats.norm(), stats.halfnorm(1)), _BESIDE_ONE),
 }
 
 
@@ -202,10 +238,10 @@ def busy_days(days, variation=0.35):
     return lambda rng: rng.gamma(variation**-2, variation**2, days)
 
 
-def busy_spells(rng):
-    """Return 100 factors whose logarithm is AR(1), with ρ = 0.6 and a deviation of 0.35."""
-    covariance = 0.35**2 * 0.6 ** np.abs(np.subtract.outer(range(100), range(100)))
-    return np.exp(np.linalg.cholesky(covariance) @ rng.normal(size=100) - 0.35**2 / 2)
+def busy_spells(days, correlation):
+    """Draw factors whose logarithm is AR(1), with a deviation of 0.35."""
+    root = np.linalg.cholesky(0.35**2 * correlation ** np.abs(np.subtract.outer(range(days), range(days))))
+    return lambda rng: np.exp(root @ rng.normal(size=days) - 0.35**2 / 2)
 
 
 _DAYS = np.arange(50)
@@ -213,7 +249,8 @@ LOGS = {
     "busy and quiet days (35%), 50 days": Log(busy_days(50)),
     "the same, 7 days": Log(busy_days(7)),
     "busy and quiet days (100%), 50 days": Log(busy_days(50, 1)),
-    "busy and quiet spells, 100 days": Log(busy_spells),
+    "busy and quiet spells (ρ = 0.6), 100 days": Log(busy_spells(100, 0.6)),
+    "longer spells (ρ = 0.8), 100 days": Log(busy_spells(100, 0.8)),
     "a peak that moves from day to day": Log(lambda rng: np.ones(30), shift=0.06),
     "an outage of 9 days in 50": Log(lambda rng: 1.0 * ((_DAYS < 20) | (_DAYS >= 29))),
     "closed at weekends, 7 weeks": Log(lambda rng: 1.0 * ((_DAYS[:49] + 2) % 7 < 5), mean=5 / 7),

@@ -42,7 +42,8 @@ def density_at_the_mode(repetitions):
 
 
 def intensity_at_the_peak(repetitions):
-    return coverage.periodic(INTENSITIES["two rush hours"], 100, repetitions, bandwidth=0.022, **QUICK)[0][0]
+    rate = INTENSITIES["two rush hours"]
+    return coverage.periodic(rate, 100, repetitions, False, bandwidth=0.022, **QUICK)[0][0]
 
 
 def place_of_a_skewed_peak(repetitions, bandwidth=0.055):

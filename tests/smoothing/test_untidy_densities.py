@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import infogeo as ig
+from infogeo.smoothing import jumps
 from tests.benchmarks import coverage
-from tests.benchmarks.shapes import UNTIDY, Rounded
+from tests.benchmarks.shapes import STEPS, UNTIDY, Rounded
 
 N = 4000
 AGE = stats.norm(40, 12)
@@ -22,9 +23,9 @@ def assert_close(band, truth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", UNTIDY)
+@pytest.mark.parametrize("name", [*UNTIDY, *list(STEPS)[1:]])
 def test_intervals_cover_at_every_point(name):
-    found = coverage.pointwise(UNTIDY[name], 2000, 200, resamples=300)[0]
+    found = coverage.pointwise((UNTIDY | STEPS)[name], 2000, 200, resamples=300)[0]
     assert found.min() >= coverage.UNTIDY_TARGET - coverage.allowance(coverage.UNTIDY_TARGET, 200)
 
 
@@ -35,6 +36,7 @@ def test_intervals_cover_at_every_point(name):
         (stats.uniform(-3, 5), (-3, 2)),
         (stats.pareto(2), (1,)),
         (UNTIDY["two uniforms with a gap"].law, (0, 1, 1.5, 2.5)),
+        (stats.rv_histogram(([4, 1], [0, 1, 2])), (0, 1, 2)),
         (stats.norm(), ()),
     ],
 )
@@ -49,6 +51,37 @@ def test_a_point_that_may_lie_on_either_side_of_an_edge_has_an_interval_for_both
     assert band.high[0] < 0.02
     assert band.low[1] == 0 < 0.8 < band.estimate[1] < 1.2
     assert band.peak().low <= 0 <= band.peak().high
+
+
+@pytest.mark.parametrize("n", [15, 40, 150])
+@pytest.mark.parametrize("law", [stats.norm(), stats.gamma(4)])
+def test_small_smooth_samples_seldom_show_a_jump(law, n):
+    samples = law.rvs(size=(100, n), random_state=np.random.default_rng(0))
+    assert sum(bool(ig.density(sample, 1, resamples=40, rng=0).notes) for sample in samples) <= 3
+
+
+def test_the_longest_spacing_of_many_values_is_no_gap():
+    samples = np.sort(np.random.default_rng(0).random((20, 200_000)))
+    assert not any(jump.sure for phases in samples for jump in jumps.on_a_circle(phases, 1, 0))
+
+
+def test_an_edge_that_is_only_likely_is_not_stated_but_the_interval_reaches_its_height():
+    band = ig.density((np.arange(40) + 0.5) / 40, 0, rng=0)
+    assert band.edges == ((),)
+    assert band.estimate[0] < 0.6 < 1 < band.high[0]
+    assert band.peak().low <= 0
+
+
+def test_a_step_on_a_slope_is_found():
+    law = STEPS["normal, with a step of 1 to 3"].law
+    band = ig.density(draw(law), [0.95, 1.05], rng=0)
+    assert band.edges == (pytest.approx((1,), abs=0.01),)
+    assert_close(band, law.pdf(band.at))
+
+
+def test_a_small_far_cluster_is_no_pole():
+    samples = np.random.default_rng(0).normal(size=(30, 40)) + 50 * (np.arange(40) < 7)
+    assert not any(ig.density(sample, 0, resamples=40, rng=0).log_scale[0] for sample in samples)
 
 
 def test_a_stray_value_does_not_hide_an_edge():
@@ -92,7 +125,12 @@ def test_a_given_bandwidth_and_the_papers_method_keep_the_datas_scale(options):
 @pytest.mark.parametrize("unit", [1, 0.45359237])
 @pytest.mark.parametrize(
     ("steps", "heaps"),
-    [({1: 0.75, 5: 0.25}, [5]), ({1: 0.5, 5: 0.25, 10: 0.25}, [5, 10]), ({0: 0.6, 10: 0.4}, [10])],
+    [
+        ({0: 0.4, 1: 0.3, 5: 0.3}, [1, 5]),
+        ({1: 0.75, 5: 0.25}, [5]),
+        ({1: 0.5, 5: 0.25, 10: 0.25}, [5, 10]),
+        ({0: 0.6, 10: 0.4}, [10]),
+    ],
 )
 def test_heaped_values_give_the_density_before_rounding(steps, heaps, unit):
     at = np.arange(25, 56)
@@ -105,6 +143,19 @@ def test_heaped_values_give_the_density_before_rounding(steps, heaps, unit):
 def test_coarse_rounding_does_not_flatten_the_density():
     band = ig.density(draw(stats.norm(), 10_000).round(), [0, 0.5, 1, 2], rng=0)
     assert_close(band, stats.norm.pdf(band.at))
+
+
+@pytest.mark.parametrize("law", [stats.lognorm(1), stats.lognorm(2), stats.gamma(0.5, scale=10)])
+def test_beside_zero_the_intervals_allow_for_detail_within_one_step(law):
+    band = ig.density(draw(law).round(), [-0.6, 0.1, 0.25, 0.5, 1], rng=0)
+    assert ((band.low <= law.pdf(band.at)) & (law.pdf(band.at) <= band.high)).all()
+    assert band.estimate[0] == 0
+
+
+def test_a_point_mass_at_an_end_bounds_the_rest():
+    band = ig.density(np.minimum(draw(stats.norm()), 0.5), [0.49, 0.51], rng=0)
+    assert band.edges == ((),)
+    assert band.high[1] == 0 < band.low[0] < stats.norm.pdf(0.49) < band.high[0]
 
 
 @pytest.mark.parametrize("law", [stats.expon(), stats.lognorm(2), Rounded(AGE, {1: 0.75, 5: 0.25})])

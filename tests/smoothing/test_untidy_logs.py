@@ -11,7 +11,7 @@ from scipy import stats
 import infogeo as ig
 from infogeo.cli import main
 from tests.benchmarks import coverage
-from tests.benchmarks.shapes import LOGS, daily, office_hours
+from tests.benchmarks.shapes import LOGS, busy_spells, daily, office_hours
 
 STEADY = np.sort(np.random.default_rng(0).uniform(0, 49, 10_000))
 OFFICE = LOGS["open from 9 to 17, 50 days"].draw(np.random.default_rng(0))
@@ -41,6 +41,19 @@ def test_with_busy_and_quiet_days_a_flat_curve_has_students_interval_for_the_mea
     band = ig.intensity(times, 1, (0, 11), at=0.5, bandwidth=1, **QUICK)
     expected = stats.t.interval(0.95, 10, counts.mean(), stats.sem(counts))
     assert (band.low[0], band.high[0]) == pytest.approx(expected, rel=1e-3)
+
+
+def test_busy_spells_get_the_long_run_error_of_their_mean():
+    rng = np.random.default_rng(0)
+    draw = busy_spells(300, 0.85)
+    errors = []
+    for _ in range(20):
+        days = np.repeat(np.arange(300), rng.poisson(30 * draw(rng)))
+        band = ig.intensity(days + rng.random(len(days)), 1, (0, 300), at=0.5, bandwidth=1, **QUICK)
+        errors.append(band.standard_error[0])
+    truth = np.std([rng.poisson(30 * draw(rng)).mean() for _ in range(1000)])
+    # Each error has about six degrees of freedom.
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(truth, rel=3 / np.sqrt(2 * 6 * 20))
 
 
 def test_a_band_between_periods_holds_the_pointwise_intervals_and_the_truth():
@@ -93,6 +106,13 @@ def test_opening_hours_are_edges(night, shift):
     assert band.edges[0] == pytest.approx(sorted((np.array([9, 17]) / 24 + shift) % 1), abs=0.002)
     assert (np.abs(band.estimate - office_hours(hours / 24) - night / 50) <= band.high - band.low).all()
     assert band.high[0] < 50 < 300 < band.low[1]
+
+
+@pytest.mark.parametrize(("night", "step"), [(0, "1min"), (600, "1min"), (0, "5min"), (0, "15min")])
+def test_rounded_times_show_the_opening_hours_and_no_other_edges(night, step):
+    times = np.append(OFFICE, np.random.default_rng(1).uniform(0, 50, night))
+    band = ig.intensity(stamps(times).round(step), "1d", at=12, **QUICK)
+    assert band.edges[0] == pytest.approx([9, 17], abs=0.05)
 
 
 def test_a_window_of_stretches_counts_only_their_time():
