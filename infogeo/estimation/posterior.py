@@ -32,7 +32,7 @@ _FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
 _MOST_SEARCHED_COORDINATES = 12
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
-# The most mass at limits, for confidence bounds. With the predictive's, a Lomax's upper bound missed 5% of the time.
+# The most mass at limits, for confidence bounds. With 0.84, a Lomax's upper bound missed 5% of the time.
 _FOR_BOUNDS = 2 / 3
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
