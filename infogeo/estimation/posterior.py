@@ -23,6 +23,7 @@ from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.search import Maximum, starting_points
 from infogeo.estimation.standardisation import Standardisation, standardisation
+from infogeo.estimation.step import whitening_basis
 from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
@@ -31,6 +32,7 @@ from infogeo.model.structure import hard_boundaries
 _FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
 _MOST_SEARCHED_COORDINATES = 12
+_RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
 # The most mass at limits, for confidence bounds. With 0.84, a Lomax's upper bound missed 5% of the time.
 _FOR_BOUNDS = 2 / 3
@@ -172,16 +174,21 @@ def _boundary_samplers(
 
 
 def _best_standardisation(
-    likelihood: Likelihood, prior: priors.Prior | None, trials: np.ndarray
+    likelihood: Likelihood, prior: priors.Prior | None, trials: np.ndarray, rank: int = 0
 ) -> Standardisation:
-    """Return the standardisation at the candidate of highest posterior density."""
+    """Return the standardisation at the candidate with this rank in posterior density."""
     objective = likelihood.objective(trials[:, -1])
     heights = objective.evaluate(trials, derivatives=False).value + (prior(trials) if prior else 0)
     # Against an end of the support the density can have no bound, though there is little mass.
     edge = against_edge(likelihood.model, objective, trials, np.zeros(len(heights), dtype=int))
     heights = np.where(edge & np.isfinite(heights[~edge]).any(), -np.inf, heights)
-    centre = trials[:, np.where(heights < np.inf, heights, -np.inf).argmax()]
-    objective = whitened(objective, centre)
+    order = np.argsort(-np.where(heights < np.inf, heights, -np.inf), kind="stable")
+    centre = trials[:, order[min(rank, len(order) - 1)]]
+    objective, rows = whitened(objective, centre), likelihood.distinct
+    if rank:  # the scores' products do not vanish where the curvature happens to
+        scores = np.nan_to_num(objective.scores(centre, rows.rows), posinf=0, neginf=0)
+        change = whitening_basis(scores * rows.weights @ scores.T)
+        objective = objective.with_whitening(basis=objective.whitening.basis @ change)
     return standardisation(objective, likelihood, centre, objective.whitening.basis)
 
 
@@ -196,10 +203,14 @@ def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | No
         else:
             trials = candidates(likelihood)
             first = _best_standardisation(likelihood, None, trials[:, :8])
-        for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
-            own = first if maximum else _best_standardisation(likelihood, prior, trials)
-            if found := _under(likelihood, name, prior, own, bool(maximum)):
-                return found
+        # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
+        # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
+        retried = not maximum and first.limits and first.limits.untied and likelihood.observations.complete
+        for rank in _RANKS[: None if retried else 1]:
+            for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
+                own = first if maximum else _best_standardisation(likelihood, prior, trials, rank)
+                if found := _under(likelihood, name, prior, own, bool(maximum)):
+                    return found
     except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
         pass
     return None

@@ -23,6 +23,7 @@ from infogeo.model.substitutions import zeros
 class SupportLimits(NamedTuple):
     coordinate: int
     ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # at points as columns
+    untied: bool  # whether both extreme values count
 
     def squeezed(self, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the moves that bring the coordinate within its range, and the logarithm of that map's slope.
@@ -80,4 +81,4 @@ def support_limits(likelihood: Likelihood) -> SupportLimits | None:
             np.fmin.reduce(np.where(slopes < 0, roots, np.nan), axis=(0, 1), initial=np.inf),
         )
 
-    return SupportLimits(found[0], ends)
+    return SupportLimits(found[0], ends, len(extremes) == 2 < len(np.unique(x[:100])))

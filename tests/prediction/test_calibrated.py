@@ -184,3 +184,24 @@ def test_a_member_of_negligible_weight_that_cannot_be_integrated_does_not_stop_t
     p = ig.predictive(ig.load("gamma"), x[x > 1], truncated=(1, None), rng=0)
     (shapes, scales), weights = p.ensemble.draws.T, p.ensemble.weights
     assert weights @ stats.gamma.sf(p.isf(0.01), shapes, scale=scales) == pytest.approx(0.01, rel=1e-3)
+
+
+def test_thresholds_are_answered_where_the_likelihood_has_no_maximum():
+    model, truth = ig.load("three_parameter_weibull"), stats.weibull_min(0.9, 5)
+    for x in truth.rvs((12, 20), np.random.default_rng(0)):
+        p = ig.predictive(model, x, resamples=512, rng=0)
+        assert p.calibrated
+        assert 1 / 100 < p.cdf(x.min()) < 1 / 8  # a new value is the least of 21 once in 21 times
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("cauchy", {"data": [1.0, 1, 1, 1, 5]}),
+        ("three_parameter_weibull", {"data": [1.0, 1, 1, 1, 1, 2, 3, 9]}),
+        ("weibull", {"data": [5.0] * 6, "censored": [True] * 6}),
+    ],
+)
+def test_a_posterior_that_is_all_spike_or_plateau_gives_no_answer(name, arguments):
+    with pytest.raises((ig.FitError, ig.DataError)):
+        ig.predictive(ig.load(name), **arguments, rng=0)
