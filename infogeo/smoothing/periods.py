@@ -1,7 +1,7 @@
 """The variation of an intensity from one period to the next, where it is more than Poisson.
 
 The estimate is a sum over periods, so their residual curves give its variance, and Student's law its
-interval. The more alike neighbouring periods are, the fewer of the residuals' cosine frequencies are used,
+interval. The longer that busy spells may last, the fewer of the residuals' cosine frequencies are used,
 which are nearly independent (the equal-weighted cosine estimate of a long-run variance).
 """
 
@@ -24,8 +24,10 @@ _BLOCKS = 12
 _SIZE = 0.015
 # Correlation is measured in a series of at least this length.
 _FEWEST = 12
-# The share of the frequencies that is used at a correlation of 1/2. The spectrum falls by a tenth over them.
-_FREQUENCIES = 0.08
+# The prior of spells: the odds against any, how many the record holds at least, the periods that they last at
+# most, and their shares of the variance. Longer ones would make a year's seasons leave its rate unknown.
+_ODDS_OF_NO_SPELLS, _FEWEST_SPELLS, _LONGEST_SPELL = 2.5, 5, 20
+_SHARES = np.array([[0.1], [0.25], [0.45], [0.7], [0.9], [1]])
 
 
 @dataclass(frozen=True)
@@ -112,25 +114,29 @@ def between_periods(
 
 
 def _contrasts(totals: np.ndarray) -> np.ndarray:
-    """Return cosines, periods × frequencies, scaled by the spectrum of an AR(1) series like the totals."""
+    """Return cosines, periods × frequencies, each scaled by how far the totals' spectrum has fallen there.
+
+    The spectrum is flat, or that of AR(1) spells under independent noise. Each one counts with its posterior
+    probability by Whittle's likelihood, and the doubt about its height at 0 sets the number of frequencies.
+    """
     rows = len(totals)
     if rows < _FEWEST:
         return np.eye(rows)
-    # The sample correlation is too low by (1 + 3ρ)/rows.
-    correlation = _neighbours(totals) * (1 + 3 / rows) + 1 / rows
-    if rows >= 3 * _FEWEST:
-        # Noise from one period to the next hides long spells. Sums of three correlate as about ρ^(9/4).
-        pooled = totals[: rows // 3 * 3].reshape(-1, 3).sum(axis=1)
-        correlation = max(correlation, max(_neighbours(pooled) - 1 / math.sqrt(len(pooled)), 0) ** (4 / 9))
-    correlation = float(np.clip(correlation, 1e-9, 1 - 5 / rows))
-    count = int(np.clip(round(_FREQUENCIES * rows * (1 / correlation - 1)), 4, rows - 1))
-    frequencies = np.arange(1, count + 1) * np.pi / rows
-    falls = 1 + 2 * correlation / (1 - correlation) ** 2 * (1 - np.cos(frequencies))
-    return np.cos(np.outer(np.arange(rows) + 0.5, frequencies)) * np.sqrt(2 * (1 - 1 / rows) * falls / count)
-
-
-def _neighbours(series: np.ndarray) -> float:
-    return float(series[1:] @ series[:-1] / max(series @ series, 1e-300))
+    frequencies = np.arange(rows) * np.pi / rows
+    cosines = np.cos(np.outer(np.arange(rows) + 0.5, frequencies[1:]))
+    lengths = np.geomspace(1.3, min(rows / _FEWEST_SPELLS, _LONGEST_SPELL), 10)
+    correlations = 1 - 1 / lengths[:, None, None]
+    spells = (1 - correlations**2) / (1 + correlations**2 - 2 * correlations * np.cos(frequencies))
+    spectra = np.vstack([np.ones(rows), *(1 + _SHARES * (spells - 1))])
+    falls = spectra[:, :1] / spectra[:, 1:]
+    heights = np.log(falls @ (totals @ cosines) ** 2 + 1e-300)
+    fits = (np.log(falls).sum(axis=1) - (rows - 1) * heights) / 2
+    chances = np.exp(fits - fits.max())
+    chances[0] *= _ODDS_OF_NO_SPELLS * (len(chances) - 1)
+    chances /= chances.sum()
+    # The logarithm of a variance with k degrees of freedom has a variance near 2/k.
+    count = max(round(1 / (chances @ (heights - chances @ heights) ** 2 / 2 + 1 / (rows - 1))), 4)
+    return cosines[:, :count] * np.sqrt(2 * (1 - 1 / rows) * (chances @ falls[:, :count]) / count)
 
 
 def _group_starts(record: Record, most: int) -> np.ndarray:

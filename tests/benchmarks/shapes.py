@@ -158,6 +158,7 @@ UNTIDY = {
         (0.5, 0.95, 1.05, 1.45, 1.52, 1.6, 2),
     ),
     "lognormal, σ = 2": at_quantiles(stats.lognorm(2)),
+    "lognormal, σ = 1.5, from 100": at_quantiles(stats.lognorm(1.5, loc=100)),
     "half-Cauchy": Case(stats.halfcauchy(), (0, 0.05, 0.3, 1, 3, 10, 50)),
     "gamma, 0.5 (infinite at 0)": at_quantiles(stats.gamma(0.5)),
     "arcsine (infinite at both ends)": at_quantiles(stats.arcsine()),
@@ -238,10 +239,11 @@ def busy_days(days, variation=0.35):
     return lambda rng: rng.gamma(variation**-2, variation**2, days)
 
 
-def busy_spells(days, correlation):
-    """Draw factors whose logarithm is AR(1), with a deviation of 0.35."""
+def busy_spells(days, correlation, noise=0):
+    """Draw factors whose logarithm is AR(1), with a deviation of 0.35, times those of independent days."""
     root = np.linalg.cholesky(0.35**2 * correlation ** np.abs(np.subtract.outer(range(days), range(days))))
-    return lambda rng: np.exp(root @ rng.normal(size=days) - 0.35**2 / 2)
+    independent = busy_days(days, noise) if noise else lambda rng: 1
+    return lambda rng: np.exp(root @ rng.normal(size=days) - 0.35**2 / 2) * independent(rng)
 
 
 _DAYS = np.arange(50)
@@ -251,6 +253,7 @@ LOGS = {
     "busy and quiet days (100%), 50 days": Log(busy_days(50, 1)),
     "busy and quiet spells (ρ = 0.6), 100 days": Log(busy_spells(100, 0.6)),
     "longer spells (ρ = 0.8), 100 days": Log(busy_spells(100, 0.8)),
+    "spells (ρ = 0.9) under daily noise (35%), 100 days": Log(busy_spells(100, 0.9, 0.35)),
     "a peak that moves from day to day": Log(lambda rng: np.ones(30), shift=0.06),
     "an outage of 9 days in 50": Log(lambda rng: 1.0 * ((_DAYS < 20) | (_DAYS >= 29))),
     "closed at weekends, 7 weeks": Log(lambda rng: 1.0 * ((_DAYS[:49] + 2) % 7 < 5), mean=5 / 7),

@@ -27,7 +27,7 @@ def without(times, *gaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", LOGS)
+@pytest.mark.parametrize("name", [name for name in LOGS if "noise" not in name])
 def test_intervals_bands_and_peaks_cover(name):
     phases, band, peak, _ = coverage.untidy_log(LOGS[name], 60, resamples=200)
     least = coverage.UNTIDY_TARGET
@@ -54,6 +54,17 @@ def test_busy_spells_get_the_long_run_error_of_their_mean():
     truth = np.std([rng.poisson(30 * draw(rng)).mean() for _ in range(1000)])
     # Each error has about six degrees of freedom.
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(truth, rel=3 / np.sqrt(2 * 6 * 20))
+
+
+def test_long_spells_are_allowed_for_under_larger_noise_from_day_to_day():
+    rng = np.random.default_rng(0)
+    draw = busy_spells(100, 0.9, noise=0.5)
+    hits = []
+    for _ in range(250):
+        days = np.repeat(np.arange(100), rng.poisson(10 * draw(rng)))
+        band = ig.intensity(days + rng.random(len(days)), 1, (0, 100), at=0.5, bandwidth=1, **QUICK)
+        hits.append(band.low[0] <= 10 <= band.high[0])
+    assert np.mean(hits) >= coverage.UNTIDY_TARGET - coverage.allowance(coverage.UNTIDY_TARGET, 250)
 
 
 def test_a_band_between_periods_holds_the_pointwise_intervals_and_the_truth():
