@@ -15,9 +15,12 @@ from infogeo.smoothing import ends, steps
 
 # The evidence at which a jump starts to widen the intervals, at which it does so in full, and at which it is
 # sure: the probability of an edge, and the χ² of a step. Set on the smooth curves of the coverage study.
-_EDGE, _STEP = (0.1, 0.5, 0.85), (2.5, 6.5, 17.0)
+_EDGE, _STEP = (0.1, 0.65, 0.85), (2.5, 6.5, 17.0)
 # Fewer values than this look level too often by chance, so their edge must be that much more probable.
 _SMALL = 100
+# A larger sample's intervals have less room for bias, so an edge's probability counts to a power that falls
+# between these sizes. That covers at the low edge of a cut tail, and spares the feet of small samples.
+_SIZES, _POWERS = (50, 800), (1.4, 0.55)
 # The places whose log likelihood is within this of the best hold the jump with a chance of about 99.8%.
 _UNCERTAIN = 6.0
 # Those of a doubtful step are within this. Noise made it stand out, so its ratio is shrunk by this power.
@@ -163,8 +166,8 @@ def _edge(piece: np.ndarray, sign: int, step: float, bound: float) -> tuple[ends
     low = first - max(_UNCERTAIN * gap, step / 2 + gap)
     # A known bound close by is the likelier edge, and data that reach it have no other.
     chance = shape.abrupt ** (1 if first - sign * bound > k * gap else 8) if low > sign * bound else 0
-    weight, sure = _standing(chance, _EDGE)
-    sure &= chance ** (_SMALL / len(piece)) > _EDGE[2]
+    weight, _ = _standing(chance ** np.interp(math.log(len(piece)), np.log(_SIZES), _POWERS), _EDGE)
+    sure = chance ** max(_SMALL / len(piece), 1) > _EDGE[2]
     jump = Jump(low, first - gap, first + step / 2, True, 0, weight, sure)
     return shape, jump if sign > 0 else jump.mirrored()
 

@@ -16,15 +16,16 @@ from infogeo.smoothing.jumps import roundest
 # has at σ = 0.75 (a small sample needs more), and have a long tail past the second, which an exponential
 # (4.3) stays well under.
 _SKEWED, _LONG = 3.4, 7.0
-# The logarithm must fit the lower half better by this log likelihood, or a tenth of it with a long tail.
+# The logarithm must fit the lower half better by this log likelihood. A tenth of it is enough for a long tail
+# that starts near 0. One that starts elsewhere needs less as n grows, since an edge there then shows clearly.
 _EVIDENCE = 5.0
 # The origin stays this many rounding steps from the data, so that one step is short on the log scale.
 _STEPS = 4
 _FEWEST = 30
 # The score of crowding toward an end past which the density may be infinite there.
 _POLE = 4.5
-# Past the first few values from a pole, the next one is never this many times as far.
-_LEAP = 6
+# The values that follow those nearest to a pole are never this many times as dense.
+_DENSER = 2
 
 
 @dataclass(frozen=True)
@@ -87,23 +88,49 @@ def choose_scale(ordered: np.ndarray, distinct: np.ndarray, bounds: np.ndarray) 
     n = len(ordered)
     if n < _FEWEST:
         return Scale()
-    k = min(n // 4, 200)
-    low, below = _pole(ordered[: k + 1], distinct[:9], bounds[0])
-    high, above = _pole(-ordered[: -k - 2 : -1], -distinct[:-10:-1], -bounds[1])
-    if math.isinf(low) and (distinct[0] if distinct.size else ordered[0]) >= 0:
-        low = _clear_of_rounding(_origin(ordered), ordered[0], distinct[:9])
-    elif math.isinf(high) and (distinct[-1] if distinct.size else ordered[-1]) <= 0:
-        high = _clear_of_rounding(_origin(-ordered[::-1]), -ordered[-1], -distinct[:-10:-1])
+    low, below = _lower_origin(ordered, distinct, bounds[0])
+    high, above = _lower_origin(-ordered[::-1], -distinct[::-1], -bounds[1])
     return Scale(low, -high, (below, above))
+
+
+def _lower_origin(ordered: np.ndarray, distinct: np.ndarray, bound: float) -> tuple[float, float | None]:
+    """Return the origin for a pole at the lower end or for a long upper tail, and the pole's reach."""
+    origin, reach = _pole(ordered, distinct[:9], bound)
+    if math.isfinite(origin):
+        return origin, reach
+    origin = _threshold(ordered, bound)
+    if math.isinf(origin) and (distinct[0] if distinct.size else ordered[0]) >= 0:
+        origin = _for_tail(ordered, 0.0, _EVIDENCE / 10)
+    return _clear_of_rounding(origin, ordered[0], distinct[:9]), None
+
+
+def _threshold(ordered: np.ndarray, bound: float) -> float:
+    """Return the origin for skewed values that start far from 0, or -∞."""
+    n = len(ordered)
+    first, tenth, quartile, median = ordered[[0, 10, n // 4, n // 2]].tolist()
+    # The quartile lies halfway to the median under a level density, and further in a cluster.
+    if n < 2 * _FEWEST or tenth <= first or quartile - first > (0.55 - n**-0.5) * (median - first):
+        return -math.inf
+    if 0 <= first <= median / 4:
+        return -math.inf
+    origin = _for_tail(ordered[1:], first, _EVIDENCE * min(200 / n, 1))
+    # The origin is a round number, clear of where the density may start.
+    clear = max(first - origin, 2 * (tenth - first)) if math.isfinite(origin) else 1
+    place = round(min(origin, first - clear), -math.floor(math.log10(clear / 2)))
+    return max(place, bound) if origin == first > bound else place
 
 
 def _pole(ordered: np.ndarray, distinct: np.ndarray, bound: float) -> tuple[float, float | None]:
     """Return the origin for a density that is infinite at its lower end, and how far off the pole may be."""
-    if ordered[1] <= ordered[0] or _crowding(ordered) < _POLE:
+    k = min(len(ordered) // 4, 200)
+    # A far cluster crowds toward the end too, but the values past its gap lie close together again.
+    if ordered[k] - ordered[0] > _DENSER * (ordered[2 * k] - ordered[k]):
         return -math.inf, None
-    # A far cluster crowds toward the end too, but it ends in a leap, and has not the spacings of a pole.
-    distances = ordered[max(len(ordered) // 4, 3) :] - ordered[0]
-    if (distances[1:] > _LEAP * distances[:-1]).any() or lower_end(ordered, 4 * len(ordered)).pole < 0.1:
+    ordered = ordered[: k + 1]
+    if not _is_crowded(ordered) or lower_end(ordered, 4 * len(ordered)).pole < 0.1:
+        return -math.inf, None
+    # Values that stop well short of 0, and are even on a log scale, have an edge.
+    if ordered[5] < 2 * ordered[0] and not _is_crowded(np.log(ordered)):
         return -math.inf, None
     first = float(ordered[0])
     reach, nearest = float(ordered[:11][-1]) - first, 2 * first - float(ordered[1])
@@ -115,33 +142,35 @@ def _pole(ordered: np.ndarray, distinct: np.ndarray, bound: float) -> tuple[floa
     return origin, 0.0 if origin == bound else reach
 
 
-def _crowding(ordered: np.ndarray) -> float:
-    """Return a standard score of how much the values crowd toward the first.
+def _is_crowded(ordered: np.ndarray) -> bool:
+    """Tell if the values crowd toward the first as they do toward a pole.
 
     Where F(x) ∝ (x - a)^α, the logarithms of the distances are exponential with mean 1/α (Hill).
     """
+    if ordered[1] <= ordered[0]:
+        return False
     logs = np.log(ordered[1:] - ordered[0])
-    return float((np.mean(logs[-1] - logs[:-1]) - 1) * math.sqrt(len(logs) - 1))
+    return bool((np.mean(logs[-1] - logs[:-1]) - 1) * math.sqrt(len(logs) - 1) >= _POLE)
 
 
-def _origin(ordered: np.ndarray) -> float:
-    """Return the origin for positive data: 0, less if their density is level at 0, or -∞ for no logarithm."""
+def _for_tail(ordered: np.ndarray, start: float, evidence_if_long: float) -> float:
+    """Return the origin for values past `start`: that, less if they are level there, or -∞ for none."""
     n = len(ordered)
-    median = float(ordered[n // 2])
-    if not 0 < _SKEWED * (1 + 20 / n) * median < ordered[int(0.95 * n)]:
+    median, far = (float(ordered[rank]) - start for rank in (n // 2, int(0.95 * n)))
+    if not 0 < _SKEWED * (1 + 20 / n) * median < far:
         return -math.inf
-    long = ordered[int(0.95 * n)] > _LONG * median
-    if ordered[0] <= 0:
-        # Zeros have no logarithm. The origin lies below them, by about the smallest of the other values.
-        return -float(ordered[ordered > 0][4]) if long else -math.inf
-    lower = np.maximum(ordered[: n // 2 : max(1, n // 20_000)] / median, 1e-300)
+    long = far > _LONG * median
+    if ordered[0] <= start:
+        # These have no logarithm. The origin lies below them, by about the smallest of the other values.
+        return 2 * start - float(ordered[ordered > start][4]) if long else -math.inf
+    lower = np.maximum((ordered[: n // 2 : max(1, n // 20_000)] - start) / median, 1e-300)
     # The lower half as half-normal or exponential in log x, against nearly uniform in log(x + median).
     t, s = -np.log(lower), np.log2(1 + lower)
     on_log = t.mean() - min(math.log(math.pi * math.e / 2 * np.mean(t * t)) / 2, 1 + math.log(t.mean()))
     shifted = min(6 * (s.mean() - 0.5) ** 2, 0.06) - s.mean() * math.log(2) - math.log(math.log(2))
-    if len(lower) * (on_log - shifted) > _EVIDENCE / (10 if long else 1):
-        return 0.0
-    return -float(f"{median:.1g}") if long else -math.inf
+    if len(lower) * (on_log - shifted) > (evidence_if_long if long else _EVIDENCE):
+        return start
+    return start - float(f"{median:.1g}") if long else -math.inf
 
 
 def _clear_of_rounding(origin: float, first: float, distinct: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from scipy import stats
 import infogeo as ig
 from infogeo.smoothing import jumps
 from tests.benchmarks import coverage
-from tests.benchmarks.shapes import STEPS, UNTIDY, Rounded
+from tests.benchmarks.shapes import STEPS, UNTIDY, Case, Rounded
 
 N = 4000
 AGE = stats.norm(40, 12)
@@ -79,9 +79,22 @@ def test_a_step_on_a_slope_is_found():
     assert_close(band, law.pdf(band.at))
 
 
-def test_a_small_far_cluster_is_no_pole():
-    samples = np.random.default_rng(0).normal(size=(30, 40)) + 50 * (np.arange(40) < 7)
+def test_the_low_edge_of_a_cut_tail_is_covered():
+    case = Case(stats.truncnorm(-2, 9), (-2,))
+    found = coverage.pointwise(case, 1000, 300, resamples=100)[0]
+    assert found.min() >= coverage.UNTIDY_TARGET - coverage.allowance(coverage.UNTIDY_TARGET, 300)
+
+
+@pytest.mark.parametrize(("n", "members", "distance"), [(40, 7, 50), (40, 10, 15), (60, 14, 15)])
+def test_a_small_far_cluster_is_no_pole(n, members, distance):
+    samples = np.random.default_rng(0).normal(size=(30, n)) + distance * (np.arange(n) < members)
     assert not any(ig.density(sample, 0, resamples=40, rng=0).log_scale[0] for sample in samples)
+
+
+def test_values_that_are_even_on_a_log_scale_start_at_an_edge_and_not_a_pole():
+    band = ig.density(draw(stats.loguniform(1, 1e4), 1000), 1, rng=0)
+    assert band.edges[0][0] == pytest.approx(1, abs=0.05)
+    assert band.low[0] <= 1 / np.log(1e4) <= band.high[0] < 0.3
 
 
 def test_a_stray_value_does_not_hide_an_edge():
@@ -100,6 +113,16 @@ def test_each_axis_has_its_own_edges_and_scale():
 def test_data_that_span_orders_of_magnitude_have_intervals_narrower_than_the_density(law, sign):
     at = law.ppf([0.1, 0.5, 0.9])
     band = ig.density(sign * draw(law, 1000), sign * at, rng=0)
+    assert_close(band, law.pdf(at))
+    assert (band.high - band.low < law.pdf(at)).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("start", [100, -30, 1e9])
+def test_a_long_tail_is_smoothed_on_a_log_scale_wherever_it_starts(start, sign):
+    law = stats.lognorm(1.5, loc=start)
+    at = law.ppf([0.05, 0.5, 0.95])
+    band = ig.density(sign * draw(law), sign * at, rng=0)
     assert_close(band, law.pdf(at))
     assert (band.high - band.low < law.pdf(at)).all()
 
