@@ -73,6 +73,6 @@ def estimated_rate(
             "or the mean of a random walk does not. Give rate as an exponent, if it does converge."
         )
     # The slope between the two largest sizes is the least biased and the noisiest.
-    lowest, overall = found.min(axis=0), 0.7 * found[0] + 0.3 * found[1]
+    lowest, overall = found.min(axis=0), 0.6 * found[0] + 0.4 * found[1]
     slow = np.clip(np.maximum(overall, 2 * (overall + allowance) - 0.5), _SLOWEST, 0.5)
     return np.where(lowest < _LINEAR[0], slow, np.maximum(1, lowest / _LINEAR[1]))
