@@ -63,7 +63,9 @@ def _has_finite_rows(found: Fit) -> bool:
     seen, base = found.likelihood.distinct, found.likelihood.base
     if base is not found.model:  # one row's parameters show that, without a pass over the covariates
         own = base_parameters(found.model, seen.take([0]).columns, found.estimate[None])
-        if np.isfinite(log_density(base)(seen.columns, own)).all():
+        counts = base.discrete and len(base.column_symbols) == 1  # which have few distinct values
+        columns = dict.fromkeys(base.variables, np.unique(seen.values)) if counts else seen.columns
+        if np.isfinite(log_density(base)(columns, own)).all():
             return True
     return bool(np.isfinite(found.log_likelihood))
 

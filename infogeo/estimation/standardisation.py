@@ -5,6 +5,7 @@ parameter, as that of a mean or of a regression's coefficients does with σ, so 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Standardisation:
     growth: np.ndarray  # the slope of the others' log-spread
     limits: SupportLimits | None
 
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.basis)
+
     def whitened(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return z, where φ = centre + basis·z, and log det ∂z/∂y."""
         z, log_jacobian = y, np.zeros(y.shape[1])
@@ -35,7 +40,7 @@ class Standardisation:
             log_jacobian = (len(y) - self.scales.shape[1]) * log_spread
         if self.limits is None:
             return z, log_jacobian
-        direction = np.linalg.inv(self.basis)[:, self.limits.coordinate]
+        direction = self._inverse[:, self.limits.coordinate]
         moves, log_slopes = self.limits.squeezed(self.points(z), _SQUEEZE / np.linalg.norm(direction))
         return z + np.outer(direction, moves), log_jacobian + log_slopes
 
