@@ -48,6 +48,7 @@ def test_data_that_are_far_from_the_limit_put_no_mass_there():
 
 @pytest.mark.parametrize("name", ["normal", "weibull", "gamma", "log_logistic"])
 @pytest.mark.parametrize("size", [3, 4, 6])
+@pytest.mark.slow
 def test_a_long_tail_of_a_tiny_samples_posterior_is_no_limit(name, size):
     rng = np.random.default_rng(size)
     for _ in range(4):

@@ -71,6 +71,7 @@ def test_the_place_of_a_skewed_peak_is_covered_95_percent_at_the_default_bandwid
 
 
 @pytest.mark.parametrize("study", [density_at_the_mode, intensity_at_the_peak, place_of_a_skewed_peak])
+@pytest.mark.slow
 def test_coverage_rests_on_the_debiasing(study, monkeypatch):
     debiased = study(100)
     monkeypatch.setattr(Smoother, "debiased", lambda smoother, ratio: smoother)
@@ -78,6 +79,7 @@ def test_coverage_rests_on_the_debiasing(study, monkeypatch):
 
 
 @pytest.mark.parametrize("name", INTENSITIES)
+@pytest.mark.slow
 def test_intensity_and_peak_intervals_cover_in_a_ragged_window(name):
     phases, peak = coverage.periodic(INTENSITIES[name], 30.5, 200, **QUICK)
     assert min(phases.min(), peak) >= floor(0.935, 200)
