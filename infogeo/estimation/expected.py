@@ -88,3 +88,8 @@ class Expected:
         with mpmath.workdps(digits := int(np.clip(np.nan_to_num(cancelled), 0, 40)) + 12):
             metric = self.geometry.derivation.at(self._parameters, digits=digits).metric
             return self.likelihood.size * (root.T @ metric @ root).astype(float)
+
+    @property
+    def covariance_root(self) -> np.ndarray:
+        """A matrix whose product with its transpose is g⁻¹/N."""
+        return self.root @ np.linalg.inv(np.linalg.cholesky(self.white_metric)).T

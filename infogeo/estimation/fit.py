@@ -133,7 +133,7 @@ class Fit(Inference):
         """Return (ψ_a k₂^a + ψ_ab g^ab/2)/N, by differences along the bias and along a root of g⁻¹."""
         if self.model.discrete and quantity.expression.has(QUANTILE):
             raise UnsupportedError("a count's quantile moves in steps, and has no bias of order 1/N.")
-        bias, root = self._bias, self.root @ np.linalg.inv(np.linalg.cholesky(self.expected.white_metric)).T
+        bias, root = self._bias, self.expected.covariance_root
         moves = _DIFFERENCE * np.vstack([bias, root.T])
         values = quantity(self.estimate + np.vstack([0 * bias, moves, -moves]))
         up, down = np.split((values[1:] - values[0]) / _DIFFERENCE, 2)

@@ -87,5 +87,4 @@ def parametric(fit: Fit, *_: Any) -> Ensemble:
             "data do not say. Use method='nonparametric' or 'nonparametric-expansion'."
         )
     bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
-    root = fit.root @ np.linalg.inv(np.linalg.cholesky(fit.expected.white_metric)).T
-    return _expanded(fit, root, bias)
+    return _expanded(fit, fit.expected.covariance_root, bias)
