@@ -3,7 +3,7 @@ import pytest
 import sympy as sp
 
 from infogeo.model.algebra.field import Field
-from infogeo.model.algebra.rational import collect
+from infogeo.model.algebra.polynomials import collect
 
 X, Y, Z = sp.symbols("x y z", positive=True)
 

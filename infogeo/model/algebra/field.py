@@ -17,7 +17,8 @@ from flint import arb, fmpq_mpoly
 
 from infogeo.errors import UnsupportedError
 from infogeo.model.algebra import special
-from infogeo.model.algebra.rational import Element, Generator, NoClosedFormError, Ring, collect, places
+from infogeo.model.algebra.polynomials import collect, places
+from infogeo.model.algebra.rational import Element, Generator, NoClosedFormError, Ring
 from infogeo.model.algebra.tidy import Sign, plain, tidy
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.calculus import derivative

@@ -6,22 +6,28 @@ root of an earlier element carries that relation, and its powers are reduced by 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, lru_cache
-from itertools import compress, count
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from infogeo.model.algebra.polynomials import (
+    SHORT,
+    Factored,
+    cancelled,
+    one,
+    places,
+    product,
+    short_factors,
+    summary,
+)
+
 # Work is counted in products of terms, so that a result never depends on the machine. This is a few seconds.
 BUDGET = 20_000_000
 _OVERHEAD = 60
-_HASHED_WHOLE = 8  # terms: printing more costs more than comparing the few elements that share a hash
-
-Factored = tuple[fmpq, list[tuple[fmpq_mpoly, int]]]
 
 
 class NoClosedFormError(Exception):
@@ -36,25 +42,6 @@ class Generator:
     logarithm: "Element | None" = None
     argument: "Element | None" = None
     root: "tuple[int, Element] | None" = None
-
-
-@cache
-def _one(context: fmpq_mpoly_ctx) -> fmpq_mpoly:
-    return context.constant(1)
-
-
-@dataclass(frozen=True)
-class _Short:
-    """A polynomial that is compared by its text, so that rings can share its factors."""
-
-    text: str
-    context: fmpq_mpoly_ctx
-    polynomial: fmpq_mpoly = field(compare=False)
-
-
-@lru_cache(maxsize=2**12)
-def _short_factors(short: _Short) -> Factored:
-    return short.polynomial.factor()
 
 
 class Ring:
@@ -85,7 +72,7 @@ class Ring:
         raise NotImplementedError
 
     def polynomial(self, polynomial: fmpq_mpoly, roots: int | None = None) -> "Element":
-        return Element(self, polynomial, _one(polynomial.context()), roots)
+        return Element(self, polynomial, one(polynomial.context()), roots)
 
     def adjoin(self, generator: Generator) -> "Element":
         if generator.expr not in self._places:
@@ -105,14 +92,14 @@ class Ring:
 
     def times(self, a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
         self.spend(len(a) * len(b) + _OVERHEAD)
-        return _product(a, b)
+        return product(a, b)
 
     def factor(self, polynomial: fmpq_mpoly) -> Factored:
         """Each polynomial is factored once: the entries of an inverse, for one, share a denominator."""
         if polynomial and polynomial.is_constant():
             return polynomial.leading_coefficient(), []
-        if len(polynomial) <= _HASHED_WHOLE:
-            return _short_factors(_Short(str(polynomial), polynomial.context(), polynomial))
+        if len(polynomial) <= SHORT:
+            return short_factors(polynomial)
         if (key := self.polynomial(polynomial)) not in self._factored:
             self._factored[key] = polynomial.factor()
         return self._factored[key]
@@ -141,52 +128,6 @@ class Ring:
                 group[0] if len(group) == 1 else self.polynomial(numerator) / self.polynomial(group[0].den)
             )
         return result
-
-
-def places(polynomial: fmpq_mpoly) -> list[int]:
-    """Return the generators that occur."""
-    return [] if polynomial.is_constant() else list(compress(count(), polynomial.degrees()))
-
-
-def collect(polynomial: fmpq_mpoly, chosen: Iterable[int]) -> dict[tuple[tuple[int, int], ...], fmpq_mpoly]:
-    """Return the coefficient of each monomial in the chosen generators, by (generator, power) pairs."""
-    chosen, context = sorted(set(chosen) & set(places(polynomial))), polynomial.context()
-    groups: dict[tuple[tuple[int, int], ...], fmpq_mpoly] = {(): polynomial} if polynomial else {}
-    for place in chosen:
-        generator, whole, groups = context.gen(place), groups, {}
-        for key, rest in whole.items():
-            power = 0
-            while rest:
-                rest, part = divmod(rest, generator)
-                if part:
-                    groups[(*key, (place, power)) if power else key] = part
-                power += 1
-
-    def leading(key: tuple[tuple[int, int], ...]) -> list[int]:
-        powers = list(groups[key].monomial(0))
-        for place, power in key:
-            powers[place] = power
-        return powers
-
-    return (
-        {key: groups[key] for key in sorted(groups, key=leading, reverse=True)} if len(groups) > 1 else groups
-    )
-
-
-def _cancelled(a: fmpq_mpoly, b: fmpq_mpoly) -> tuple[fmpq_mpoly, fmpq_mpoly]:
-    return (a, b) if a.is_constant() or (common := a.gcd(b)).is_one() else (a / common, b / common)
-
-
-def _product(a: fmpq_mpoly, b: fmpq_mpoly) -> fmpq_mpoly:
-    return a if b.is_one() else b if a.is_one() else a * b
-
-
-def _summary(polynomial: fmpq_mpoly) -> str:
-    """Return text that is the same for equal polynomials, however many generators their ring has."""
-    if (length := len(polynomial)) <= _HASHED_WHOLE:
-        return str(polynomial)
-    context, ends = polynomial.context(), (0, length // 2, length - 1)
-    return str([length, *(context.term(polynomial.coefficient(i), polynomial.monomial(i)) for i in ends)])
 
 
 def _operator(
@@ -281,11 +222,11 @@ class Element:
             return self.ring.zero
         (a, b), (c, d) = self._sides(), other._sides()
         if not d.is_one():
-            a, d = _cancelled(a, d)
+            a, d = cancelled(a, d)
         if not b.is_one():
-            c, b = _cancelled(c, b)
+            c, b = cancelled(c, b)
         self.ring.spend(len(a) * len(c) + len(b) * len(d) + 2 * _OVERHEAD)
-        return self._joined(other, _product(a, c), _product(b, d))
+        return self._joined(other, product(a, c), product(b, d))
 
     def _scaled(self, num: fmpq_mpoly) -> "Element":
         self.ring.spend(len(num) + len(self._den) + 2 * _OVERHEAD)
@@ -356,7 +297,7 @@ class Element:
 
     def __hash__(self) -> int:
         if self._hash is None:
-            self._hash = hash((_summary(self._num), self._den.is_one() or _summary(self._den)))
+            self._hash = hash((summary(self._num), self._den.is_one() or summary(self._den)))
         return self._hash
 
     def __repr__(self) -> str:

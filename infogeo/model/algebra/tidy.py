@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 import sympy as sp
 from flint import fmpq_mpoly
 
-from infogeo.model.algebra.rational import Element, Ring, collect, places
+from infogeo.model.algebra.polynomials import collect, places
+from infogeo.model.algebra.rational import Element, Ring
 
 _SHORT_SUM, _LONG_SUM = 4, 200
 
