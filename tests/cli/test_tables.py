@@ -1,47 +1,14 @@
 import gzip
-import io
-import re
-import zipfile
 from dataclasses import asdict
-from datetime import datetime
 
 import numpy as np
-import openpyxl
-import polars as pl
 import pytest
-import xlwt
 from click.testing import CliRunner
 
 from infogeo import DataError
 from infogeo.cli import inputs
 from infogeo.cli.tables import Reading
-from infogeo.cli.tables.roles import assign
-from infogeo.cli.tables.table import read_table
-
-VALUES = [1234.5, -2.25, 0.125]
-
-
-def read(content, column=None, **reading):
-    content = content.encode() if isinstance(content, str) else content
-    given = {} if column is None else {"x": column}
-    return read_table(
-        content, Reading(**reading), lambda columns: assign(["x"], given, columns), given.values()
-    )
-
-
-def values(content, column=None, **reading):
-    return read(content, column, **reading).numbers("x").tolist()
-
-
-def workbook(**sheets):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(content)
-    return content.getvalue()
-
+from tests.cli.tables import VALUES, read, values, workbook
 
 ONE_COLUMN = {
     "plain": "flow\n1234.5\n-2.25\n0.125\n",
@@ -261,14 +228,6 @@ def test_numbers_are_read_to_the_last_bit():
     assert values("\n".join(map(repr, exact))) == exact
 
 
-def test_a_workbook_reads_like_text():
-    rows = [["Floods"], [], [None, "year", "flow"], *([None, 1950, value] for value in VALUES)]
-    assert values(workbook(notes=[["Read me"]], floods=rows), "flow") == VALUES
-    with pytest.raises(DataError, match="--sheet"):
-        values(workbook(a=rows, b=[[1.234], [987]]))
-    assert values(workbook(a=rows, b=[[1.234], [987]]), sheet="B") == [1.234, 987]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_text_needs_no_option_for_its_encoding_or_compression(encoding, pack):
@@ -276,89 +235,6 @@ def test_text_needs_no_option_for_its_encoding_or_compression(encoding, pack):
     options = {**asdict(Reading()), "data": "-", "column": ["débit"], "ignore": ()}
     with CliRunner().isolation(input=content):
         assert inputs.axes(options).numbers("débit").tolist() == VALUES
-
-
-def test_parquet_keeps_its_names_and_types():
-    table = pl.DataFrame({"2022": [1, 2, None], "2023": VALUES, "text": ["1,5", "2,5", "3"]})
-    table.write_parquet(content := io.BytesIO())
-    assert values(content.getvalue(), "2023", decimal=",") == VALUES
-    assert values(content.getvalue(), "text") == [1.5, 2.5, 3]
-    assert values(content.getvalue(), "2022", drop_missing=True) == [1, 2]
-    with pytest.raises(DataError, match="parquet"):
-        values(content.getvalue()[:-20])
-
-
-def test_a_null_in_parquet_is_missing_rather_than_an_empty_row():
-    pl.DataFrame({"x": [1.5, 2.5, None]}).write_parquet(content := io.BytesIO())
-    with pytest.raises(DataError, match="--drop-missing"):
-        values(content.getvalue())
-
-
-def test_an_open_document_sheet_is_read():
-    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
-    cells = "".join(f"<table:table-row>{cell.format(value)}</table:table-row>" for value in VALUES)
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="a">{cells}</table:table>')
-    assert values(content.getvalue()) == VALUES
-
-
-def test_an_old_excel_workbook_keeps_its_numbers_dates_and_hidden_sheets():
-    book, stamp = xlwt.Workbook(), xlwt.easyxf(num_format_str="dd/mm/yyyy hh:mm")
-    floods, draft = book.add_sheet("floods"), book.add_sheet("draft")
-    draft.write(0, 0, 7)
-    draft.visibility = 1
-    floods.write(1, 0, "when")
-    floods.write(1, 1, "flow")
-    for row, value in enumerate([1.712, "1,75", 3], 2):
-        floods.write(row, 0, datetime(2024, 2, row, 8, 15), stamp)
-        floods.write(row, 1, value)
-    book.save(content := io.BytesIO())
-    assert values(content.getvalue()) == [1.712, 1.75, 3]
-    assert values(content.getvalue(), sheet="draft") == [7]
-    dates = read(content.getvalue(), "when")
-    assert (dates.rows[0], dates.cells["x"]["text"][0]) == (3, "2024-02-02 08:15:00")
-    with pytest.raises(DataError, match="workbook"):
-        values(content.getvalue()[:1500])
-
-
-def edited(content, old, new):
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(copy := io.BytesIO(), "w") as target:
-        for name in source.namelist():
-            target.writestr(name, re.sub(old, new, source.read(name)))
-    return copy.getvalue()
-
-
-def test_a_typed_number_is_never_read_again_as_text():
-    assert values(workbook(a=[["x"], [1.712], [1.655], ["1,75"]])) == [1.712, 1.655, 1.75]
-    assert values(workbook(a=[["x"], [1.712], ["1.234"]]), decimal=",") == [1.712, 1234]
-    with pytest.raises(DataError, match=r"'1,234'.*--decimal"):
-        values(workbook(a=[["x"], [1.712], ["1,234"]]))
-
-
-def test_a_hidden_sheet_is_read_only_when_named():
-    content = edited(workbook(old=[[1], [2]], new=[[3], [5]]), rb'(name="old"[^>]*)visible', rb"\1hidden")
-    assert (values(content), values(content, sheet="old")) == ([3, 5], [1, 2])
-    with pytest.raises(DataError, match=r"'old' \(hidden\)"):
-        values(edited(content, rb'(name="new"[^>]*)visible', rb"\1hidden"))
-
-
-def test_a_formula_with_no_saved_value_is_a_missing_cell():
-    content = workbook(a=[["x"], [1], [2], ["=A2*7"], ["=A3*7"]])
-    for unsaved in (content, edited(content, rb"<v ?/>|<v></v>", b"<v>0</v>")):
-        with pytest.raises(DataError, match=r"row 4 .* formula"):
-            values(unsaved)
-        assert values(unsaved, drop_missing=True) == [1, 2]
-    assert values(edited(content, rb"<v ?/>|<v></v>", b"<v>7</v>")) == [1, 2, 7, 7]
-    assert values(edited(content, rb'(r="A[45]")>', rb'\1 t="str">')) == [1, 2]  # the saved value is ""
-
-
-def test_a_truncated_sheet_is_refused():
-    content = workbook(a=[["x"], *([row] for row in range(50))])
-    for broken in (edited(content, rb'(?s)<row r="30".*', b""), edited(content, rb'(?s)r="A30".*', b"")):
-        with pytest.raises(DataError, match="workbook"):
-            values(broken)
 
 
 @pytest.mark.parametrize("form", ['"${:,}"', "{} €", "{}%", "{} m³/s", "{}kg", "EUR {}", "{} °C"])
@@ -402,78 +278,6 @@ def test_a_heading_wins_over_a_column_number(title):
         values(f"{title}station,2022,2023\n{body}", "3")
     assert values("7 day mean\n1\n2\n", "7 day mean") == [1, 2]
     assert values(f"station,3,2\n{body}", "2")[:2] == [1600.5, 1601.5]
-
-
-FLOWS = [172.39, 139.25, 85.6, 104.08, 169.42, 116.98, 112.82, 152.45, 91.52, 163.44]
-
-
-@pytest.mark.parametrize("label", ["Total", "North total", "Yhteensä", "", None])
-@pytest.mark.parametrize(
-    ("place", "summary"),
-    [(0, sum(FLOWS)), (10, sum(FLOWS)), (4, sum(FLOWS[:4])), (6, sum(FLOWS[6:])), (10, np.mean(FLOWS))],
-)
-def test_a_summary_is_never_data_whatever_its_place_and_label(label, place, summary):
-    rows = [f"{1990 + row},{flow}" for row, flow in enumerate(FLOWS)]
-    rows.insert(place, f"{label},{summary:.6f}")
-    table = "\n".join(row if label is not None else row.split(",")[1] for row in ["year,x", *rows])
-    with pytest.raises(DataError, match=f"row {place + 2}, .* summary"):
-        values(table)
-    assert values(table, skip_rows=[place + 2]) == FLOWS
-    assert len(values(table, keep_totals=True)) == 11
-
-
-@pytest.mark.parametrize(
-    "row",
-    [
-        "Std. dev.,3",
-        "Median,5",
-        "Count,10",
-        "95th percentile,171",
-        "Rows exported,11",
-        "n,10",
-        "SD,32.7",
-        "Max,172.39",
-        ",10",
-        ",130.8",
-        "All sites,1308",
-    ],
-)
-def test_a_statistic_under_the_data_is_named(row):
-    with pytest.raises(DataError, match="--last-row 11"):
-        values("\n".join(["site,x", *(f"s{n},{flow}" for n, flow in enumerate(FLOWS)), row]))
-
-
-@pytest.mark.parametrize("size", [30, 150_000])
-def test_a_total_is_found_in_a_table_of_any_length(size):
-    sample = np.random.default_rng(0).gamma(2, 50, size).round(2)
-    with pytest.raises(DataError, match=f"--last-row {size + 1},"):
-        values("\n".join(["x", *map(str, sample), f"{sample.sum():.2f}"]))
-
-
-def test_a_mean_and_a_deviation_together_are_found_in_coarse_data():
-    sample = np.random.default_rng(0).normal(200, 30, 40).round(1)
-    with pytest.raises(DataError, match=r"row 42, .* summary"):
-        values("\n".join(map(str, ["x", *sample, sample.mean().round(1), sample.std(ddof=1).round(1)])))
-
-
-def test_a_label_that_only_resembles_a_summary_is_data():
-    assert values("state,x\nND,4.5\nSD,7.25\nMN,3.5\nIA,9.5\nNE,2.5\n") == [4.5, 7.25, 3.5, 9.5, 2.5]
-    assert values("statistic,x\nmean,4.5\nmean,7.25\nmean,3.5\n") == [4.5, 7.25, 3.5]
-    assert values("kind,x\nTotal hip,4.5\nTotal knee,7.25\nPartial,3.5\n") == [4.5, 7.25, 3.5]
-    assert values("x,,\n4.5,mean,5.08\n7.25,,\n3.5,,\n") == [4.5, 7.25, 3.5]
-
-
-def test_random_samples_are_not_taken_for_summaries():
-    rng = np.random.default_rng(0)
-    for size in (12, 40, 300):
-        for sample in (
-            rng.poisson(2, size),
-            rng.poisson(0.05, size),
-            5000 * rng.geometric(0.4, size),
-            rng.normal(size=size).round(2),
-            rng.lognormal(5, 2, size).round(),
-        ):
-            assert values("\n".join(map(str, ["x", *sample]))) == sample.tolist()
 
 
 def test_flags_are_ones_and_zeros():
