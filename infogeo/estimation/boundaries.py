@@ -1,30 +1,28 @@
-"""The posterior's mass at a limit of the model, such as the normal law among Student's.
+"""The limits of a model that the data come near, such as the normal law among Student's.
 
 Such a limit is only a few standard errors from the data. A posterior that merely stops there spreads over the
 other members the mass that would lie beyond, and its probabilities are wrong by a factor of up to a hundred.
-A confidence distribution puts that mass on the limit itself (Schweder and Hjort). It is found by taking the
-distance to the limit, in standard errors, to be a normal variable that has been truncated at 0.
+So a thin slice of members stands for the limit, and `limit_mass` says how much it weighs.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import exprel, ndtr, ndtri
 
 from infogeo.likelihood.build import Likelihood
 
-_TAILS = np.geomspace(0.001, 0.25, 72).reshape(6, -1)  # the probabilities at which members are taken
+_TAILS = np.geomspace(
+    [0.001, 0.04], [0.0025, 0.1], 12
+).T.ravel()  # the probabilities at which members are taken
 _LEVEL = 1.4  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
 _SLOWING = 1.5  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
-_MASSES = ndtr(np.linspace(-2, 1, 65))  # less is negligible; one error past the limit, the law is a guess
-_SLICE = 0.06  # members so many standard errors from the limit stand for it
+SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
 
 
 class Boundary(NamedTuple):
     """A limit toward which one coordinate grows or falls, and the slice of members that stand for it."""
 
-    mass: float
     direction: np.ndarray
     place: float  # of the slice, along the direction
     width: float
@@ -52,52 +50,32 @@ def level_directions(points: np.ndarray, weights: np.ndarray, heights: np.ndarra
     return list(np.vstack([np.eye(len(points)), -np.eye(len(points))])[near - far < _LEVEL])
 
 
-def _distances(
+def _converges(
     likelihood: Likelihood, centre: np.ndarray, direction: np.ndarray, members: np.ndarray
-) -> np.ndarray | None:
-    """Return each group of members' distance from the outermost, in standard errors, if they converge."""
-    groups = len(_TAILS)
+) -> bool:
+    """Tell whether a coordinate moves the outer half of these members far less than the inner half."""
     seen = likelihood.distinct.thinned(_ROWS)
     scores = likelihood.row_evaluator(seen, centre, np.eye(len(centre)))(members)[1]
-    scores = (
-        np.nan_to_num(scores, posinf=0, neginf=0)
-        * np.sqrt(seen.weights * likelihood.size / seen.weights.sum())[:, None]
-    )
+    scores = np.nan_to_num(scores, posinf=0, neginf=0) * np.sqrt(seen.weights)[:, None]
     # A coordinate's information, with the others free, is what their scores leave unexplained of its own.
     lengths = np.linalg.qr(scores[..., np.argsort(np.abs(direction))]).R[:, -1, -1]
-    speeds = np.log(np.median(np.abs(lengths).reshape(groups, -1), axis=1))
-    if not speeds[4] - speeds[0] > _SLOWING:
-        return None
-    steps = -np.diff((direction @ members).reshape(groups, -1).mean(axis=1))
-    return np.r_[0, np.cumsum(steps * np.exp(speeds[:-1]) * exprel(np.diff(speeds)))]
+    outer, inner = np.log(np.median(np.abs(lengths).reshape(2, -1), axis=1))
+    return bool(inner - outer > _SLOWING)
 
 
 def boundaries(
     likelihood: Likelihood, centre: np.ndarray, points: np.ndarray, weights: np.ndarray, heights: np.ndarray
 ) -> list[Boundary]:
-    """Return the limits that have a mass of their own, from draws of the posterior without it."""
-    tails, found = np.exp(np.log(_TAILS).mean(axis=1)), []
+    """Return the limits that draws of the posterior come near."""
+    found: list[tuple[Boundary, np.ndarray]] = []
     for direction in level_directions(points, weights, heights):
         along = direction @ points
-        chosen = _highest(along, weights, _TAILS)
-        if (distances := _distances(likelihood, centre, direction, points[:, chosen.ravel()])) is None:
-            continue
-        spans = np.diff(ndtri(_MASSES + np.outer(tails[[0, -1]], 1 - _MASSES)), axis=0)[0]
-        # The scores of a few rows are a rough measure, so the fall in likelihood bounds the mass too.
-        most = 0.8 * np.exp(heights[chosen[0]].mean() - weights @ heights)
-        mass = np.minimum(np.interp(-distances[-1], -spans, _MASSES), most)
-        if mass > _MASSES[0]:
-            tail = np.interp(_SLICE, distances, tails)
-            inner, outer = along[_highest(along, weights, tail * np.array([1, 0.25]))]
-            boundary = Boundary(float(mass), direction, inner, (outer - inner) / 1.5)
-            found.append((boundary, along > along[chosen[4, 0]]))
-    kept: list[tuple[Boundary, np.ndarray]] = []
-    for boundary, far in sorted(found, key=lambda each: -each[0].mass):
+        edge, inner, outer = along[_highest(along, weights, np.array([0.04, SLICE, SLICE / 4]))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
-        if all(weights @ (far & other) < 0.5 * (weights @ far) for _, other in kept):
-            kept.append((boundary, far))
-    scale = min(1, _MASSES[-1] / sum(each.mass for each, _ in kept)) if kept else 1
-    return [each._replace(mass=each.mass * scale) for each, _ in kept]
+        new = all(weights @ (far & (along > edge)) < 0.5 * (weights @ far) for _, far in found)
+        if new and _converges(likelihood, centre, direction, points[:, _highest(along, weights, _TAILS)]):
+            found.append((Boundary(direction, inner, (outer - inner) / 2), along > edge))
+    return [each for each, _ in found]
 
 
 def divergence(along: np.ndarray, weights: np.ndarray, values: np.ndarray) -> int:

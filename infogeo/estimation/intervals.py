@@ -72,10 +72,10 @@ def _to_limits(
 ) -> np.ndarray:
     """Return the values, with the quantity's own limit at each limit of the model where it tends to that."""
     found = np.split(values, np.cumsum([len(each.weights) for each in parts[:-1]]))
-    for (boundary, _), (points, weights, _), own in zip(
-        posterior.boundaries, parts[1:], found[1:], strict=True
-    ):
-        if sign := divergence(boundary.direction @ points, weights, onto_line(*quantity.limits)[0](own)):
+    for limit, (points, weights, _), own in zip(posterior.limits, parts[1:], found[1:], strict=True):
+        if sign := divergence(
+            limit.boundary.direction @ points, weights, onto_line(*quantity.limits)[0](own)
+        ):
             own[:] = quantity.limits[sign > 0]
     return values
 

@@ -7,6 +7,7 @@ among units that were stopped later, Jeffreys' prior for what could be observed 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -14,10 +15,11 @@ from scipy.special import softmax
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation import prior as priors
-from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
+from infogeo.estimation.boundaries import SLICE, Boundary, boundaries, level_directions
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
 from infogeo.estimation.far_tails import far_tails
-from infogeo.estimation.importance import Draws, Sampler, adapt, cut
+from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut
+from infogeo.estimation.limit_mass import limit_mass
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
 from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.proposal import standard_proposal
@@ -34,11 +36,21 @@ _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior
 _MOST_SEARCHED_COORDINATES = 12
 _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 _PILOT = 4096  # draws, from which the masses at limits of the model are found
-# The most mass at limits, for confidence bounds. With 0.84, a Lomax's upper bound missed 5% of the time.
-_FOR_BOUNDS = 2 / 3
+_LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
+# No member lies beyond a limit, so near one a predictive's levels err to one side. This factor on the limit's
+# odds evens that out: for a Lomax of shape 1 to 3, the 1% level's ratio is 1.15 to 0.85, not 1.1 to 0.75.
+_FOR_TAILS = 1.35
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
+
+
+class Limit(NamedTuple):
+    """A limit of the model that has a mass of its own."""
+
+    boundary: Boundary
+    sampler: Sampler
+    odds: np.ndarray  # against the interior, in each replicate
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,24 +59,32 @@ class Posterior:
     standardisation: Standardisation
     sampler: Sampler
     most_trials: int
-    boundaries: Sequence[tuple[Boundary, Sampler]] = ()
+    limits: Sequence[Limit] = ()
+
+    def masses(self, for_tails: bool) -> np.ndarray:
+        """Of the interior and then of each limit, by replicate, so that their errors count in a result's."""
+        odds = np.array([np.ones(REPLICATES), *[each.odds * _FOR_TAILS**for_tails for each in self.limits]])
+        return odds / odds.sum(axis=0)
 
     @one_thread()
     @np.errstate(all="ignore")
     def parts(self, count: int, rng: np.random.Generator, for_tails: bool) -> list[Draws]:
-        """Return points φ for the interior, and then for each boundary. All their weights add up to 1.
+        """Return points φ for the interior, and then for each limit. All their weights add up to 1.
 
         Those `for_tails` are aimed at the members that make a predictive's far tails.
         """
-        masses = np.array([each.mass for each, _ in self.boundaries])
-        masses *= 1 if for_tails else _FOR_BOUNDS / max(masses.sum(), _FOR_BOUNDS)
         found = [self.sampler.draws(count, rng, self.most_trials, for_tails)]
         found += [
-            each.draws(count // 4, rng, self.most_trials // 4, for_tails) for _, each in self.boundaries
+            each.sampler.draws(count // 4, rng, self.most_trials // 4, for_tails) for each in self.limits
         ]
+        shares = [
+            mass[each.replicates] * each.weights
+            for mass, each in zip(self.masses(for_tails), found, strict=True)
+        ]
+        total = sum(map(np.sum, shares))
         return [
-            Draws(self.standardisation.at(points), mass * weights, replicates)
-            for mass, (points, weights, replicates) in zip([1 - masses.sum(), *masses], found, strict=True)
+            Draws(self.standardisation.at(each.points), own / total, each.replicates)
+            for own, each in zip(shares, found, strict=True)
         ]
 
 
@@ -138,21 +158,22 @@ def _under(
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
     limits = []
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
-    if few and not finite and likelihood.observations.truncation is None:
-        limits = _boundary_samplers(likelihood, standardisation, sampler, log_likelihood, remote)
+    counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
+    if few and (counts or not finite) and likelihood.observations.truncation is None:
+        limits = _limits(likelihood, standardisation, sampler, log_likelihood, remote)
     # Quasi-random points gain little where a density jumps.
     if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
     return Posterior(name, standardisation, sampler, int(_WORK // cost), limits)
 
 
-def _boundary_samplers(
+def _limits(
     likelihood: Likelihood,
     standardisation: Standardisation,
     interior: Sampler,
     heights: Function,
     remote: Function,
-) -> list[tuple[Boundary, Sampler]]:
+) -> list[Limit]:
     """Return each limit of the model that the data come near, with a sampler for its members."""
     at, (y, weights) = standardisation.at, interior.pilot
     if likelihood.distinct.rows <= len(y) or not level_directions(at(y), weights, heights(y)):
@@ -163,13 +184,17 @@ def _boundary_samplers(
     def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
         return interior.log_density(y) + boundary.log_slice(at(y))
 
-    found = []
-    for each in boundaries(likelihood, standardisation.centre, at(y), weights, heights(y)):
+    found, fitness = [], heights(y)
+    for each in boundaries(likelihood, standardisation.centre, at(y), weights, fitness):
+        start = at(y)[:, np.argmax(np.where(weights > 0, fitness + 9 * each.log_slice(at(y)), -np.inf))]
+        beyond = limit_mass(likelihood, each, start)
+        if beyond is None or beyond.mean() < SLICE + _LEAST_MASS:
+            continue
         proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(at(y)))
         for _ in range(4):
             proposal = proposal.refitted(y, own)
         if sampler := adapt(partial(sliced, each), interior.emphasis, proposal, remote):
-            found.append((each, sampler))
+            found.append(Limit(each, sampler, np.maximum(beyond - SLICE, 0) / (1 - beyond)))
     return found
 
 

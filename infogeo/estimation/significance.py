@@ -188,8 +188,6 @@ def quick_test(fit: Fit, rng: Any) -> Significance:
         raise LimitError("with so many parameters it would be slow. A fit's goodness_of_fit() runs it.")
     if fit.size <= 2 * most or frequency_table(fit):
         return goodness_of_fit(fit, None, rng, _ENOUGH)
-    seen = fit.observations
-    chosen = np.searchsorted(np.cumsum(seen.weights), rng.choice(fit.size, most, replace=False), "right")
-    likelihood = Likelihood(fit.model, replace(seen.take(chosen), counts=None))
+    likelihood = Likelihood(fit.model, fit.observations.random_subset(most, rng))
     found = goodness_of_fit(Fit(likelihood, maximise(likelihood, fit.maximum.point)), None, rng, _ENOUGH)
     return replace(found, method=f"{found.method}, for {most:,} of the rows")

@@ -156,6 +156,11 @@ class Observations:
             counts.append(np.full(len(rows[-1]), size * share / len(rows[-1])))
         return replace(self.take(np.concatenate(rows)), counts=np.concatenate(counts))
 
+    def random_subset(self, size: int, rng: np.random.Generator) -> "Observations":
+        """Return so many of the observations, drawn without replacement, with a row for each."""
+        chosen = np.searchsorted(np.cumsum(self.weights), rng.choice(self.size, size, replace=False), "right")
+        return replace(self.take(chosen), counts=None)
+
     def _untied(self) -> Iterator[np.ndarray]:
         """Yield the columns that have no ties among their first rows."""
         return (column for column in self.columns.values() if len(np.unique(column[:100])) == 100)

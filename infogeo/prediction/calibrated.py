@@ -61,11 +61,9 @@ def calibrated(
         np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count), len(weights) - 1
     )
     remark = f"{len(weights):,} weighted draws under {posterior.prior}"
-    for boundary, _ in posterior.boundaries:
+    for (boundary, *_), mass in zip(posterior.limits, posterior.masses(True)[1:].mean(axis=1), strict=True):
         name, end = list(model.parameters)[np.abs(boundary.direction).argmax()], boundary.direction.sum() > 0
-        remark += (
-            f", with {boundary.mass:.0%} of the weight at the {'upper' if end else 'lower'} limit of {name}"
-        )
+        remark += f", with {mass:.0%} of the weight at the {'upper' if end else 'lower'} limit of {name}"
     return Calibrated(
         model,
         draws[rng.permutation(picks)],

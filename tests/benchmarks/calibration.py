@@ -106,7 +106,7 @@ def fit_or_limit(inference):
 
     To leave such samples out would judge the bootstraps only where the data happen to look heavy-tailed.
     """
-    if isinstance(inference, Fit) or not inference.posterior.boundaries:
+    if isinstance(inference, Fit) or not inference.posterior.limits:
         return inference.fit
     likelihood, start = inference.likelihood, inference.posterior.standardisation
     objective = likelihood.objective(start.centre).with_whitening(basis=start.basis)

@@ -13,7 +13,7 @@ POSITIVE_MEAN = ig.Model(
 
 
 def masses(p):
-    return [boundary.mass for boundary, _ in p.inference.posterior.boundaries]
+    return p.inference.posterior.masses(False)[1:].mean(axis=1).tolist()
 
 
 @pytest.mark.parametrize("errors", [-0.5, 0.3, 1.2])

@@ -1,0 +1,97 @@
+"""The mass that a confidence distribution has at a limit of the model (Schweder and Hjort).
+
+It is the one-sided p-value of the score test of the limit: the chance that a sample from the best member
+there presses less hard against the limit than the data do. The score is very skewed, so its law is simulated.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from infogeo.errors import PrecisionError
+from infogeo.estimation.boundaries import Boundary
+from infogeo.estimation.continuation import local_maxima, whitened
+from infogeo.estimation.importance import REPLICATES
+from infogeo.estimation.newton import Options, Status
+from infogeo.estimation.profile import Differenced, Restriction
+from infogeo.estimation.recording import recorder
+from infogeo.estimation.simulation import simulator
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.objective import Objective, Whitening
+from infogeo.likelihood.observations import Observations
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model import Model
+
+_FEWEST_SAMPLES, _MOST_SAMPLES, _VALUES = 400, 2000, 60_000  # between those counts, so many values in all
+_EXACT_ROWS, _MOST_ROWS = 200, 4000  # a simulated sample is cut to the first, unless most rows are censored
+# A limit at which a row's count differs from its own in under this share of samples makes it certain, as
+# separation does. Samples then tie with the data, and the test says nothing.
+_CERTAIN = 0.05
+_STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
+
+
+def _held(objective: Objective, boundary: Boundary) -> Objective:
+    """Add a penalty, under which a maximum lies beyond the slice's place by a fixed multiple of the score."""
+    direction = boundary.direction
+    along = Differenced(direction.__matmul__, direction[None], direction[:, None])
+    return replace(objective, penalties=(Restriction(along, boundary.place, _STIFFNESS / boundary.width**2),))
+
+
+def _studentised(scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Divide out how the size of a score grows with the other estimates' moves from the simulated member."""
+    design = np.column_stack([np.ones(len(scores)), moves.T])
+    sizes = np.log(np.abs(scores) + 0.05 * np.median(np.abs(scores)))
+    return scores / np.exp(moves.T @ np.linalg.lstsq(design, sizes)[0][1:])
+
+
+def _best_member(
+    likelihood: Likelihood, boundary: Boundary, start: np.ndarray
+) -> tuple[np.ndarray, Whitening] | None:
+    model = likelihood.model
+    objective = whitened(_held(likelihood.objective(start), boundary), start)
+    options = Options(unconstrained(model).longest_steps, iterations=40, corrections=1)
+    points, _, statuses = local_maxima(model, objective, start[:, None], np.zeros(1, dtype=int), options)
+    if statuses[0] != Status.MAXIMUM:
+        return None
+    exact = likelihood.distinct.take(~likelihood.distinct.censored)
+    if model.discrete and np.any(likelihood.by_row(exact, points[:, 0]) > -_CERTAIN / likelihood.size):
+        return None
+    return points[:, 0], whitened(objective, points[:, 0]).whitening
+
+
+def _simulated_scores(
+    model: Model, rows: Observations, boundary: Boundary, member: np.ndarray, whitening: Whitening
+) -> np.ndarray:
+    """Return the scores of samples that are recorded as these rows were, or none if most have no fit."""
+    coordinates, rng = unconstrained(model), np.random.default_rng(0)
+    count = int(np.clip(_VALUES / rows.size, _FEWEST_SAMPLES, _MOST_SAMPLES))
+    try:
+        samples = simulator(model, coordinates.to_parameters(member), rows)(count, rng, False)
+    except PrecisionError:  # doubles cannot resolve so extreme a member
+        return np.empty(0)
+    objective = _held(Likelihood(model, recorder(model, rows)(samples, rng)).objective(member), boundary)
+    options = Options(coordinates.longest_steps, iterations=40)
+    points, _, statuses = local_maxima(
+        model, replace(objective, whitening=whitening), member[:, None], np.arange(count), options
+    )
+    if (fitted := statuses == Status.MAXIMUM).mean() < 0.5:
+        return np.empty(0)
+    moves = (points[:, fitted] - member[:, None])[boundary.direction == 0]
+    return _studentised(boundary.direction @ points[:, fitted] - boundary.place, moves)
+
+
+def limit_mass(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+    """Return independent replicates of the p-value, or None if there is no test. `start` is in the slice."""
+    if not (best := _best_member(likelihood, boundary, start)):
+        return None
+    seen = likelihood.observations
+    size = int(min(seen.size, _EXACT_ROWS * seen.size / max(seen.weights @ ~seen.censored, 1), _MOST_ROWS))
+    rows = seen.random_subset(size, np.random.default_rng(1))
+    if not len(scores := _simulated_scores(likelihood.model, rows, boundary, *best)):
+        return None
+    # With more rows, a score grows as their square root, and its departure from normality shrinks as fast.
+    share = np.sqrt(size / seen.size)
+    normal = scores.std() * ndtri((np.argsort(np.argsort(scores)) + 0.5) / len(scores))
+    below = share * scores + (1 - share) * normal < share * (boundary.direction @ best[0] - boundary.place)
+    return np.array([each.sum() / (len(each) + 1 / REPLICATES) for each in np.array_split(below, REPLICATES)])
