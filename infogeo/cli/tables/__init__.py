@@ -1,7 +1,7 @@
 """Tables as people save them. What is not understood stops the command, with the option that settles it.
 
-`sheets` gives a file's cells as text, `layout` finds the headings, `roles` chooses columns, `numbers`
-reads them and `summaries` looks for totals. `table` runs these stages.
+`text` and `workbooks` give a file's cells as a `Sheet`, `layout` finds the headings, `roles` chooses columns,
+`numbers` reads them and `summaries` looks for totals. `table` runs these stages.
 """
 
 from dataclasses import dataclass

@@ -7,6 +7,8 @@ from itertools import pairwise
 
 from infogeo.arguments.times import CLOCK, TIMESTAMP
 
+HEAD = 500  # rows from which a table is judged
+UNSAVED = "#NOT-CALCULATED!"
 VALUES = ("number", "measure", "date", "clock", "flag")
 FLAGS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 SIGNS = dict(zip("−－．，\xa0\u202f\u2009’０１２３４５６７８９", "--.,   '0123456789", strict=True))

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from infogeo.cli.tables.cells import VALUES, kind
 from infogeo.errors import DataError
 
-HEAD = 500  # rows from which the layout is judged
 _YEAR = r"(18|19|20)\d\d"
 # A rule or the units of pure numbers, the field formats of the USGS, or one unit such as 1000 t.
 _UNDER_HEADINGS = r"[-+:]+|(\d+[sdn]){3,}|1[,. ]?000 \D.*"

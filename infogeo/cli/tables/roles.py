@@ -5,8 +5,8 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from infogeo.cli.tables.cells import FLAGS, kind, rises_by
-from infogeo.cli.tables.layout import HEAD, Column
+from infogeo.cli.tables.cells import FLAGS, HEAD, kind, rises_by
+from infogeo.cli.tables.layout import Column
 from infogeo.errors import DataError
 
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|nr|no\.|serial)\W*|.+[ _]no|#", re.IGNORECASE)

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from infogeo.cli.tables import Reading, summaries
-from infogeo.cli.tables.cells import MISSING, kind
-from infogeo.cli.tables.layout import HEAD, Column, Row, layout
+from infogeo.cli.tables.cells import HEAD, MISSING, UNSAVED, kind
+from infogeo.cli.tables.layout import Column, Row, layout
 from infogeo.cli.tables.numbers import decimal_mark, parse
-from infogeo.cli.tables.sheets import UNSAVED, open_sheet
+from infogeo.cli.tables.text import text_sheet
+from infogeo.cli.tables.workbooks import SIGNATURES, typed_sheet
 from infogeo.errors import DataError
 
 Choice = Callable[[list[Column]], dict[str, Column]]
@@ -71,7 +72,11 @@ def read_table(
     optional: Collection[str] = (),
 ) -> Table:
     """Return the columns that `choose` picks. The user asks for `names`. `optional` roles may be empty."""
-    sheet = open_sheet(content, reading)
+    sheet = (
+        typed_sheet(content, reading.sheet)
+        if content.startswith(SIGNATURES)
+        else text_sheet(content, reading)
+    )
     kept = _kept(sheet.cells, reading)
     rows = np.flatnonzero(kept) + 1
     head = [
