@@ -16,7 +16,8 @@ _TAILS = np.geomspace(
 ).T.ravel()  # the probabilities at which members are taken
 _LEVEL = 1.4  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
 _SLOWING = 1.5  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
-SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
+_SHORT = 0.05  # standard errors along a tail, which is 1.5 with no limit; overflow may end it before it slows
+_SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
 
 
@@ -26,9 +27,12 @@ class Boundary(NamedTuple):
     direction: np.ndarray
     place: float  # of the slice, along the direction
     width: float
+    bend: float  # the growth of the width per unit of the coordinate, where its tail falls as a power
+    tail: float  # the posterior's own mass beyond the place
 
     def log_slice(self, points: np.ndarray) -> np.ndarray:
-        return -(((self.direction @ points - self.place) / self.width) ** 2) / 2
+        steps = self.bend * (self.direction @ points - self.place) / self.width
+        return -((np.log1p(np.maximum(steps, -1)) / self.bend) ** 2) / 2
 
 
 def _highest(values: np.ndarray, weights: np.ndarray, tails: np.ndarray) -> np.ndarray:
@@ -53,14 +57,25 @@ def level_directions(points: np.ndarray, weights: np.ndarray, heights: np.ndarra
 def _converges(
     likelihood: Likelihood, centre: np.ndarray, direction: np.ndarray, members: np.ndarray
 ) -> bool:
-    """Tell whether a coordinate moves the outer half of these members far less than the inner half."""
+    """Tell whether a coordinate leads from the inner half of these members to the outer toward a limit."""
     seen = likelihood.distinct.thinned(_ROWS)
     scores = likelihood.row_evaluator(seen, centre, np.eye(len(centre)))(members)[1]
     scores = np.nan_to_num(scores, posinf=0, neginf=0) * np.sqrt(seen.weights)[:, None]
     # A coordinate's information, with the others free, is what their scores leave unexplained of its own.
     lengths = np.linalg.qr(scores[..., np.argsort(np.abs(direction))]).R[:, -1, -1]
     outer, inner = np.log(np.median(np.abs(lengths).reshape(2, -1), axis=1))
-    return bool(inner - outer > _SLOWING)
+    way = np.ptp((direction @ members).reshape(2, -1).mean(axis=1)) * np.exp((outer + inner) / 2)
+    return bool(inner - outer > _SLOWING or way * np.sqrt(likelihood.size / seen.weights.sum()) < _SHORT)
+
+
+def _slice(direction: np.ndarray, along: np.ndarray, weights: np.ndarray) -> Boundary:
+    body, edge, inner, outer, last = along[_highest(along, weights, _SLICE * 4.0 ** np.arange(2, -3, -1))]
+    # In the logarithm of the distance from a suitable origin, the middle three are two widths apart.
+    bend = np.log(np.clip((outer - inner) / (inner - edge), 1.01, 100)) / 2
+    width = max((outer - inner) * bend / np.expm1(2 * bend), (edge - body) / 2)
+    # Where overflow ends the tail, a slice against that end would select on the other coordinates.
+    place = min(inner, last - 2.5 * width)
+    return Boundary(direction, place, width, bend, weights @ (along > place) / weights.sum())
 
 
 def boundaries(
@@ -70,11 +85,11 @@ def boundaries(
     found: list[tuple[Boundary, np.ndarray]] = []
     for direction in level_directions(points, weights, heights):
         along = direction @ points
-        edge, inner, outer = along[_highest(along, weights, np.array([0.04, SLICE, SLICE / 4]))]
+        outer = along > along[_highest(along, weights, np.array(0.2))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
-        new = all(weights @ (far & (along > edge)) < 0.5 * (weights @ far) for _, far in found)
+        new = all(weights @ (outer & other) < 0.5 * (weights @ outer) for _, other in found)
         if new and _converges(likelihood, centre, direction, points[:, _highest(along, weights, _TAILS)]):
-            found.append((Boundary(direction, inner, (outer - inner) / 2), along > edge))
+            found.append((_slice(direction, along, weights), outer))
     return [each for each, _ in found]
 
 

@@ -5,18 +5,23 @@ there presses less hard against the limit than the data do. The score is very sk
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from infogeo.errors import PrecisionError
-from infogeo.estimation.boundaries import Boundary
+from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
 from infogeo.estimation.continuation import local_maxima, whitened
-from infogeo.estimation.importance import REPLICATES
+from infogeo.estimation.importance import REPLICATES, Sampler, adapt
 from infogeo.estimation.newton import Options, Status
 from infogeo.estimation.profile import Differenced, Restriction
+from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.recording import recorder
 from infogeo.estimation.simulation import simulator
+from infogeo.estimation.standardisation import Standardisation
+from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective, Whitening
 from infogeo.likelihood.observations import Observations
@@ -28,7 +33,21 @@ _EXACT_ROWS, _MOST_ROWS = 200, 4000  # a simulated sample is cut to the first, u
 # A limit at which a row's count differs from its own in under this share of samples makes it certain, as
 # separation does. Samples then tie with the data, and the test says nothing.
 _CERTAIN = 0.05
+# The test gives one width of the slice about the mass of the tail beyond, as the posterior does. With far
+# more, the limit is not regular: the score there does not measure the distance to it.
+_MOST_WITHIN = 4.5
+_PILOT = 4096  # draws, from which the masses at limits of the model are found
+_LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
+_UNADAPTED = 0.05  # the efficiency that is assumed of a proposal from the pilot's draws alone
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
+
+
+class Limit(NamedTuple):
+    """A limit of the model that has a mass of its own."""
+
+    boundary: Boundary
+    sampler: Sampler
+    odds: np.ndarray  # against the interior, in each replicate
 
 
 def _held(objective: Objective, boundary: Boundary) -> Objective:
@@ -81,7 +100,7 @@ def _simulated_scores(
     return _studentised(boundary.direction @ points[:, fitted] - boundary.place, moves)
 
 
-def limit_mass(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+def _p_values(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return independent replicates of the p-value, or None if there is no test. `start` is in the slice."""
     if not (best := _best_member(likelihood, boundary, start)):
         return None
@@ -94,4 +113,44 @@ def limit_mass(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) ->
     share = np.sqrt(size / seen.size)
     normal = scores.std() * ndtri((np.argsort(np.argsort(scores)) + 0.5) / len(scores))
     below = share * scores + (1 - share) * normal < share * (boundary.direction @ best[0] - boundary.place)
-    return np.array([each.sum() / (len(each) + 1 / REPLICATES) for each in np.array_split(below, REPLICATES)])
+    found = np.array(
+        [each.sum() / (len(each) + 1 / REPLICATES) for each in np.array_split(below, REPLICATES)]
+    )
+    errors, inside = scores.std() / share * _STIFFNESS / boundary.width, 1 - found.mean()
+    within = errors * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi) / inside
+    return found if within < _MOST_WITHIN * boundary.tail else None
+
+
+def limits(
+    likelihood: Likelihood,
+    standardisation: Standardisation,
+    interior: Sampler,
+    heights: Function,
+    remote: Function,
+) -> list[Limit]:
+    """Return each limit of the model that the data come near, with a sampler for its members."""
+    at, (y, weights) = standardisation.at, interior.pilot
+    if likelihood.distinct.rows <= len(y):
+        return []
+    if not standardisation.ridge and not level_directions(at(y), weights, heights(y)):
+        return []
+    wide = replace(interior, proposal=interior.proposal.widened(0.6))
+    y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
+
+    def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
+        return interior.log_density(y) + boundary.log_slice(at(y))
+
+    found, fitness, points = [], heights(y), at(y)
+    for each in boundaries(likelihood, standardisation.centre, points, weights, fitness):
+        start = points[:, np.argmax(np.where(weights > 0, fitness + 9 * each.log_slice(points), -np.inf))]
+        beyond = _p_values(likelihood, each, start)
+        if beyond is None or beyond.mean() < each.tail + _LEAST_MASS:
+            continue
+        proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(points))
+        for _ in range(4):
+            proposal = proposal.refitted(y, own)
+        within = partial(sliced, each)
+        sampler = adapt(within, interior.emphasis, proposal, remote)
+        sampler = sampler or Sampler(within, interior.emphasis, proposal, _UNADAPTED, (y, own))
+        found.append(Limit(each, sampler, np.maximum(beyond - each.tail, 0) / (1 - beyond)))
+    return found

@@ -33,6 +33,13 @@ def _from_fewer_rows(likelihood: Likelihood, standardisation: Standardisation, e
     return estimated if np.abs(estimated(checks) - exact(checks)).max() < _LARGEST_NOISE else exact
 
 
+def _by_polynomial(likelihood: Likelihood, standardisation: Standardisation, exact: Function) -> Function:
+    """Return the log-likelihood as its quadratic part, and a polynomial for the rest where one fits."""
+    rest = _from_fewer_rows(likelihood, standardisation, lambda z: exact(z) + np.vecdot(z.T, z.T) / 2)
+    rest = surrogate(rest, len(standardisation.centre))
+    return lambda z: rest(z) - np.vecdot(z.T, z.T) / 2
+
+
 def log_posterior(
     likelihood: Likelihood, prior: Prior, standardisation: Standardisation, regular: bool
 ) -> tuple[Function, Function]:
@@ -47,25 +54,23 @@ def log_posterior(
     for index, (_, period) in coordinates.turns.items():
         largest[index] = period / 2
 
-    def beyond_quadratic(z: np.ndarray) -> np.ndarray:
+    def exact(z: np.ndarray) -> np.ndarray:
         points = standardisation.points(z)
         found = objective.evaluate(points, derivatives=False)
         possible = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
         possible &= (np.abs(points.T - standardisation.centre) < largest).all(axis=1)
-        return np.where(possible, found.value - at_centre + np.vecdot(z.T, z.T) / 2, -np.inf)
+        return np.where(possible, found.value - at_centre, -np.inf)
 
     def whitened_prior(z: np.ndarray) -> np.ndarray:
         return prior(standardisation.points(z))
 
     costly = regular and likelihood.distinct.rows > MANY_ROWS and not likelihood.separable
-    residual: Function = beyond_quadratic
-    if costly:
-        residual = surrogate(_from_fewer_rows(likelihood, standardisation, residual), m)
-    log_prior = surrogate(whitened_prior, m, residual) if regular else whitened_prior
+    heights = _by_polynomial(likelihood, standardisation, exact) if costly else exact
+    log_prior = surrogate(whitened_prior, m, heights) if regular else whitened_prior
 
     def log_density(y: np.ndarray) -> np.ndarray:
         z, log_jacobian = standardisation.whitened(y)
-        found = residual(z) - np.vecdot(z.T, z.T) / 2 + log_jacobian
+        found = heights(z) + log_jacobian
         wanted = found > min(found.max(), 0) - _NEGLIGIBLE - m
         found[~wanted] = -np.inf
         if wanted.any():
@@ -73,7 +78,6 @@ def log_posterior(
         return np.where(found < np.inf, found, -np.inf)
 
     def log_likelihood(y: np.ndarray) -> np.ndarray:
-        z = standardisation.whitened(y)[0]
-        return residual(z) - np.vecdot(z.T, z.T) / 2
+        return heights(standardisation.whitened(y)[0])
 
     return log_density, log_likelihood

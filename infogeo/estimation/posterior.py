@@ -7,50 +7,38 @@ among units that were stopped later, Jeffreys' prior for what could be observed 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation import prior as priors
-from infogeo.estimation.boundaries import SLICE, Boundary, boundaries, level_directions
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut
-from infogeo.estimation.limit_mass import limit_mass
+from infogeo.estimation.limit_mass import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
 from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.search import Maximum, starting_points
-from infogeo.estimation.standardisation import Standardisation, standardisation
+from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
 from infogeo.estimation.step import whitening_basis
-from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
 
 _FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
-_MOST_SEARCHED_COORDINATES = 12
+# Draws whose log-likelihood is this much, and m more, above the best candidate's lie in a spike of infinite
+# mass, which only rounding has stopped.
+_SPIKE = 10
 _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
-_PILOT = 4096  # draws, from which the masses at limits of the model are found
-_LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
 # No member lies beyond a limit, so near one a predictive's levels err to one side. This factor on the limit's
 # odds evens that out: for a Lomax of shape 1 to 3, the 1% level's ratio is 1.15 to 0.85, not 1.1 to 0.75.
 _FOR_TAILS = 1.35
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
-
-
-class Limit(NamedTuple):
-    """A limit of the model that has a mass of its own."""
-
-    boundary: Boundary
-    sampler: Sampler
-    odds: np.ndarray  # against the interior, in each replicate
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +116,7 @@ def _under(
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     logarithmic = standardisation.basis[[kind not in ("line", "angle") for kind in coordinates.kinds]]
     log_density, log_likelihood = log_posterior(likelihood, prior, standardisation, regular)
-    few = m <= _MOST_SEARCHED_COORDINATES
+    few = m <= MOST_SEARCHED_COORDINATES
 
     def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
         return (np.abs(logarithmic @ y) > logarithm).any(axis=0) | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
@@ -150,52 +138,24 @@ def _under(
     remote = partial(beyond, LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
         return None
+    (y, weights), model = sampler.pilot, likelihood.model
+    if not regular and weights @ np.where(weights > 0, log_likelihood(y), 0) > _SPIKE + m:
+        return None
     if tails and len(sampler.proposal.shares) > 1:
         y, weights = (each[..., sampler.pilot[1] > 0] for each in sampler.pilot)
         error = tails.level_error(coordinates.to_parameters(standardisation.at(y)).T, weights)
         sampler = replace(sampler, needed=min(2 * error**2 * len(weights), _MOST_FOR_TAILS))
     cost = 1 if likelihood.separable else min(likelihood.distinct.rows, MANY_ROWS)
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
-    limits = []
+    near: list[Limit] = []
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
-    counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
+    counts = model.discrete and len(model.variables) == 1
     if few and (counts or not finite) and likelihood.observations.truncation is None:
-        limits = _limits(likelihood, standardisation, sampler, log_likelihood, remote)
+        near = limits(likelihood, standardisation, sampler, log_likelihood, remote)
     # Quasi-random points gain little where a density jumps.
     if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
-    return Posterior(name, standardisation, sampler, int(_WORK // cost), limits)
-
-
-def _limits(
-    likelihood: Likelihood,
-    standardisation: Standardisation,
-    interior: Sampler,
-    heights: Function,
-    remote: Function,
-) -> list[Limit]:
-    """Return each limit of the model that the data come near, with a sampler for its members."""
-    at, (y, weights) = standardisation.at, interior.pilot
-    if likelihood.distinct.rows <= len(y) or not level_directions(at(y), weights, heights(y)):
-        return []
-    wide = replace(interior, proposal=interior.proposal.widened(0.6))
-    y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
-
-    def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
-        return interior.log_density(y) + boundary.log_slice(at(y))
-
-    found, fitness = [], heights(y)
-    for each in boundaries(likelihood, standardisation.centre, at(y), weights, fitness):
-        start = at(y)[:, np.argmax(np.where(weights > 0, fitness + 9 * each.log_slice(at(y)), -np.inf))]
-        beyond = limit_mass(likelihood, each, start)
-        if beyond is None or beyond.mean() < SLICE + _LEAST_MASS:
-            continue
-        proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(at(y)))
-        for _ in range(4):
-            proposal = proposal.refitted(y, own)
-        if sampler := adapt(partial(sliced, each), interior.emphasis, proposal, remote):
-            found.append(Limit(each, sampler, np.maximum(beyond - SLICE, 0) / (1 - beyond)))
-    return found
+    return Posterior(name, standardisation, sampler, int(_WORK // cost), near)
 
 
 def _best_standardisation(

@@ -30,6 +30,9 @@ Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-densit
 _ROWS, _ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
 _TERMS = 2**18
 _NODES = 512  # in several variables
+# Logarithms: of the least volume of unit columns that their products resolve, and of the least sine of the
+# angle between a column and those before it that is no rounding error.
+_LEAST_BY_PRODUCTS, _LEAST_SINE = -12, -23
 _EDGES = 6  # of the cells into which censored rows' observable ranges are cut
 
 
@@ -52,6 +55,24 @@ def _representative(likelihood: Likelihood, most: int) -> Observations:
     return some.joined(replace(pivots, counts=pivots.weights * some.weights.sum() / seen.size))
 
 
+def _log_volumes(matrices: np.ndarray) -> np.ndarray:
+    """Return ½ log det AᵀA for each matrix A, or -∞ where that is rounding error."""
+    if matrices.shape[1] < matrices.shape[2]:
+        return np.full(len(matrices), -np.inf)
+    gram = matrices.swapaxes(1, 2) @ matrices
+    lengths, (sign, logs) = np.log(gram.diagonal(axis1=1, axis2=2)) / 2, np.linalg.slogdet(gram)
+    found = logs / 2
+    # Toward a limit of the model the columns become parallel, and their products lose twice the digits.
+    close = ~((sign > 0) & (found - lengths.sum(axis=1) > _LEAST_BY_PRODUCTS - len(lengths.T) / 2))
+    if close.any():
+        triangles = np.asarray(np.linalg.qr(matrices[close], mode="r"))
+        heights = np.log(np.abs(triangles.diagonal(axis1=1, axis2=2)))
+        found[close] = np.where(
+            (heights - lengths[close] > _LEAST_SINE).all(axis=1), heights.sum(axis=1), -np.inf
+        )
+    return found
+
+
 def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: int) -> Prior:
     """Return ½ log det Σ w·g gᵀ, from a function of points that gives log w and g for `count` rows."""
 
@@ -64,13 +85,7 @@ def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: 
             scaled = gradients * np.exp(log_weights / 2)[..., None]
             if not np.isfinite(scaled.sum()):  # a limit may lie outside a member's support
                 scaled[~np.isfinite(scaled).all(axis=-1)] = 0
-            gram = scaled.swapaxes(1, 2) @ scaled
-            sign, log_determinant = np.linalg.slogdet(gram)
-            # Below this share of its diagonal's product, a determinant is rounding error.
-            resolved = log_determinant - np.log(gram.diagonal(axis1=1, axis2=2)).sum(axis=1) > -30 - len(
-                points
-            )
-            found[block] = np.where((sign > 0) & resolved, log_determinant / 2, -np.inf)
+            found[block] = _log_volumes(scaled)
         return found
 
     return log_prior

@@ -9,12 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
+from infogeo.estimation.ridge import Ridge, curved_ridge
 from infogeo.estimation.support_limits import SupportLimits, support_limits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
 
+MOST_SEARCHED_COORDINATES = 12  # with more, no ridge, plateau or limit is looked for
 _SQUEEZE = 1.5  # standard errors from an end of the support, within which distances are logarithmic
 _WIDEST = 1.5  # a first standard deviation in a logarithmic coordinate, however flat the likelihood is
 
@@ -26,6 +28,7 @@ class Standardisation:
     scales: np.ndarray  # orthonormal columns that span the scale parameters' directions
     growth: np.ndarray  # the slope of the others' log-spread
     limits: SupportLimits | None
+    ridge: Ridge | None
 
     @cached_property
     def _inverse(self) -> np.ndarray:
@@ -38,6 +41,8 @@ class Standardisation:
             along, log_spread = self.scales @ (self.scales.T @ y), self.growth @ y
             z = along + (y - along) * np.exp(log_spread)
             log_jacobian = (len(y) - self.scales.shape[1]) * log_spread
+        if self.ridge:
+            z = z + np.outer(self._inverse[:, self.ridge.coordinate], self.ridge.moves(self.points(z)))
         if self.limits is None:
             return z, log_jacobian
         direction = self._inverse[:, self.limits.coordinate]
@@ -70,4 +75,5 @@ def standardisation(
         )
         up, down = np.split(np.linalg.slogdet(others.T @ hessians.T @ others)[1], 2)
         growth = scales @ np.nan_to_num((down - up) / (4 * others.shape[1]), posinf=0, neginf=0).clip(-1, 1)
-    return Standardisation(centre, basis, scales, growth, support_limits(likelihood))
+    ridge = curved_ridge(objective, likelihood, centre, basis) if m <= MOST_SEARCHED_COORDINATES else None
+    return Standardisation(centre, basis, scales, growth, support_limits(likelihood), ridge)

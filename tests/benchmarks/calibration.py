@@ -80,6 +80,9 @@ def cases():
         "extreme-value, ξ = 0.1": Case(load("gev"), stats.genextreme(-0.1), 30),
         "extreme-value, ξ = −0.2": Case(load("gev"), stats.genextreme(0.2), 30),
         "Student t, ν = 4": Case(load("student_t"), stats.t(4), 30, cost=2),
+        "Weibull with a threshold": Case(load("three_parameter_weibull"), stats.weibull_min(2.5), 30, cost=2),
+        "generalised gamma": Case(load("generalized_gamma"), stats.gengamma(2, 1.5), 30, cost=2),
+        "negative binomial": Case(load("negative_binomial"), stats.nbinom(4, 0.5), 15),
         "Weibull, stopped at 25% failed": Case(
             load("weibull"), stats.weibull_min(2), 40, stopped, upper=False
         ),

@@ -62,3 +62,48 @@ def test_a_lomaxs_level_is_exceeded_as_often_as_stated():
     levels = [ig.predictive(LOMAX, truth.rvs(15, rng), resamples=512, rng=0).isf(0.01) for _ in range(200)]
     ratios = truth.sf(levels) / 0.01
     assert ratios.mean() == pytest.approx(1, abs=3 * stats.sem(ratios))
+
+
+@pytest.mark.parametrize("size", [15, 1000])
+@pytest.mark.parametrize("share", [0.1, 0.6, 0.97])
+def test_the_mass_at_the_exponential_is_the_p_value_of_greenwoods_test(size, share):
+    samples = np.random.default_rng(size).exponential(size=(4000, size))
+    x = samples[np.argsort(-stats.variation(samples, axis=1))[int(share * len(samples))]]
+    by_hazard = ig.Model("h*(1 + t*h*x)^(-1/t - 1)", {"x": "positive"}, {"t": "positive", "h": "positive"})
+    one, other = (ig.predictive(model, x, rng=0) for model in (LOMAX, by_hazard))
+    error = np.sqrt(share * (1 - share) * (1 / 4000 + 1 / (2000 if size < 100 else 400)))
+    assert masses(one) == pytest.approx([share], abs=3 * error + 0.005)
+    level = one.isf(0.001)
+    assert other.isf(0.001) == pytest.approx(level, abs=4 * np.sqrt(2) * one.level_error(level))
+
+
+def test_counts_that_vary_less_than_poissons_are_predicted_as_poissons():
+    counts = np.random.default_rng(0).binomial(8, 0.5, 60)
+    one, other = (ig.predictive(ig.load(name), counts, rng=0) for name in ("negative_binomial", "poisson"))
+    assert one.sf(9) == pytest.approx(other.sf(9), rel=0.05)
+
+
+def test_a_limit_that_makes_counts_certain_has_no_mass():
+    z = np.linspace(-1, 1, 12)
+    assert not masses(ig.predictive(ig.load("bernoulli").regress({"p": "z"}), {"x": z > 0, "z": z}, rng=0))
+    assert not masses(ig.predictive(ig.load("poisson"), [0, 0, 0, 0], rng=0))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_curved_ridge_gives_the_levels_of_coordinates_that_have_none(seed):
+    x, weibull = stats.weibull_min(6).rvs(30, seed), ig.load("three_parameter_weibull")
+    straight = weibull.reparametrize(
+        {"s": "w*k", "mu": "m - w*k"}, parameters={"m": "real", "w": "positive", "k": "positive"}
+    )
+    one, other = (ig.predictive(model, x, rng=0) for model in (weibull, straight))
+    assert one.inference.posterior.standardisation.ridge
+    levels = other.ppf([0.01, 0.001])
+    errors = np.hypot(one.level_error(levels), other.level_error(levels))
+    assert np.all(np.abs(one.ppf([0.01, 0.001]) - levels) < 4 * errors)
+
+
+@pytest.mark.slow
+def test_a_generalised_gamma_of_data_beyond_its_limit_predicts_as_the_lognormal():
+    x = stats.invgamma(2).rvs(150, 0)
+    one, other = (ig.predictive(ig.load(name), x, rng=0) for name in ("generalized_gamma", "lognormal"))
+    assert one.ppf([0.01, 0.5, 0.99]) == pytest.approx(other.ppf([0.01, 0.5, 0.99]), rel=0.03)
