@@ -74,7 +74,7 @@ def _slice(direction: np.ndarray, along: np.ndarray, weights: np.ndarray) -> Bou
     bend = np.log(np.clip((outer - inner) / (inner - edge), 1.01, 100)) / 2
     width = max((outer - inner) * bend / np.expm1(2 * bend), (edge - body) / 2)
     # Where overflow ends the tail, a slice against that end would select on the other coordinates.
-    place = min(inner, last - 2.5 * width)
+    place = last - 2.5 * width if last - inner < width else inner
     return Boundary(direction, place, width, bend, weights @ (along > place) / weights.sum())
 
 
