@@ -11,9 +11,12 @@ import numpy as np
 
 # Among N Poisson events, a gap that expects log N + 7 of them has a chance of e^-7, or 0.1%.
 _CHANCE = 7.0
-# A one-off gap expects this many times as many events as the sixth longest. That spares gaps which recur
-# with no cycle, and those of a quiet day.
-_ONE_OFF, _RECURRING = 2.5, 6
+# An outage expects this many times as many events as the gap five places further down in length. That spares
+# the gaps of quiet days, which come in all lengths.
+_ONE_OFF, _FURTHER = 2.5, 5
+# More than five such gaps are closures if they fall in over this share of the periods, or if the deviation of
+# their spacing is under this share of its mean, which is 1 for chance.
+_OFTEN, _REGULAR = 0.25, 0.3
 _LONGEST = 10_000
 
 
@@ -91,11 +94,23 @@ def outages(record: Record) -> np.ndarray:
             seen_again = exposure(spans, cycle, gaps.mean(axis=1)) + found > 1
             if (long & seen_again & (in_cycle < expected / 10)).sum() > 1:
                 expected = np.where(seen_again, np.minimum(expected, in_cycle), expected)
-        usual = np.sort(expected)[-_RECURRING] if len(expected) >= _RECURRING else 0
-        before, found = found, strays | (expected > max(limit, _ONE_OFF * usual))
+        periods = (times[-1 - trim] - times[trim]) / period * n / (n - 2 * trim)
+        before, found = found, strays | _standing_out(expected, gaps[:, 0], limit, periods)
         if (before == found).all():
             break
     return gaps[found]
+
+
+def _standing_out(expected: np.ndarray, starts: np.ndarray, limit: float, periods: float) -> np.ndarray:
+    """Tell which gaps, in order of time, expect far more events than all but a few irregular others."""
+    ranked = np.append(np.sort(expected)[::-1], np.zeros(_FURTHER))
+    levels = np.maximum(_ONE_OFF * ranked[_FURTHER:], limit)
+    last = np.flatnonzero(ranked[:-_FURTHER] > levels).max(initial=0)
+    if (many := expected > levels[last]).sum() > _FURTHER:
+        spacings = np.diff(starts[many])
+        if many.sum() <= _OFTEN * periods and spacings.std() > _REGULAR * spacings.mean():
+            return many
+    return expected > levels[0]
 
 
 def _expected(times: np.ndarray, spans: np.ndarray, cycle: float, gaps: np.ndarray) -> np.ndarray:

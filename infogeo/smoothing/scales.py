@@ -19,6 +19,9 @@ _SKEWED, _LONG = 3.4, 7.0
 # The logarithm must fit the lower half better by this log likelihood. A tenth of it is enough for a long tail
 # that starts near 0. One that starts elsewhere needs less as n grows, since an edge there then shows clearly.
 _EVIDENCE = 5.0
+# Per value, that log likelihood is about +0.005 for a shifted lognormal and -0.005 for a Pareto. The first
+# suffers more from the wrong choice, so it is given this much. At most so many values are looked at.
+_EVEN, _MOST = 0.002, 20_000
 # The origin stays this many rounding steps from the data, so that one step is short on the log scale.
 _STEPS = 4
 _FEWEST = 30
@@ -113,7 +116,7 @@ def _threshold(ordered: np.ndarray, bound: float) -> float:
         return -math.inf
     if 0 <= first <= median / 4:
         return -math.inf
-    origin = _for_tail(ordered[1:], first, _EVIDENCE * min(200 / n, 1))
+    origin = _for_tail(ordered[1:], first, _EVIDENCE * min(200 / n, 1) - min(n, _MOST) * _EVEN)
     # The origin is a round number, clear of where the density may start.
     clear = max(first - origin, 2 * (tenth - first)) if math.isfinite(origin) else 1
     place = round(min(origin, first - clear), -math.floor(math.log10(clear / 2)))
@@ -163,7 +166,7 @@ def _for_tail(ordered: np.ndarray, start: float, evidence_if_long: float) -> flo
     if ordered[0] <= start:
         # These have no logarithm. The origin lies below them, by about the smallest of the other values.
         return 2 * start - float(ordered[ordered > start][4]) if long else -math.inf
-    lower = np.maximum((ordered[: n // 2 : max(1, n // 20_000)] - start) / median, 1e-300)
+    lower = np.maximum((ordered[: n // 2 : max(1, n // _MOST)] - start) / median, 1e-300)
     # The lower half as half-normal or exponential in log x, against nearly uniform in log(x + median).
     t, s = -np.log(lower), np.log2(1 + lower)
     on_log = t.mean() - min(math.log(math.pi * math.e / 2 * np.mean(t * t)) / 2, 1 + math.log(t.mean()))

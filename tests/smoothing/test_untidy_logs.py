@@ -82,6 +82,28 @@ def test_an_outage_is_left_out_and_listed(gaps):
     assert repr(band).count("outage") == len(gaps)
 
 
+@pytest.mark.parametrize("starts", [[3, 5, 12, 20, 22, 31, 44], [2, 4, 9, 16, 18, 21, 30, 39, 41, 46]])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_many_irregular_outages_are_all_left_out(starts, spread):
+    lengths = 0.8 + spread * np.random.default_rng(0).uniform(-0.6, 0.6, len(starts))
+    gaps = np.column_stack([starts, starts + lengths])
+    band = ig.intensity(without(STEADY, *gaps), **QUICK)
+    np.testing.assert_allclose(band.outages, gaps, atol=0.04)
+    assert band.estimate.mean() == pytest.approx(10_000 / 49, rel=4 / np.sqrt(band.observations))
+
+
+@pytest.mark.parametrize(
+    "closed",
+    [
+        pytest.param(np.cumsum([15, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30]), id="monthly"),
+        pytest.param(np.flatnonzero(np.random.default_rng(0).random(365) < 0.6), id="on most days"),
+    ],
+)
+def test_closures_that_are_regular_or_frequent_are_part_of_the_rate(closed):
+    times = np.random.default_rng(0).uniform(0, 365, 30_000)
+    assert len(ig.intensity(times[~np.isin(times // 1, closed)], **QUICK).outages) <= 1
+
+
 def test_a_gap_in_a_given_window_was_watched():
     times = without(STEADY, (20, 29))
     band = ig.intensity(times, 1, (0, 49), **QUICK)
