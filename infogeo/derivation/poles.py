@@ -29,9 +29,8 @@ from infogeo.model.probes import Point, probes
 
 _RADII = [sp.Rational(n, 1000) for n in (2, 5, 10, 20, 50, 100, 150, 200, 250, 300)]
 _REACH = sp.Rational(3, 4)  # of the way to the next singularity, where 40 points still give eleven digits
-_STEPS = [
-    sp.Rational(1, n) for n in (10, 16, 25, 50, 100, 200)
-]  # between the points of a bridge across a pole
+# Between the points of a bridge across a pole.
+_STEPS = [sp.Rational(1, n) for n in (10, 16, 25, 50, 100, 200)]
 _CLEARANCE = 8  # steps to the nearest other singularity
 _BRIDGE = 5e-8  # the error of interpolation, relative to the largest value
 _SHORT = 16  # parts of a denominator

@@ -223,10 +223,11 @@ QUANTITIES |= {
         heading="Third order", text="The gain from bagging is $c/$N² + ${c}₃/$N³ + O($N⁻⁴)."
     ),
 }
+# These decide whether a derivation is in closed form.
 FROM_MOMENTS = (
     *("metric", "inverse_metric", "determinant", "skewness", "e_connection", "m_connection", "bias"),
     *("risk_improvement", "scalar_curvature", "efron_curvature"),
-)  # these decide whether a derivation is in closed form
+)
 NUMERICAL = tuple(name for name in REPORTED if not name.endswith("expansion"))
 
 

@@ -40,9 +40,8 @@ MAX_FULL_PARAMETERS, MAX_CURVED_STATISTICS = 6, 10
 _SHORT_RESULT = 1500  # terms; a longer one is left as a composition of the cumulants
 _FULL_BUDGET, _CURVED_BUDGET = 3 * 10**7, 10**9  # products of terms
 
-Generating = Callable[
-    [Sequence[sp.Expr], int], Jet
-]  # random variables' moment generating function, to an order
+# Random variables' moment generating function, to an order.
+Generating = Callable[[Sequence[sp.Expr], int], Jet]
 
 
 @lru_cache(maxsize=64)

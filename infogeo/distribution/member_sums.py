@@ -11,9 +11,8 @@ import numpy as np
 
 from infogeo.errors import PrecisionError
 
-Query = Callable[
-    [np.ndarray, np.ndarray], np.ndarray
-]  # members' numbers and a value for each -> one for each
+# Members' numbers and a value for each -> one for each.
+Query = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _PAIRS = 2**18
 _NEGLIGIBLE = 1e-3

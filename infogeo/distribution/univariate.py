@@ -24,10 +24,11 @@ _ROWS = 2048
 _KEPT_TABLES = 64
 _TIE = 1e-10  # a probability this close to a step of the distribution function is on it
 _FEW_POINTS = 200  # for each row: beyond so many evaluations of every member, a table is quicker
+# This many points pay for a much finer table, in place of the members' own.
 _BUSY, _GREAT_EFFORT = (
     4000,
     Effort(panels=40),
-)  # this many points pay for a much finer table, in place of the members' own
+)
 
 NO_MEAN = (
     "the mean does not exist: a tail decays no faster than 1/x². One such member of a mixture is enough. "

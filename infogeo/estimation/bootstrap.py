@@ -40,9 +40,7 @@ class Resamples:
     """A bootstrap's fits, with one row for each resample."""
 
     estimates: np.ndarray
-    scores: (
-        np.ndarray
-    )  # each resample's total score at the full-data estimate, in the parameters, if `scored`
+    scores: np.ndarray  # each one's total at the full-data estimate, in the parameters, if `scored`
     boundary: np.ndarray
     redrawn: int
 

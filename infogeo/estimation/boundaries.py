@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.estimation.importance import quantile_places
 from infogeo.likelihood.build import Likelihood
 
 _TAILS = np.geomspace(
@@ -33,12 +34,6 @@ class Boundary(NamedTuple):
     def log_slice(self, points: np.ndarray) -> np.ndarray:
         steps = self.bend * (self.direction @ points - self.place) / self.width
         return -((np.log1p(np.maximum(steps, -1)) / self.bend) ** 2) / 2
-
-
-def _highest(values: np.ndarray, weights: np.ndarray, tails: np.ndarray) -> np.ndarray:
-    """Return the places of the values that are exceeded with these probabilities."""
-    order = np.argsort(-values)
-    return order[np.searchsorted(np.cumsum(weights[order]) / weights.sum(), tails)]
 
 
 def level_directions(points: np.ndarray, weights: np.ndarray, heights: np.ndarray) -> list[np.ndarray]:
@@ -69,7 +64,9 @@ def _converges(
 
 
 def _slice(direction: np.ndarray, along: np.ndarray, weights: np.ndarray) -> Boundary:
-    body, edge, inner, outer, last = along[_highest(along, weights, _SLICE * 4.0 ** np.arange(2, -3, -1))]
+    body, edge, inner, outer, last = along[
+        quantile_places(-along, weights, _SLICE * 4.0 ** np.arange(2, -3, -1))
+    ]
     # In the logarithm of the distance from a suitable origin, the middle three are two widths apart.
     bend = np.log(np.clip((outer - inner) / (inner - edge), 1.01, 100)) / 2
     width = max((outer - inner) * bend / np.expm1(2 * bend), (edge - body) / 2)
@@ -85,20 +82,22 @@ def boundaries(
     found: list[tuple[Boundary, np.ndarray]] = []
     for direction in level_directions(points, weights, heights):
         along = direction @ points
-        outer = along > along[_highest(along, weights, np.array(0.2))]
+        outer = along > along[quantile_places(-along, weights, np.array(0.2))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
         new = all(weights @ (outer & other) < 0.5 * (weights @ outer) for _, other in found)
-        if new and _converges(likelihood, centre, direction, points[:, _highest(along, weights, _TAILS)]):
+        if new and _converges(
+            likelihood, centre, direction, points[:, quantile_places(-along, weights, _TAILS)]
+        ):
             found.append((_slice(direction, along, weights), outer))
     return [each for each, _ in found]
 
 
 def divergence(along: np.ndarray, weights: np.ndarray, values: np.ndarray) -> int:
     """Return 1 or -1 if values in a slice go to plus or minus infinity toward its limit, and otherwise 0."""
-    thirds = np.searchsorted(along[_highest(along, weights, np.array([2, 1]) / 3)], along)
+    thirds = np.searchsorted(along[quantile_places(-along, weights, np.array([2, 1]) / 3)], along)
     high, middle, low = np.transpose(
         [
-            values[own][_highest(values[own], weights[own], np.array([0.25, 0.5, 0.75]))]
+            values[own][quantile_places(-values[own], weights[own], np.array([0.25, 0.5, 0.75]))]
             for own in (thirds == np.arange(3)[:, None])
         ]
     )

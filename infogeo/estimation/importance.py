@@ -5,7 +5,7 @@ All but the final draws use fixed seeds, so that whether there is an answer neve
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -15,9 +15,8 @@ from infogeo.estimation.proposal import Proposal, standard_proposal
 from infogeo.estimation.surrogate import Function
 from infogeo.results import progress
 
-Emphasis = Callable[
-    [np.ndarray, np.ndarray], np.ndarray
-]  # points, log-weights -> log of how much each is needed
+# From points and their log-weights to the logarithm of how much each is needed.
+Emphasis = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 REPLICATES = 8
 _MOST_ROUNDS = 40
@@ -31,6 +30,13 @@ _DEPTHS = (22, 16, 11)  # below the mode, in log-density: see `cut`
 def effective_share(log_weights: np.ndarray) -> float:
     weights = softmax(log_weights)
     return float(1 / (weights @ weights * len(weights)))
+
+
+def quantile_places(values: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
+    """Return the places of the weighted quantiles, among the values that are not NaN."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    totals = np.cumsum(weights[order])
+    return order[np.minimum(np.searchsorted(totals, np.multiply(shares, totals[-1])), len(order) - 1)]
 
 
 def _escapes(log_density: Function, floor: float, m: int, remote: Function) -> bool:

@@ -11,7 +11,7 @@ from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import IrregularModelError, UnsupportedError
 from infogeo.estimation.boundaries import divergence
-from infogeo.estimation.importance import Draws, joined
+from infogeo.estimation.importance import Draws, joined, quantile_places
 from infogeo.estimation.posterior import Posterior
 from infogeo.estimation.profile import differenced, profile_limit
 from infogeo.estimation.quantity import Quantity, evaluate, onto_line, quantities
@@ -59,11 +59,7 @@ def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: list[fl
             f"the quantity has no value for {lost:.1%} of the parameters that the data allow, so it has no "
             "interval at this level. A quantile always has one."
         )
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    totals = np.cumsum(weights[order])
-    return values[
-        order[np.minimum(np.searchsorted(totals, np.multiply(shares, totals[-1])), len(order) - 1)]
-    ].tolist()
+    return values[quantile_places(values, weights, shares)].tolist()
 
 
 @np.errstate(all="ignore")

@@ -38,9 +38,8 @@ class _QuantityParser(Parser):
         for place, name in enumerate(
             sorted((name for name in model.parameters if ":" in name), key=len, reverse=True)
         ):
-            symbols[alias := f"_coefficient{place}_"] = symbols.pop(
-                name
-            )  # a regression's, such as s:log(voltage)
+            # A regression's, such as s:log(voltage).
+            symbols[alias := f"_coefficient{place}_"] = symbols.pop(name)
             text = text.replace(f"`{name}`", alias).replace(name, alias)
         super().__init__(text, symbols, "the quantity")
         self.model = base_of(model)

@@ -86,5 +86,4 @@ def parametric(fit: Fit, *_: Any) -> Ensemble:
             "the parametric expansion depends on how the censoring or truncation came about, which the "
             "data do not say. Use method='nonparametric' or 'nonparametric-expansion'."
         )
-    bias = np.asarray(fit.geometry.bias, dtype=float).ravel() / fit.size
-    return _expanded(fit, fit.expected.covariance_root, bias)
+    return _expanded(fit, fit.expected.covariance_root, fit.expected.bias)

@@ -1,5 +1,6 @@
 """The arrays behind a predictive's picture: its density and tail, or its band along the covariates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -92,7 +93,7 @@ def _marginals(p: PredictiveDistribution) -> list[Panel]:
     return panels
 
 
-def _band(p: PredictiveDistribution, ax: Any) -> Any:
+def _band(p: PredictiveDistribution, ax: Any, headings: Mapping[str, str]) -> Any:
     """Draw the data's rows and those given, along the one covariate that varies or else the prediction."""
     (name,), sample, given = p.model.variables, p.observations, given_columns(p.model, p.covariates)
     seen = spread_rows(sample.rows, 20 * _ROWS)
@@ -116,19 +117,23 @@ def _band(p: PredictiveDistribution, ax: Any) -> Any:
         key: Band(x, centre(q)) if is_binary(p.model) else Band(x, centre(q), q.interval(0.95), q.isf(1e-3))
         for key, q in _compared(replace(p, _given=at)).items()
     }
+    label = label.removeprefix("[").removesuffix("]") if label[0] == "[" else label
     return draw_bands(
         bands,
         (along[: len(seen)], sample.columns[name][seen]),
-        (label.removeprefix("[").removesuffix("]") if label[0] == "[" else label, name),
+        (headings.get(label, label), headings.get(name, name)),
         ax,
     )
 
 
-def picture(p: PredictiveDistribution, ax: Any) -> Any:
-    if len(p.model.variables) > 1:
-        return draw_distributions(_marginals(p), ax)
+def picture(p: PredictiveDistribution, ax: Any, headings: Mapping[str, str]) -> Any:
+    """Draw the predictive. A variable or a covariate that has one of the `headings` is labelled by it."""
     names, given = conditions(p.model), given_columns(p.model, p.covariates)
     one_row = all(name in given and given[name].size == 1 for name in names)
-    if one_row and not (names and is_binary(p.model)):  # one probability says less than its curve
-        return draw_distributions([_one_variable(p)], ax)
-    return _band(p, ax)
+    if len(p.model.variables) > 1:
+        panels = _marginals(p)
+    elif one_row and not (names and is_binary(p.model)):  # one probability says less than its curve
+        panels = [_one_variable(p)]
+    else:
+        return _band(p, ax, headings)
+    return draw_distributions([replace(each, name=headings.get(each.name, each.name)) for each in panels], ax)

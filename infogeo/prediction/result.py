@@ -25,7 +25,7 @@ class Predictive(PredictiveDistribution):
         """
         from infogeo.prediction.plot_data import picture
 
-        return picture(self, ax)
+        return picture(self, ax, {})
 
     def confidence_interval(
         self,

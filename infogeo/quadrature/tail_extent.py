@@ -93,9 +93,8 @@ def _power_tail(
     rounding = 4 * np.spacing(np.abs(depth[:, 0]))
     drift, end = np.maximum(np.abs(rate - earlier) - rounding, 0), sinh_map.end(rows, upward)
     mass = np.where(mass * drift < _DOUBTFUL_MASS * (1 + mass) * rate**2, mass, np.nan)
-    steady = (drift < _DRIFT * rate) | (
-        np.isfinite(end) & (end != 0)
-    )  # such an end is but a few doubles away
+    # Such an end is but a few doubles away.
+    steady = (drift < _DRIFT * rate) | (np.isfinite(end) & (end != 0))
     return np.where(rate > _SLOWEST, mass, np.inf), np.where(steady, rate, np.nan)
 
 

@@ -215,6 +215,7 @@ def test_a_heading_says_whether_a_comma_or_a_space_parts_cells():
     )
     assert values("x state\n12 F\n15 S\n") == values('"x","y"\n12,1\n15,0\n') == [12, 15]
     assert values("1, 12\n2, 15\n", "2") == values("day;x\nJan 01, 2024;12\nJan 02, 2024;15\n") == [12, 15]
+    assert values("Flow (m3/s)\n3 548,3\n4 189,8\n") == [3548.3, 4189.8]
     with pytest.raises(DataError, match="'500 g'"):
         values("body weight\n12 kg\n13 kg\n500 g\n")
 

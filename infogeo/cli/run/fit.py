@@ -1,6 +1,5 @@
 """From a table to a fit, and from that to the terminal, JSON and files."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -18,9 +17,6 @@ from infogeo.estimation.intervals import confidence_intervals
 from infogeo.estimation.significance import quick_test
 
 REJECTED = 0.05
-_NAMED = re.compile(
-    r"(?P<before>mean of |)(?P<name>\w+)(?P<after>|, with .*| exceeded .*)"
-)  # an axis's label
 _HEADINGS = {
     "parameters": "estimate",
     "standard_errors": "standard error",
@@ -129,14 +125,14 @@ def shown(given: Options, table: dict[str, list[Any]]) -> list[str]:
 
 def picture(predictive: Any, task: Problem) -> Any:
     """Return a predictive's plot, with the file's headings on its axes."""
-    figure = predictive.plot().figure
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        parts = _NAMED.fullmatch(axis.get_label_text())
-        if parts and (heading := task.headings.get(parts["name"])):
-            if task.threshold is not None and parts["name"] in task.model.variables:
-                heading += f" - {task.threshold:.12g}"
-            axis.set_label_text(parts["before"] + heading + parts["after"], parse_math=False)
-    return figure
+    from infogeo.prediction import plot_data
+
+    return plot_data.picture(predictive, None, _axis_names(task))
+
+
+def _axis_names(task: Problem) -> dict[str, str]:
+    less = "" if task.threshold is None else f" - {task.threshold:.12g}"
+    return {name: heading + less * (name in task.model.variables) for name, heading in task.headings.items()}
 
 
 def _plot(given: Options, task: Problem, fitted: Fit, case: Case) -> Any:
@@ -152,8 +148,8 @@ def _plot(given: Options, task: Problem, fitted: Fit, case: Case) -> Any:
     name, scale = next(iter(task.headings.values())), {}
     if kind == "return-level":
         scale = {"rate": task.years and fitted.size / task.years, "threshold": task.threshold}
-    elif task.threshold is not None:
-        name += f" - {task.threshold:.12g}"
+    else:
+        name = next(iter(_axis_names(task).values()))
     return plot_data.picture(fitted, kind, None, case or None, given["level"], given["seed"], name, **scale)
 
 

@@ -79,7 +79,7 @@ def _within_cells(mark: str, lines: list[str], data: list[str], decimal: str | N
     # Before the mark, 1, 2, 3, … would number the rows, whatever the heading says.
     starts = [line.partition(mark)[0] for line in lines[first:]]
     counted = usual == "number" and len(starts) > 4 and rises_by(starts) == {1}
-    if heading is not None and mark not in lines[heading]:
+    if heading is not None and mark not in re.sub(r" [(\[].*[)\]]$", "", lines[heading]):  # less its unit
         if not counted:
             return True
     elif mark == " " and (not always or usual in ("date", "clock") or any(map(_UNIT.search, divided))):

@@ -86,9 +86,8 @@ class MasterIntegrator:
         self.field.decisions |= scratch.decisions
         self.tree = _Tree(self.field, stages, {})
         self.cut = switches(model.density, model.support)
-        self.ranging = [
-            x for x, stage in stages if any(branch.master for branch in stage)
-        ]  # not point by point
+        # Not point by point.
+        self.ranging = [x for x, stage in stages if any(branch.master for branch in stage)]
         self.weights = self.tree.weights(model.density)
         self.weights /= _constant_roots(self.field, self.weights)
         self.mass = self.tree.integrate(iter(self.weights)).value
