@@ -22,7 +22,8 @@ _ODDS, _ODDS_APART = 5000, 100
 def labelled(cells: pl.Series, leading: bool) -> np.ndarray:
     """Return the rows that a column calls summaries. Only a `leading` column may add other words."""
     patterns = rf"^\W*({_WORDS})\W*$", rf"^\W*({_WORDS})\W|\W({_WORDS})\W*$|{_NOTE}", _DOUBTFUL
-    words = cells.filter(cells.str.contains("[^ $-@]")).unique()
+    words = cells.unique() if cells.head(1000).n_unique() < 100 else cells
+    words = words.filter(words.str.contains("[^ $-@]")).unique()
     sure, phrases, doubtful = (words.filter(words.str.contains(f"(?i){each}")).to_list() for each in patterns)
     # The label of most rows says what the data are, as do phrases such as "Total hip" and "Total knee".
     sure += phrases * (leading and 2 * cells.is_in(phrases).sum() <= len(cells))

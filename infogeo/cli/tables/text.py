@@ -5,6 +5,7 @@ import io
 import re
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from infogeo.cli.tables import Reading
@@ -41,15 +42,15 @@ def text_sheet(content: bytes, reading: Reading) -> Sheet:
 def _split(text: str, separator: str, gap: str | None) -> Sheet:
     row_names = separator in " \t" and _ROW_NAMES.match(text)
     mark = "\t" if gap else separator if separator.isascii() else "\x1f"
-    if gap or (mark == " " and _holds(text, r'(?m)^[ #]| $|  |\t|""$')):
-        lines = pl.Series([text]).str.split("\n").explode().str.strip_chars(" " if gap else None)
-        lines = lines.str.replace_all(gap or r"\s\s+|\t", mark)
-        if not gap:  # an empty cell is not absent
-            lines = lines.str.replace("^# ", "#").str.replace(' ""$', ' "\t"')
-        text = lines.str.join("\n").item()
+    if gap:
+        text = (
+            pl.Series(text.split("\n")).str.strip_chars(" ").str.replace_all(gap, "\t").str.join("\n").item()
+        )
+    elif mark == " " and ("  " in text or _holds(text, r'(?m)^[ #]| $|\t|""$')):
+        text = _singly_spaced(text)
     else:
         text = text.replace(separator, mark)
-    quoted = '"' in text and _holds(text, rf'(?m)(^|{re.escape(mark)}) *"')
+    quoted = '"' in text and (text[0] == '"' or any(f'{start}"' in text for start in (mark, "\n", " ")))
     content = (text := _strict_quotes(text, mark) if quoted else text).encode()
     rows = csv.reader(map(bytes.decode, io.BytesIO(content)), delimiter=mark)
     lengths = dict(islice(((number, len(row)) for number, row in enumerate(rows, 1) if row), 2 * HEAD))
@@ -67,6 +68,16 @@ def _split(text: str, separator: str, gap: str | None) -> Sheet:
     if _PLAIN_QUOTE in text:
         cells = cells.select(pl.all().str.replace_all(_PLAIN_QUOTE, '"'))
     return Sheet(cells.fill_null(""), lengths, {}, separator)
+
+
+def _singly_spaced(text: str) -> str:
+    """Drop each space that follows another or begins a line, or that ends one."""
+    codes = np.frombuffer(f"\n{text}\n".encode().replace(b"\t", b" "), np.uint8)
+    kept = np.r_[True, (codes[1:] != ord(" ")) | (codes[:-1] > ord(" "))]
+    text = codes[kept].tobytes().decode().replace(" \n", "\n")
+    if "#" in text or '"' in text:  # an empty cell is not absent
+        text = text.replace("\n# ", "\n#").replace(' ""\n', ' "\t"\n')
+    return text[1:]
 
 
 def _holds(text: str, pattern: str) -> bool:
