@@ -7,16 +7,16 @@ probability.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from infogeo.estimation.continuation import correlation
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.observations import Observations
+from infogeo.likelihood.unconstrained import unconstrained
 
-_THIN = 5  # times as long as wide: a rounder posterior has no ridge
+_THIN = 2.0  # along a ridge, some bounded parameter's error is so many times that with the others known
 _CHECKED, _REACH = 256, 30  # points, out to so many standard errors
 _PLAUSIBLE = 8  # below the centre's log-likelihood
 _GAIN = 1.15  # the curve has so many times as many plausible points as the plane, at least
@@ -32,6 +32,7 @@ class Ridge:
     centre: np.ndarray
     normal: np.ndarray  # 1 in the coordinate
     width: float
+    _last: list[np.ndarray] = field(default_factory=list)  # a sampler asks for the same points several times
 
     def onto_plane(self, points: np.ndarray) -> np.ndarray:
         return points - np.outer(
@@ -42,6 +43,8 @@ class Ridge:
         """Return the coordinate's way from the plane to the curve, or 0 where that does not pass."""
         from scipy.optimize.elementwise import bracket_root, find_root
 
+        if self._last and np.array_equal(self._last[0], points):
+            return self._last[1]
         unit, feet = np.eye(len(points))[:, [self.coordinate]] * self.width, self.onto_plane(points)
 
         def excess(steps: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -51,7 +54,8 @@ class Ridge:
         places = (np.arange(points.shape[1]),)
         bracket = bracket_root(excess, -2.0, 2.0, factor=4, args=places, maxiter=8).bracket
         roots = find_root(excess, bracket, args=places, tolerances={"xatol": _TOLERANCE})
-        return np.where(roots.success, roots.x * self.width, 0)
+        self._last[:] = points, np.where(roots.success, roots.x * self.width, 0)
+        return self._last[1]
 
 
 def _two_sides(five: Observations, closed: bool) -> Observations:
@@ -81,7 +85,11 @@ def curved_ridge(
 ) -> Ridge | None:
     """Return the ridge through the centre, if the likelihood follows it further than a straight one."""
     model, m = likelihood.model, len(centre)
-    if len(model.variables) > 1 or model.discrete or m < 3 or not correlation(basis) > _THIN:
+    if len(model.variables) > 1 or model.discrete or m < 3:
+        return None
+    widths = 1 / np.linalg.norm(np.linalg.inv(basis), axis=0)  # of each coordinate, with the others known
+    bounded = np.isfinite(unconstrained(model).longest_steps)
+    if not np.any((np.linalg.norm(basis, axis=1) > _THIN * widths)[bounded]):
         return None
     seen = likelihood.distinct.take(~likelihood.distinct.censored)
     if seen.rows < 5:
@@ -92,17 +100,12 @@ def curved_ridge(
     rows = _two_sides(five, likelihood.closed)
     at_centre = likelihood.row_evaluator(rows, centre, np.eye(m))(centre[:, None])
     (odds,), (slopes,) = (np.diff(each[0], axis=0) for each in at_centre)
-    evaluate, width = (
-        likelihood.row_evaluator(rows, centre),
-        1 / np.linalg.norm(np.linalg.inv(basis)[:, coordinate]),
-    )
-    ridge = Ridge(
-        coordinate,
-        lambda at: np.diff(evaluate(at)[0])[:, 0] - odds,
-        centre,
-        slopes / slopes[coordinate],
-        width,
-    )
+    evaluate = likelihood.row_evaluator(rows, centre)
+
+    def excess(points: np.ndarray) -> np.ndarray:
+        return np.diff(evaluate(points)[0])[:, 0] - odds
+
+    ridge = Ridge(coordinate, excess, centre, slopes / slopes[coordinate], widths[coordinate])
     steps = np.random.default_rng(0).standard_normal((m, _CHECKED)) * np.geomspace(1, _REACH, _CHECKED)
     plane = ridge.onto_plane(centre[:, None] + basis @ steps)
     curve = plane + np.outer(np.eye(m)[coordinate], ridge.moves(plane))

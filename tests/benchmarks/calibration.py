@@ -65,6 +65,11 @@ def counted(rng):
 
 def cases():
     load = ig.load
+    burr = ig.Model(
+        survival="(1 + (x/s)^c)^(-k)",
+        variables={"x": "positive"},
+        parameters=dict.fromkeys("cks", "positive"),
+    )
     return {
         "normal": Case(load("normal"), stats.norm(), 15),
         "Weibull": Case(load("weibull"), stats.weibull_min(2), 15),
@@ -82,6 +87,8 @@ def cases():
         "Student t, ν = 4": Case(load("student_t"), stats.t(4), 30, cost=2),
         "Weibull with a threshold": Case(load("three_parameter_weibull"), stats.weibull_min(2.5), 30, cost=2),
         "generalised gamma": Case(load("generalized_gamma"), stats.gengamma(2, 1.5), 30, cost=2),
+        "Burr XII with a scale": Case(burr, stats.burr12(2, 2), 30, upper=False),
+        "skew normal, slant 3": Case(load("skew_normal"), stats.skewnorm(3), 30, cost=2),
         "negative binomial": Case(load("negative_binomial"), stats.nbinom(4, 0.5), 15),
         "Weibull, stopped at 25% failed": Case(
             load("weibull"), stats.weibull_min(2), 40, stopped, upper=False
@@ -179,7 +186,8 @@ def cell(figures, key, digits):
         return "–"
     pairs = zip(*figures[key], strict=True)
     return ", ".join(
-        f"{mean:.{digits}f} ± {error:.{digits}f}" if np.isfinite(mean) else "∞" for mean, error in pairs
+        f"{mean:.{digits}f} ± {error:.{digits}f}" if np.isfinite(mean) else str(mean).replace("inf", "∞")
+        for mean, error in pairs
     )
 
 
