@@ -19,8 +19,9 @@ _EDGE, _STEP = (0.1, 0.65, 0.85), (2.5, 6.5, 17.0)
 # Fewer values than this look level too often by chance, so their edge must be that much more probable.
 _SMALL = 100
 # A larger sample's intervals have less room for bias, so an edge's probability counts to a power that falls
-# between these sizes. That covers at the low edge of a cut tail, and spares the feet of small samples.
-_SIZES, _POWERS = (50, 800), (1.4, 0.55)
+# between the first two sizes. That covers at the low edge of a cut tail, and spares the feet of small
+# samples. By the third, such an edge shows more plainly.
+_SIZES, _POWERS = (50, 800, 2000), (1.4, 0.55, 0.63)
 # The places whose log likelihood is within this of the best hold the jump with a chance of about 99.8%.
 _UNCERTAIN = 6.0
 # Those of a doubtful step are within this. Noise made it stand out, so its ratio is shrunk by this power.
