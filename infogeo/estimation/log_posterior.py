@@ -1,15 +1,20 @@
 """A posterior's log-density in standardised coordinates, with polynomials for its costly parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from infogeo.estimation.prior import Prior
 from infogeo.estimation.standardisation import Standardisation
 from infogeo.estimation.surrogate import Function, surrogate
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 
 LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
 _LARGEST_NOISE = 0.05  # in a log-likelihood
+_SCREENING_ROWS = 40
+_NARROW = 0.4  # of the data's range: no member that fits the rows is much narrower than such an interval
 _NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
 MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
 
@@ -40,6 +45,30 @@ def _by_polynomial(likelihood: Likelihood, standardisation: Standardisation, exa
     return lambda z: rest(z) - np.vecdot(z.T, z.T) / 2
 
 
+def _worth_quadrature(likelihood: Likelihood, centre: np.ndarray) -> Function:
+    """Return a test by densities alone that a member may fit some rows. On a wild one, quadrature is slow.
+
+    An interval's probability is at most its length times its highest density, which is at an end unless it
+    holds the mode. So an interval that might hold all of a member is left out.
+    """
+    seen, (name, *_) = likelihood.distinct, likelihood.base.variables
+    narrow = seen.lengths <= _NARROW * np.ptp(seen.values)
+    if not likelihood.needs_quadrature or seen.truncation is not None or not narrow.any():
+        return lambda points: np.ones(points.shape[1], dtype=bool)
+    seen = replace(seen.take(narrow), counts=None).thinned(_SCREENING_ROWS)
+    lower, upper = seen.bounds
+    places = np.r_[lower + likelihood.model.discrete * seen.censored, seen.values, upper]
+    thrice = seen.take(np.tile(np.arange(seen.rows), 3)).columns
+    densities = likelihood.row_evaluator(Observations({**thrice, name: places}), centre)
+    least = likelihood.by_row(seen, centre).sum() - np.log(seen.lengths[seen.censored]).sum()
+
+    def worth(points: np.ndarray) -> np.ndarray:
+        highest = np.fmax.reduce(densities(points)[0].reshape(-1, 3, seen.rows), axis=1)
+        return highest.sum(axis=1) > least - 3 * _NEGLIGIBLE
+
+    return worth
+
+
 def log_posterior(
     likelihood: Likelihood, prior: Prior, standardisation: Standardisation, regular: bool
 ) -> tuple[Function, Function]:
@@ -54,12 +83,16 @@ def log_posterior(
     for index, (_, period) in coordinates.turns.items():
         largest[index] = period / 2
 
+    worth = _worth_quadrature(likelihood, standardisation.centre)
+
     def exact(z: np.ndarray) -> np.ndarray:
-        points = standardisation.points(z)
-        found = objective.evaluate(points, derivatives=False)
-        possible = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
-        possible &= (np.abs(points.T - standardisation.centre) < largest).all(axis=1)
-        return np.where(possible, found.value - at_centre, -np.inf)
+        points, heights = standardisation.points(z), np.full(z.shape[1], -np.inf)
+        possible = (np.abs(points.T - standardisation.centre) < largest).all(axis=1) & worth(points)
+        if possible.any():
+            found = objective.evaluate(points if possible.all() else points[:, possible], derivatives=False)
+            sound = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)
+            heights[possible] = np.where(sound, found.value - at_centre, -np.inf)
+        return heights
 
     def whitened_prior(z: np.ndarray) -> np.ndarray:
         return prior(standardisation.points(z))

@@ -107,3 +107,12 @@ def test_a_generalised_gamma_of_data_beyond_its_limit_predicts_as_the_lognormal(
     x = stats.invgamma(2).rvs(150, 0)
     one, other = (ig.predictive(ig.load(name), x, rng=0) for name in ("generalized_gamma", "lognormal"))
     assert one.ppf([0.01, 0.5, 0.99]) == pytest.approx(other.ppf([0.01, 0.5, 0.99]), rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_censored_generalised_gamma_spends_no_quadrature_on_wild_members():
+    """If every member is integrated, the search for a plateau here runs for many minutes."""
+    x = np.random.default_rng([5, 1]).gamma(1, 2, 12)
+    p = ig.predictive(ig.load("generalized_gamma"), np.minimum(x, 3), censored=x > 3, rng=0)
+    assert p.calibrated
+    assert p.sf(3) == pytest.approx(np.mean(x > 3), abs=2 * np.sqrt(0.25 / len(x)))
