@@ -12,9 +12,8 @@ import numpy as np
 from infogeo.estimation.importance import quantile_places
 from infogeo.likelihood.build import Likelihood
 
-_TAILS = np.geomspace(
-    [0.001, 0.04], [0.0025, 0.1], 12
-).T.ravel()  # the probabilities at which members are taken
+# The tail probabilities at which members are taken: twelve far out, and then twelve further in.
+_TAILS = np.geomspace([0.001, 0.04], [0.0025, 0.1], 12).T.ravel()
 _LEVEL = 1.4  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
 _SLOWING = 1.5  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
 _SHORT = 0.05  # standard errors along a tail, which is 1.5 with no limit; overflow may end it before it slows

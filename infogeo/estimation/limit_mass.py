@@ -36,7 +36,7 @@ _CERTAIN = 0.05
 # The test gives one width of the slice about the mass of the tail beyond, as the posterior does. With far
 # more, the limit is not regular: the score there does not measure the distance to it.
 _MOST_WITHIN = 4.5
-_PILOT = 4096  # draws, from which the masses at limits of the model are found
+_PILOT = 4096  # draws, from which the limits of the model and their slices are found
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
 _UNADAPTED = 0.05  # the efficiency that is assumed of a proposal from the pilot's draws alone
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
@@ -73,9 +73,10 @@ def _best_member(
     points, _, statuses = local_maxima(model, objective, start[:, None], np.zeros(1, dtype=int), options)
     if statuses[0] != Status.MAXIMUM:
         return None
-    exact = likelihood.distinct.take(~likelihood.distinct.censored)
-    if model.discrete and np.any(likelihood.by_row(exact, points[:, 0]) > -_CERTAIN / likelihood.size):
-        return None
+    if model.discrete:
+        exact = likelihood.distinct.take(~likelihood.distinct.censored)
+        if np.any(likelihood.by_row(exact, points[:, 0]) > -_CERTAIN / likelihood.size):
+            return None
     return points[:, 0], whitened(objective, points[:, 0]).whitening
 
 

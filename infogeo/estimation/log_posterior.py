@@ -13,7 +13,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 
 LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
 _LARGEST_NOISE = 0.05  # in a log-likelihood
-_SCREENING_ROWS = 40
+_SCREENING_ROWS = 40  # enough to show a wild member, at a small part of the cost of its quadrature
 _NARROW = 0.4  # of the data's range: no member that fits the rows is much narrower than such an interval
 _NEGLIGIBLE = 45  # so far below the likelihood's best, and m further, no prior is asked for
 MANY_ROWS = 1500  # from here on, a polynomial is tried in place of the rows
@@ -52,8 +52,8 @@ def _worth_quadrature(likelihood: Likelihood, centre: np.ndarray) -> Function:
     holds the mode. So an interval that might hold all of a member is left out.
     """
     seen, (name, *_) = likelihood.distinct, likelihood.base.variables
-    narrow = seen.lengths <= _NARROW * np.ptp(seen.values)
-    if not likelihood.needs_quadrature or seen.truncation is not None or not narrow.any():
+    screened = likelihood.needs_quadrature and seen.truncation is None
+    if not screened or not (narrow := seen.lengths <= _NARROW * np.ptp(seen.values)).any():
         return lambda points: np.ones(points.shape[1], dtype=bool)
     seen = replace(seen.take(narrow), counts=None).thinned(_SCREENING_ROWS)
     lower, upper = seen.bounds

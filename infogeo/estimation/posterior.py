@@ -138,7 +138,7 @@ def _under(
     remote = partial(beyond, LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
         return None
-    (y, weights), model = sampler.pilot, likelihood.model
+    y, weights = sampler.pilot
     if not regular and weights @ np.where(weights > 0, log_likelihood(y), 0) > _SPIKE + m:
         return None
     if tails and len(sampler.proposal.shares) > 1:
@@ -148,8 +148,8 @@ def _under(
     cost = 1 if likelihood.separable else min(likelihood.distinct.rows, MANY_ROWS)
     cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
     near: list[Limit] = []
+    counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
-    counts = model.discrete and len(model.variables) == 1
     if few and (counts or not finite) and likelihood.observations.truncation is None:
         near = limits(likelihood, standardisation, sampler, log_likelihood, remote)
     # Quasi-random points gain little where a density jumps.

@@ -83,7 +83,8 @@ def outages(record: Record) -> np.ndarray:
     gaps = np.column_stack([times[chosen], times[chosen + 1]])
     # Stray dates, however many, must not thin out the rate by which the other gaps are judged.
     trim = min(max(n // 10, 1), n // 4)
-    strays = lengths[chosen] > 2 * (times[-1 - trim] - times[trim]) + 7 * period
+    core = times[-1 - trim] - times[trim]
+    strays, periods = lengths[chosen] > 2 * core + 7 * period, core / period * n / (n - 2 * trim)
     found, limit = strays, math.log(n) + _CHANCE
     for _ in range(3):
         spans = between(gaps[found], times[0], times[-1])
@@ -94,7 +95,6 @@ def outages(record: Record) -> np.ndarray:
             seen_again = exposure(spans, cycle, gaps.mean(axis=1)) + found > 1
             if (long & seen_again & (in_cycle < expected / 10)).sum() > 1:
                 expected = np.where(seen_again, np.minimum(expected, in_cycle), expected)
-        periods = (times[-1 - trim] - times[trim]) / period * n / (n - 2 * trim)
         before, found = found, strays | _standing_out(expected, gaps[:, 0], limit, periods)
         if (before == found).all():
             break
