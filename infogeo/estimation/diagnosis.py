@@ -9,6 +9,7 @@ from infogeo.estimation.newton import Iterates, Status
 from infogeo.estimation.step import spectrum, whitening_basis
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model import Model
 from infogeo.model.structure import is_smooth
 
 _NULL = 1e-12
@@ -40,9 +41,8 @@ def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, at_li
     """Return where each parameter that diverges is going."""
     coordinates = unconstrained(likelihood.model)
     on_line = np.array([kind == "line" for kind in coordinates.kinds])
-    logarithmic = ~on_line & np.array([kind != "angle" for kind in coordinates.kinds])
     change = end - start
-    diverging = (logarithmic & (np.abs(change) > _FAR)) | (
+    diverging = (coordinates.logarithmic & (np.abs(change) > _FAR)) | (
         on_line & (np.abs(end) > 1e3 * np.abs(start)) & (start != 0)
     )
     if at_limit and (is_smooth(likelihood.base) or not diverging.any()):
@@ -66,6 +66,14 @@ def _divergent(likelihood: Likelihood, start: np.ndarray, end: np.ndarray, at_li
     ]
 
 
+def overflow(model: Model, extreme: np.ndarray) -> str:
+    """Return the advice for these parameters, which doubles cannot hold."""
+    return (
+        f"{list(model.parameters)[extreme.argmax()]} leaves the range of floating-point numbers. Give the "
+        "data in a unit near their size, or write the model with a scale or that parameter's logarithm."
+    )
+
+
 def _limit(end: sp.Expr) -> str:
     return {sp.oo: "∞", -sp.oo: "-∞"}.get(end, str(end))
 
@@ -84,6 +92,8 @@ def explain(likelihood: Likelihood, starts: np.ndarray, iterates: Iterates) -> F
             f"these data do not identify {', '.join(names)}: many values give the same likelihood. "
             "Remove a redundant parameter or covariate, set one with Model.fix, or use more varied data."
         )
+    if not at_limit and (extreme := unconstrained(model).near_overflow(end[:, None])[:, 0]).any():
+        return FitError(f"no maximum of the likelihood was found: {overflow(model, extreme)}")
     if at_limit:
         where = f"as {divergent}" if divergent else f"near {last}"
         lower = np.any(

@@ -8,8 +8,8 @@ import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError, IrregularModelError, UnsupportedError
+from infogeo.estimation.centres import candidates
 from infogeo.estimation.continuation import whitened
-from infogeo.estimation.posterior import candidates
 from infogeo.estimation.search import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained

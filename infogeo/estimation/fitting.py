@@ -11,6 +11,7 @@ from infogeo.arguments.scalars import one_of
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.log_density import atom_places, log_density
 from infogeo.errors import ArgumentError, DataError, FitError
+from infogeo.estimation.diagnosis import overflow
 from infogeo.estimation.firth import firth
 from infogeo.estimation.fit import Fit, Inference, NoMaximum
 from infogeo.estimation.result import FirthFit, FitResult
@@ -94,6 +95,8 @@ def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
             )
         return NoMaximum(likelihood, refusal)
     if not _has_finite_rows(found):
+        if (extreme := unconstrained(model).near_overflow(found.maximum.point[:, None])).any():
+            raise FitError(f"at the maximum of the likelihood, {overflow(model, extreme)}")
         _check_rows(likelihood, found.maximum.point[:, None], labels)
     return found
 

@@ -9,8 +9,9 @@ from scipy.special import gammaincinv, ndtri
 
 from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.errors import IrregularModelError, UnsupportedError
+from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
 from infogeo.estimation.boundaries import divergence
+from infogeo.estimation.diagnosis import overflow
 from infogeo.estimation.importance import Draws, joined, quantile_places
 from infogeo.estimation.posterior import Posterior
 from infogeo.estimation.profile import differenced, profile_limit
@@ -21,6 +22,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.quantities import QUANTILE
 
 SIDES, INTERVAL_METHODS = ("both", "lower", "upper"), ("calibrated", "profile", "wald")
+_MOST_CUT = 0.005  # of the posterior, next to where overflow cuts it off
 _DRAWS, _DRAWS_BY_QUADRATURE = 2**15, 2**12
 _RATES = 15  # equally likely values of a counted rate
 _UNDEFINED = 0.1  # the share of a tail's probability that may lie where the quantity has no value
@@ -121,9 +123,12 @@ def confidence_intervals(
     if method == "calibrated" and by_row and (posterior := estimate.posterior):
         count = _DRAWS_BY_QUADRATURE if any(each.by_quadrature for each in by_row[0]) else _DRAWS
         parts = posterior.parts(min(count, max(posterior.most_trials // 8, _DRAWS_BY_QUADRATURE)), rng, False)
-        draws = joined(parts)
+        draws, model = joined(parts), estimate.likelihood.model
+        extreme = unconstrained(model).near_overflow(draws.points) @ draws.weights > _MOST_CUT
+        if extreme.any() and not posterior.limits:
+            raise PrecisionError(f"the confidence limits cannot be reached: {overflow(model, extreme)}")
         points = np.column_stack([posterior.standardisation.centre, draws.points])
-        members = unconstrained(estimate.likelihood.model).to_parameters(points, wrap=False).T
+        members = unconstrained(model).to_parameters(points, wrap=False).T
         found = [
             _weighted_quantiles(
                 np.concatenate([_to_limits(posterior, parts, each, own[1:]) for own in values]),

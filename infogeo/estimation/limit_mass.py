@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from infogeo.errors import PrecisionError
-from infogeo.estimation.boundaries import Boundary, boundaries, level_directions
+from infogeo.estimation.boundaries import Boundary, boundaries, level_directions, thin_slice
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.importance import REPLICATES, Sampler, adapt
 from infogeo.estimation.newton import Options, Status
@@ -38,6 +38,7 @@ _CERTAIN = 0.05
 _MOST_WITHIN = 4.5
 _PILOT = 4096  # draws, from which the limits of the model and their slices are found
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
+_FURTHER_IN = 0.12  # of the posterior, beyond a second slice for the test
 _UNADAPTED = 0.05  # the efficiency that is assumed of a proposal from the pilot's draws alone
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
 
@@ -101,8 +102,8 @@ def _simulated_scores(
     return _studentised(boundary.direction @ points[:, fitted] - boundary.place, moves)
 
 
-def _p_values(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
-    """Return independent replicates of the p-value, or None if there is no test. `start` is in the slice."""
+def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+    """Return independent replicates of the limit's odds, or None with no test. `start` is in the slice."""
     if not (best := _best_member(likelihood, boundary, start)):
         return None
     seen = likelihood.observations
@@ -119,7 +120,7 @@ def _p_values(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> 
     )
     errors, inside = scores.std() / share * _STIFFNESS / boundary.width, 1 - found.mean()
     within = errors * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi) / inside
-    return found if within < _MOST_WITHIN * boundary.tail else None
+    return np.maximum(found - boundary.tail, 0) / (1 - found) * (within < _MOST_WITHIN * boundary.tail)
 
 
 def limits(
@@ -141,11 +142,16 @@ def limits(
     def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
         return interior.log_density(y) + boundary.log_slice(at(y))
 
+    def tested(boundary: Boundary) -> np.ndarray | None:
+        nearness = np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf)
+        return _odds(likelihood, boundary, points[:, np.argmax(nearness)])
+
     found, fitness, points = [], heights(y), at(y)
     for each in boundaries(likelihood, standardisation.centre, points, weights, fitness):
-        start = points[:, np.argmax(np.where(weights > 0, fitness + 9 * each.log_slice(points), -np.inf))]
-        beyond = _p_values(likelihood, each, start)
-        if beyond is None or beyond.mean() < each.tail + _LEAST_MASS:
+        # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
+        if (odds := tested(each)) is None:
+            odds = tested(thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN))
+        if odds is None or odds.mean() < _LEAST_MASS:
             continue
         proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(points))
         for _ in range(4):
@@ -153,5 +159,5 @@ def limits(
         within = partial(sliced, each)
         sampler = adapt(within, interior.emphasis, proposal, remote)
         sampler = sampler or Sampler(within, interior.emphasis, proposal, _UNADAPTED, (y, own))
-        found.append(Limit(each, sampler, np.maximum(beyond - each.tail, 0) / (1 - beyond)))
+        found.append(Limit(each, sampler, odds))
     return found

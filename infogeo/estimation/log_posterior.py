@@ -12,6 +12,7 @@ from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 
 LARGEST_LOGARITHM = 600.0  # of a parameter over its estimate: doubles end soon after
+_LAST_LOGARITHM = 708.0  # of a parameter itself
 _LARGEST_NOISE = 0.05  # in a log-likelihood
 _SCREENING_ROWS = 40  # enough to show a wild member, at a small part of the cost of its quadrature
 _NARROW = 0.4  # of the data's range: no member that fits the rows is much narrower than such an interval
@@ -88,6 +89,7 @@ def log_posterior(
     def exact(z: np.ndarray) -> np.ndarray:
         points, heights = standardisation.points(z), np.full(z.shape[1], -np.inf)
         possible = (np.abs(points.T - standardisation.centre) < largest).all(axis=1) & worth(points)
+        possible &= (np.abs(points[coordinates.logarithmic]) < _LAST_LOGARITHM).all(axis=0)
         if possible.any():
             found = objective.evaluate(points if possible.all() else points[:, possible], derivatives=False)
             sound = (found.value < np.inf) & (found.noise < _LARGEST_NOISE)

@@ -13,16 +13,17 @@ import numpy as np
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation import prior as priors
-from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
+from infogeo.estimation.centres import best_centre, candidates, further_candidates
+from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.far_tails import far_tails
-from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut
+from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, quantile_places
 from infogeo.estimation.limit_mass import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
-from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.proposal import standard_proposal
-from infogeo.estimation.search import Maximum, starting_points
+from infogeo.estimation.ridge import narrowed
+from infogeo.estimation.search import Maximum
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
-from infogeo.estimation.step import whitening_basis
+from infogeo.estimation.support_limits import support_limits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
@@ -48,6 +49,14 @@ class Posterior:
     sampler: Sampler
     most_trials: int
     limits: Sequence[Limit] = ()
+
+    @property
+    def middle(self) -> np.ndarray:
+        """The pilot's draw that is nearest to its medians, as a column."""
+        y, weights = self.sampler.pilot
+        low, middle, high = np.transpose([row[quantile_places(row, weights, [0.25, 0.5, 0.75])] for row in y])
+        distances = np.linalg.norm((y.T - middle) / (high - low), axis=1)
+        return self.standardisation.at(y[:, [np.argmin(np.where(weights > 0, distances, np.inf))]])
 
     def masses(self, for_tails: bool) -> np.ndarray:
         """Of the interior and then of each limit, by replicate, so that their errors count in a result's."""
@@ -76,21 +85,6 @@ class Posterior:
         ]
 
 
-def candidates(likelihood: Likelihood) -> np.ndarray:
-    """Return points on the way to where the likelihood levels off or grows without bound."""
-    coordinates, points = unconstrained(likelihood.model), starting_points(likelihood, 8, 0)[:, :3]
-    found = [np.zeros((len(coordinates.kinds), 1)), points]
-    if points.size:
-        objective = likelihood.objective(points[:, 0]).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-        points = np.hstack(found)
-        for iterations in (1, 1, 2, 3, 5):
-            options = Options(coordinates.longest_steps / 2, iterations=iterations)
-            found.append(
-                points := newton(objective, points, np.zeros(points.shape[1], dtype=int), options).points
-            )
-    return np.hstack(found)
-
-
 def _priors(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
 ) -> Iterator[tuple[str, priors.Prior]]:
@@ -114,7 +108,10 @@ def _under(
     """Return the posterior under a prior. All but the fiducial one have a finite mass far away."""
     finite = name != _FIDUCIAL
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
-    logarithmic = standardisation.basis[[kind not in ("line", "angle") for kind in coordinates.kinds]]
+    free = coordinates.logarithmic
+    if standardisation.ridge:  # which the others carry along
+        free[standardisation.ridge.coordinate] = False
+    logarithmic = standardisation.basis[free]
     log_density, log_likelihood = log_posterior(likelihood, prior, standardisation, regular)
     few = m <= MOST_SEARCHED_COORDINATES
 
@@ -158,44 +155,46 @@ def _under(
     return Posterior(name, standardisation, sampler, int(_WORK // cost), near)
 
 
-def _best_standardisation(
-    likelihood: Likelihood, prior: priors.Prior | None, trials: np.ndarray, rank: int = 0
+def _at_best(
+    likelihood: Likelihood, prior: priors.Prior, trials: np.ndarray, rank: int = 0
 ) -> Standardisation:
-    """Return the standardisation at the candidate with this rank in posterior density."""
-    objective = likelihood.objective(trials[:, -1])
-    heights = objective.evaluate(trials, derivatives=False).value + (prior(trials) if prior else 0)
-    # Against an end of the support the density can have no bound, though there is little mass.
-    edge = against_edge(likelihood.model, objective, trials, np.zeros(len(heights), dtype=int))
-    heights = np.where(edge & np.isfinite(heights[~edge]).any(), -np.inf, heights)
-    order = np.argsort(-np.where(heights < np.inf, heights, -np.inf), kind="stable")
-    centre = trials[:, order[min(rank, len(order) - 1)]]
-    objective, rows = whitened(objective, centre), likelihood.distinct
-    if rank:  # the scores' products do not vanish where the curvature happens to
-        scores = np.nan_to_num(objective.scores(centre, rows.rows), posinf=0, neginf=0)
-        change = whitening_basis(scores * rows.weights @ scores.T)
-        objective = objective.with_whitening(basis=objective.whitening.basis @ change)
+    objective, centre = best_centre(likelihood, prior, trials, rank)
     return standardisation(objective, likelihood, centre, objective.whitening.basis)
+
+
+def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
+    objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
+    own = standardisation(objective, likelihood, maximum.point, maximum.basis)
+    for name, prior in _priors(likelihood, own.centre, own.basis, True):
+        yield _under(likelihood, name, prior, own, True)
+
+
+def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
+    trials, ends = candidates(likelihood), support_limits(likelihood)
+    objective, near = best_centre(likelihood, None, trials[:, :8])
+    basis = narrowed(objective.whitening.basis, np.isfinite(unconstrained(likelihood.model).longest_steps))
+    # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
+    # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
+    for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
+        for name, prior in _priors(likelihood, near, basis, False):
+            own = _at_best(likelihood, prior, trials, rank)
+            found = _under(likelihood, name, prior, own, False)
+            # A first centre can be so far from the posterior that its ridge is not seen from there.
+            if found and not own.ridge and (again := _at_best(likelihood, prior, found.middle)).ridge:
+                yield _under(likelihood, name, prior, again, False)
+            # A few steps do not get far along a curved ridge.
+            if not found and not rank and (further := further_candidates(likelihood)).size:
+                again = _at_best(likelihood, prior, further)
+                found = _under(likelihood, name, prior, again, False) if again.ridge else None
+            yield found
 
 
 @one_thread()
 @np.errstate(all="ignore")
 def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | None:
     """Return the posterior, or None if under every prior its mass is infinite or cannot be followed."""
+    attempts = _around_maximum(likelihood, maximum) if maximum else _without_maximum(likelihood)
     try:
-        if maximum:
-            objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-            first = standardisation(objective, likelihood, maximum.point, maximum.basis)
-        else:
-            trials = candidates(likelihood)
-            first = _best_standardisation(likelihood, None, trials[:, :8])
-        # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
-        # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
-        retried = not maximum and first.limits and first.limits.untied and likelihood.observations.complete
-        for rank in _RANKS[: None if retried else 1]:
-            for name, prior in _priors(likelihood, first.centre, first.basis, bool(maximum)):
-                own = first if maximum else _best_standardisation(likelihood, prior, trials, rank)
-                if found := _under(likelihood, name, prior, own, bool(maximum)):
-                    return found
+        return next(filter(None, attempts), None)
     except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
-        pass
-    return None
+        return None

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from infogeo.estimation.ridge import Ridge, curved_ridge
+from infogeo.estimation.ridge import Ridge, curved_ridge, narrowed
 from infogeo.estimation.support_limits import SupportLimits, support_limits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
@@ -18,7 +18,6 @@ from infogeo.model.structure import hard_boundaries
 
 MOST_SEARCHED_COORDINATES = 12  # with more, no ridge, plateau or limit is looked for
 _SQUEEZE = 1.5  # standard errors from an end of the support, within which distances are logarithmic
-_WIDEST = 1.5  # a first standard deviation in a logarithmic coordinate, however flat the likelihood is
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,9 @@ class Standardisation:
             z = along + (y - along) * np.exp(log_spread)
             log_jacobian = (len(y) - self.scales.shape[1]) * log_spread
         if self.ridge:
-            z = z + np.outer(self._inverse[:, self.ridge.coordinate], self.ridge.moves(self.points(z)))
-        if self.limits is None:
+            bent, log_jacobian = self.ridge.bent(self.points(z))
+            z = self._inverse @ (bent - self.centre[:, None])
+        if self.limits is None or (self.ridge and self.ridge.threshold):
             return z, log_jacobian
         direction = self._inverse[:, self.limits.coordinate]
         moves, log_slopes = self.limits.squeezed(self.points(z), _SQUEEZE / np.linalg.norm(direction))
@@ -62,11 +62,13 @@ def standardisation(
 ) -> Standardisation:
     """Return the standardisation from a basis that whitens the objective at the centre."""
     m, bounded = len(centre), np.isfinite(unconstrained(likelihood.model).longest_steps)
-    weak = basis[bounded] / _WIDEST
-    values, vectors = np.linalg.eigh(np.eye(m) + weak.T @ weak)
-    basis = basis @ (vectors / np.sqrt(np.maximum(values, 1)) @ vectors.T)
+    growth, limits = np.zeros(m), support_limits(likelihood)
+    if m <= MOST_SEARCHED_COORDINATES and (
+        ridge := curved_ridge(objective, likelihood, centre, basis, limits)
+    ):
+        return Standardisation(centre, ridge.basis, np.empty((m, 0)), growth, limits, ridge)
+    basis = narrowed(basis, bounded)
     scales, others = np.hsplit(np.linalg.qr(basis[bounded].T, mode="complete")[0], [bounded.sum()])
-    growth = np.zeros(m)
     if scales.size and others.size and not hard_boundaries(likelihood.base):  # whose curvature is a barrier's
         hessians = (
             objective.with_whitening(basis=basis)
@@ -75,5 +77,4 @@ def standardisation(
         )
         up, down = np.split(np.linalg.slogdet(others.T @ hessians.T @ others)[1], 2)
         growth = scales @ np.nan_to_num((down - up) / (4 * others.shape[1]), posinf=0, neginf=0).clip(-1, 1)
-    ridge = curved_ridge(objective, likelihood, centre, basis) if m <= MOST_SEARCHED_COORDINATES else None
-    return Standardisation(centre, basis, scales, growth, support_limits(likelihood), ridge)
+    return Standardisation(centre, basis, scales, growth, limits, None)

@@ -20,10 +20,31 @@ from infogeo.model.structure import gap, hard_boundaries, moving_conditions
 from infogeo.model.substitutions import zeros
 
 
+class Threshold(NamedTuple):
+    """A coordinate that has one fixed end, and its signed distance from there at a centre."""
+
+    coordinate: int
+    end: float
+    distance: float
+
+    def logarithmic(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coordinate with its distance made exponential, and the logarithm of that map's slope."""
+        log_slope = (points[self.coordinate] - self.end) / self.distance - 1
+        return self.end + self.distance * np.exp(log_slope), log_slope
+
+
 class SupportLimits(NamedTuple):
     coordinate: int
     ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # at points as columns
     untied: bool  # whether both extreme values count
+
+    def threshold(self, centre: np.ndarray) -> Threshold | None:
+        """Return the coordinate's end, if it has just one and the other coordinates do not move that."""
+        ends = np.array(self.ends(np.column_stack([centre, centre[:, None] + np.eye(len(centre))])))
+        ends = ends[np.isfinite(ends[:, 0])]
+        if len(ends) != 1 or np.ptp(ends):
+            return None
+        return Threshold(self.coordinate, ends[0, 0], centre[self.coordinate] - ends[0, 0])
 
     def squeezed(self, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the moves that bring the coordinate within its range, and the logarithm of that map's slope.

@@ -15,6 +15,7 @@ from infogeo.model.bijections import Bijection, Kind, bijection
 from infogeo.model.linked import LinkedModel, base_of
 
 _LONGEST_LOGARITHMIC_STEP = 2.5
+_NEAR_OVERFLOW = 620.0  # doubles end at about e to the power of ±709
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Coordinates:
     backward: Program
     slopes: Program
     places: tuple[tuple[int, ...], ...]  # of the slopes in the Jacobian
+
+    @property
+    def logarithmic(self) -> np.ndarray:
+        return np.array([kind not in ("line", "angle") for kind in self.kinds], dtype=bool)
+
+    def near_overflow(self, points: np.ndarray) -> np.ndarray:
+        """Tell which parameters of which points are about to leave the range of doubles."""
+        return (np.abs(points) > _NEAR_OVERFLOW) & self.logarithmic[:, None]
 
     def to_parameters(self, points: np.ndarray, wrap: bool = True) -> np.ndarray:
         values = _run(self.forward, points, points.shape[1:])

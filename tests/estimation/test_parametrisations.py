@@ -1,0 +1,75 @@
+"""The calibrated predictive does not depend on how a model is written, or on the data's unit."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import infogeo as ig
+
+X, ABOVE = {"x": "positive"}, {"x": "(g, oo)"}
+RATE = {"r": "positive", "b": "positive"}
+WEIBULL = ig.Model(survival="exp(-r*x^b)", variables=X, parameters=RATE)
+WITH_THRESHOLD = ig.Model("r*b*(x - g)^(b - 1)*exp(-r*(x - g)^b)", ABOVE, RATE | {"g": "real"})
+LINEAR = ig.Model(
+    survival="exp(-exp(a + b*log(x - g)))",
+    variables=ABOVE,
+    parameters={"a": "real", "b": "positive", "g": "real"},
+)
+GAMMA = ig.Model("b*r^q*x^(b*q - 1)*exp(-r*x^b)/gamma(q)", X, RATE | {"q": "positive"})
+LOG_LOGISTIC = ig.Model(survival="1/(1 + r*x^b)", variables=X, parameters=RATE)
+
+
+def assert_same_tails(one, other, tolerance):
+    """Each 0.1% level of one has that probability under the other."""
+    assert one.calibrated
+    assert [other.cdf(one.ppf(1e-3)), other.sf(one.isf(1e-3))] == pytest.approx([1e-3] * 2, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("size", "shape", "scale"), [(4, 3, 1e3), (10, 6, 1e5), (10, 10, 1e8), (30, 20, 1e-6)]
+)
+@pytest.mark.parametrize(("model", "name"), [(WEIBULL, "weibull"), (LOG_LOGISTIC, "log_logistic")])
+def test_a_rate_inside_a_power_predicts_as_a_scale(model, name, size, shape, scale):
+    x = stats.weibull_min(shape, scale=scale).rvs(size, 22)
+    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.1)
+
+
+def test_proportional_hazards_predict_as_an_accelerated_life():
+    z = np.linspace(2, 3, 20)
+    table = {"x": stats.weibull_min(4, scale=1e8).rvs(20, 0) * np.exp(-5 * z), "z": z}
+    models = WEIBULL.regress({"r": "z"}), ig.load("weibull").regress({"s": "z"})
+    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 1.8}) for each in models], 0.1)
+
+
+@pytest.mark.parametrize(
+    "seed", [21, pytest.param(22, marks=pytest.mark.slow), pytest.param(23, marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize(
+    ("model", "name", "truth"),
+    [
+        (WITH_THRESHOLD, "three_parameter_weibull", stats.weibull_min(5, 10, 20)),
+        (LINEAR, "three_parameter_weibull", stats.weibull_min(5, 10, 20)),
+        (GAMMA, "generalized_gamma", stats.gamma(4, scale=30)),
+    ],
+)
+def test_a_rate_inside_a_power_reaches_the_models_limit(model, name, truth, seed):
+    x = truth.rvs(30, seed)
+    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [WITH_THRESHOLD, LINEAR])
+def test_censored_data_beyond_the_limit_are_predicted_in_any_form(model):
+    x = 40 - 3 * stats.gamma(2).ppf((np.arange(60) + 0.5) / 60)
+    rows = {"data": np.minimum(x, 37), "censored": x > 37}
+    one, other = (ig.predictive(each, **rows, rng=0) for each in (model, ig.load("three_parameter_weibull")))
+    assert_same_tails(one, other, 0.25)
+
+
+def test_a_rate_that_doubles_cannot_hold_is_named():
+    x = stats.weibull_min(30, scale=1e8).rvs(10, 1)
+    with pytest.raises(ig.PrecisionError, match="r leaves the range of floating-point numbers"):
+        ig.fit(WEIBULL, x).confidence_interval("b")
+    for model in (WEIBULL, LOG_LOGISTIC):
+        with pytest.raises(ig.FitError, match="r leaves the range of floating-point numbers"):
+            ig.fit(model, stats.weibull_min(60, scale=1e8).rvs(100, 1))
