@@ -5,20 +5,23 @@ other members the mass that would lie beyond, and its probabilities are wrong by
 So a thin slice of members stands for the limit, and `limit_mass` says how much it weighs.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from infogeo.estimation.importance import quantile_places
+from infogeo.estimation.prior import fiducial_rows, scaled_rows
 from infogeo.estimation.shifts import shifts
 from infogeo.likelihood.build import Likelihood
 from infogeo.model.structure import hard_boundaries
 
-# The tail probabilities at which members are taken: twelve far out, and then twelve further in.
-_TAILS = np.geomspace([0.001, 0.04], [0.0025, 0.1], 12).T.ravel()
+_TAILS = np.geomspace(0.001, 0.1, 24)  # the tail probabilities at which members are taken
+_PLAIN_WAY = 1.8  # standard errors between those ends, with no limit
 _LEVEL = 1.9  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
-_SLOWING = 1.5  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
-_SHORT = 0.2  # standard errors along a tail, which is 1.5 with no limit; overflow may end it before it slows
+_SLOWING = 1.0  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
+_SHORT = 0.15  # a way that shows a limit, where overflow ends the tail before it slows
 _SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
 
@@ -31,37 +34,57 @@ class Boundary(NamedTuple):
     width: float
     bend: float  # the growth of the width per unit of the coordinate, where its tail falls as a power
     tail: float  # the posterior's own mass beyond the place
+    height: float = 0.0  # the posterior's density per standard error, at a continuous shape's limit
 
     def log_slice(self, points: np.ndarray) -> np.ndarray:
         steps = self.bend * (self.direction @ points - self.place) / self.width
         return -((np.log1p(np.maximum(steps, -1)) / self.bend) ** 2) / 2
 
 
-def level_directions(points: np.ndarray, weights: np.ndarray, heights: np.ndarray) -> list[np.ndarray]:
-    """Return the directions in which the log-likelihoods of weighted draws, their `heights`, level off."""
+def level_directions(
+    points: np.ndarray, weights: np.ndarray, heights: np.ndarray, most: float = _LEVEL
+) -> list[np.ndarray]:
+    """Return the directions in which the log-likelihoods of weighted draws, their `heights`, level off.
+
+    Either their means or their highest values may show it, since one heavy draw can spoil a mean.
+    """
     order = np.argsort(points, axis=1)
     order = np.vstack([order[:, ::-1], order])
-    own, weighted = weights[order], (weights * np.where(weights > 0, heights, 0))[order]
+    own, sorted_heights = weights[order], np.where(weights > 0, heights, 0)[order]
     tails = np.cumsum(own, axis=1) - own
     far, near = (
-        np.vecdot(weighted, chosen) / np.vecdot(own, chosen)
+        np.array(
+            [
+                np.vecdot(own * sorted_heights, chosen) / np.vecdot(own, chosen),
+                sorted_heights.max(axis=1, where=chosen & (own > 0), initial=-np.inf),
+            ]
+        )
         for chosen in (tails < 0.02, (tails > 0.05) & (tails < 0.25))
     )
-    return list(np.vstack([np.eye(len(points)), -np.eye(len(points))])[near - far < _LEVEL])
+    return list(np.vstack([np.eye(len(points)), -np.eye(len(points))])[(near - far < most).any(axis=0)])
 
 
-def _approach(
-    likelihood: Likelihood, centre: np.ndarray, direction: np.ndarray, members: np.ndarray
-) -> tuple[float, float]:
-    """Return how a coordinate slows from the inner half of these members to the outer, and its way there."""
-    seen = likelihood.distinct.thinned(_ROWS)
-    scores = likelihood.row_evaluator(seen, centre, np.eye(len(centre)))(members)[1]
-    scores = np.nan_to_num(scores, posinf=0, neginf=0) * np.sqrt(seen.weights)[:, None]
-    # A coordinate's information, with the others free, is what their scores leave unexplained of its own.
-    lengths = np.linalg.qr(scores[..., np.argsort(np.abs(direction))]).R[:, -1, -1]
-    outer, inner = np.log(np.median(np.abs(lengths).reshape(2, -1), axis=1))
-    way = np.ptp((direction @ members).reshape(2, -1).mean(axis=1)) * np.exp((outer + inner) / 2)
-    return inner - outer, way * np.sqrt(likelihood.size / seen.weights.sum())
+def _moves(likelihood: Likelihood, centre: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return how members change with each coordinate, by row and about in standard errors.
+
+    A distribution function converges even where the scores do not, as toward the half-normal law. The k-th
+    shape that it can change in has a standard error of about 1/(kπ√N).
+    """
+    seen, basis = likelihood.distinct.thinned(_ROWS), np.eye(len(centre))
+    if likelihood.model.discrete or likelihood.base.atoms:
+        scores, weights = likelihood.row_evaluator(seen, centre, basis), seen.weights / seen.weights.mean()
+        log_weights = np.log(weights * likelihood.size / seen.rows)
+        return partial(scaled_rows, lambda members: (log_weights, scores(members)[1]))
+    rows = fiducial_rows(likelihood, centre, basis)[0]
+    return lambda members: scaled_rows(rows, members) * np.pi * len(likelihood.base.parameters)
+
+
+def _approach(moves: np.ndarray, direction: np.ndarray, along: np.ndarray) -> tuple[float, float]:
+    """Return how a coordinate slows from the innermost members to the outermost, and the way between them."""
+    # With the others free, a coordinate does what their moves leave unexplained of its own.
+    lengths = np.abs(np.linalg.qr(moves[..., np.argsort(np.abs(direction))]).R[:, -1, -1])
+    outer, *_, inner = np.log(np.median(lengths.reshape(4, -1), axis=1))
+    return inner - outer, np.sqrt(lengths[1:] * lengths[:-1]) @ -np.diff(along)
 
 
 def thin_slice(
@@ -81,22 +104,19 @@ def thin_slice(
 
 
 def boundaries(
-    likelihood: Likelihood, centre: np.ndarray, points: np.ndarray, weights: np.ndarray, heights: np.ndarray
+    likelihood: Likelihood, points: np.ndarray, weights: np.ndarray, heights: np.ndarray
 ) -> list[Boundary]:
     """Return the limits that draws of the posterior come near."""
+    if not (directions := level_directions(points, weights, heights)):
+        return []
     found: list[tuple[Boundary, np.ndarray]] = []
-    directions, shifting = level_directions(points, weights, heights), shifts(likelihood, centre).exact
-    approaches = {
-        place: _approach(
-            likelihood, centre, each, points[:, quantile_places(-each @ points, weights, _TAILS)]
-        )
-        for place, each in enumerate(directions)
-    }
+    centre, approaches = points[:, np.argmax(np.where(weights > 0, heights, -np.inf))], []
+    moves, shifting = _moves(likelihood, centre), shifts(likelihood, centre).exact
+    for direction in directions:
+        members = points[:, quantile_places(-direction @ points, weights, _TAILS)]
+        approaches.append((direction, *_approach(moves(members), direction, direction @ members)))
     # A slice in a location or a scale would select on that as well, so a shape leads if it can.
-    for place in sorted(
-        approaches, key=lambda place: (shifting @ directions[place] != 0, -approaches[place][0])
-    ):
-        direction, (slowing, way) = directions[place], approaches[place]
+    for direction, slowing, way in sorted(approaches, key=lambda each: (shifting @ each[0] != 0, -each[1])):
         along = direction @ points
         outer = along > along[quantile_places(-along, weights, np.array(0.2))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
@@ -104,7 +124,9 @@ def boundaries(
         # A way is also short against an end of the support, and where most members are near another limit.
         short = way < _SHORT and not found and not hard_boundaries(likelihood.base)
         if new and (short or slowing > _SLOWING) and not (found and shifting @ direction):
-            found.append((thin_slice(direction, along, weights), outer))
+            height = np.ptp(_TAILS) * max(1 / way - 1 / _PLAIN_WAY, 0)
+            height *= not (shifting @ direction or likelihood.model.discrete)
+            found.append((thin_slice(direction, along, weights)._replace(height=height), outer))
     return [each for each, _ in found]
 
 

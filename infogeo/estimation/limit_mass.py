@@ -2,6 +2,7 @@
 
 It is the one-sided p-value of the score test of the limit: the chance that a sample from the best member
 there presses less hard against the limit than the data do. The score is very skewed, so its law is simulated.
+Where that test fails or is not regular, the prior has an atom there, of its own mass over a standard error.
 """
 
 from dataclasses import replace
@@ -36,6 +37,7 @@ _CERTAIN = 0.05
 # The test gives one width of the slice about the mass of the tail beyond, as the posterior does. With far
 # more, the limit is not regular: the score there does not measure the distance to it.
 _MOST_WITHIN = 4.5
+_PLAINLY_LEVEL = 1.45  # a fall in log-likelihood along a tail of the first draws, below which more are made
 _PILOT = 4096  # draws, from which the limits of the model and their slices are found
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
 _FURTHER_IN = 0.12  # of the posterior, beyond a second slice for the test
@@ -120,7 +122,9 @@ def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.n
     )
     errors, inside = scores.std() / share * _STIFFNESS / boundary.width, 1 - found.mean()
     within = errors * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi) / inside
-    return np.maximum(found - boundary.tail, 0) / (1 - found) * (within < _MOST_WITHIN * boundary.tail)
+    if not within < _MOST_WITHIN * boundary.tail:
+        return np.full(REPLICATES, boundary.height)
+    return np.maximum(found - boundary.tail, 0) / (1 - found)
 
 
 def limits(
@@ -134,7 +138,7 @@ def limits(
     at, (y, weights) = standardisation.at, interior.pilot
     if likelihood.distinct.rows <= len(y):
         return []
-    if not standardisation.ridge and not level_directions(at(y), weights, heights(y)):
+    if not standardisation.ridge and not level_directions(at(y), weights, heights(y), _PLAINLY_LEVEL):
         return []
     wide = replace(interior, proposal=interior.proposal.widened(0.6))
     y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
@@ -147,11 +151,12 @@ def limits(
         return _odds(likelihood, boundary, points[:, np.argmax(nearness)])
 
     found, fitness, points = [], heights(y), at(y)
-    for each in boundaries(likelihood, standardisation.centre, points, weights, fitness):
+    for each in boundaries(likelihood, points, weights, fitness):
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
         if (odds := tested(each)) is None:
             odds = tested(thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN))
-        if odds is None or odds.mean() < _LEAST_MASS:
+        odds = np.full(REPLICATES, each.height) if odds is None else odds
+        if odds.mean() < _LEAST_MASS:
             continue
         proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(points))
         for _ in range(4):

@@ -35,8 +35,8 @@ _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior
 _SPIKE = 10
 _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 # No member lies beyond a limit, so near one a predictive's levels err to one side. This factor on the limit's
-# odds evens that out: for a Lomax of shape 1 to 3, the 1% level's ratio is 1.15 to 0.85, not 1.1 to 0.75.
-_FOR_TAILS = 1.35
+# odds evens that out; docs/prediction.md says how it was chosen.
+_FOR_TAILS = 1.6
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws

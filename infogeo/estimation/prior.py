@@ -26,6 +26,7 @@ from infogeo.model.structure import has_breaks
 from infogeo.quadrature.mode import locate
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
+Rows = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points -> log w and g, by point and row
 
 _ROWS, _ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
 _TERMS = 2**18
@@ -73,29 +74,33 @@ def _log_volumes(matrices: np.ndarray) -> np.ndarray:
     return found
 
 
-def _volume(rows: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], count: int) -> Prior:
-    """Return ½ log det Σ w·g gᵀ, from a function of points that gives log w and g for `count` rows."""
+def scaled_rows(rows: Rows, points: np.ndarray) -> np.ndarray:
+    """Return √w·g, as (points, rows, coordinates)."""
+    log_weights, gradients = rows(points)
+    scaled = gradients * np.exp(np.where(log_weights < np.inf, log_weights, -np.inf) / 2)[..., None]
+    if not np.isfinite(scaled.sum()):  # a limit may lie outside a member's support
+        scaled[~np.isfinite(scaled).all(axis=-1)] = 0
+    return scaled
+
+
+def _volume(rows: Rows, count: int) -> Prior:
+    """Return ½ log det Σ w·g gᵀ over `count` rows."""
 
     @np.errstate(all="ignore")
     def log_prior(points: np.ndarray) -> np.ndarray:
         found = np.empty(points.shape[1])
         for block in blocks(len(found), _TERMS // (count * len(points))):
-            log_weights, gradients = rows(points[:, block])
-            log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
-            scaled = gradients * np.exp(log_weights / 2)[..., None]
-            if not np.isfinite(scaled.sum()):  # a limit may lie outside a member's support
-                scaled[~np.isfinite(scaled).all(axis=-1)] = 0
-            found[block] = _log_volumes(scaled)
+            found[block] = _log_volumes(scaled_rows(rows, points[:, block]))
         return found
 
     return log_prior
 
 
 @np.errstate(all="ignore")
-def fiducial(
+def fiducial_rows(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True, most: int | None = None
-) -> Prior:
-    """Return the prior for one continuous variable. The points are weighted only if `near` is `fitted`."""
+) -> tuple[Rows, int]:
+    """Return the rows of the fiducial prior, and their number. Their weights stand for all the data."""
     base, name = likelihood.base, next(iter(likelihood.base.variables))
     uneven = conditions(likelihood.model) or has_breaks(base, name)
     seen = _representative(likelihood, most or (_ROWS_IF_UNEVEN if uneven else _ROWS))
@@ -106,9 +111,10 @@ def fiducial(
         & ~np.isin(ends, atom_places(base))
         & (~seen.censored | ((ends > low) & (ends < high)))
     )
-    x, seen = ends[recorded], seen.take(recorded.nonzero()[1])
+    x, share, seen = ends[recorded], seen.weights.sum() / likelihood.size, seen.take(recorded.nonzero()[1])
+
     if not len(x):
-        return lambda points: np.full(points.shape[1], -np.inf)
+        return lambda points: (np.zeros(1), np.zeros((points.shape[1], 0, basis.shape[1]))), 1
     exact = Observations({**seen.columns, name: x}, truncation=seen.truncation)
     density, (low, high) = likelihood.row_evaluator(exact, near), seen.window
     # ∂F is S times the gradient of log S. Quadrature has few digits of that unless S is the smaller tail.
@@ -116,7 +122,7 @@ def fiducial(
     both = exact.take(np.tile(np.arange(len(x)), len(sides)))
     tails = likelihood.row_evaluator(replace(both, limits=np.hstack(sides)), near, basis)
     heights = np.nan_to_num(density(near[:, None])[0], neginf=-700) if fitted else np.zeros(1)
-    log_weights = np.log(seen.weights) + 2 * (heights - heights.max())
+    log_weights = np.log(seen.weights / share) + 2 * heights
 
     def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_tails, gradients = tails(points)
@@ -126,7 +132,14 @@ def fiducial(
             gradients = np.where(lower[..., None], *np.split(gradients, 2, axis=1)[::-1])
         return log_weights + 2 * (log_tails - density(points)[0]), gradients
 
-    return _volume(rows, len(x) * len(sides))
+    return rows, len(x) * len(sides)
+
+
+def fiducial(
+    likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True, most: int | None = None
+) -> Prior:
+    """Return the prior for one continuous variable. The points are weighted only if `near` is `fitted`."""
+    return _volume(*fiducial_rows(likelihood, near, basis, fitted, most))
 
 
 def _sets_masses_alone(likelihood: Likelihood) -> np.ndarray:

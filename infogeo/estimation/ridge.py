@@ -131,6 +131,15 @@ def curved_ridge(
     bounded = np.isfinite(unconstrained(model).longest_steps)
     if not np.any((np.linalg.norm(basis, axis=1) > _THIN * _widths(basis))[bounded]):
         return None
+    top = objective.evaluate(centre[:, None], derivatives=False).value
+
+    def plausible(points: np.ndarray) -> int:
+        return int(np.sum(objective.evaluate(points, derivatives=False).value > top - _PLAUSIBLE))
+
+    # With two coordinates, a ridge that is straight for three standard errors needs no more.
+    axis = basis @ np.linalg.svd(basis).Vh[0]
+    if m == 2 and plausible(centre[:, None] + np.outer(axis, [-3, 3])) == 2:
+        return None
     # The end of a moving support is a candidate of its own. Beside another, it is measured logarithmically.
     five, threshold = typical_rows(likelihood.distinct), limits and limits.threshold(centre)
     shifting = shifts(likelihood, centre).nearest
@@ -147,11 +156,6 @@ def curved_ridge(
     steps = np.random.default_rng(0).standard_normal((m, _CHECKED)) * np.geomspace(1, _REACH, _CHECKED)
     across = slopes @ basis / np.linalg.norm(slopes @ basis)
     plane = centre[:, None] + basis @ (steps - np.outer(across, across @ steps))
-    least = objective.evaluate(centre[:, None], derivatives=False).value - _PLAUSIBLE
-
-    def plausible(points: np.ndarray) -> int:
-        return int(np.sum(objective.evaluate(points, derivatives=False).value > least))
-
     ridges = [
         Ridge(own, balance, centre, slopes, basis, None if own in ends else threshold)
         for own in others + ends
