@@ -202,6 +202,19 @@ def test_a_point_that_may_mark_thousands_is_not_taken_for_decimals(content):
     assert values(content, decimal=",")[:2] == [7439, 5120]
 
 
+@pytest.mark.parametrize("costs", ["1,723.92 845.10 2,310.55", "1,723 845 12,310", "1,723.92 3,085.04"])
+def test_thousands_that_slip_into_a_spare_column_are_refused(costs):
+    content = "site,cost,note\n" + "".join(f"Avon,{cost}\n" for cost in costs.split())
+    with pytest.raises(DataError, match=r"'1,723.*' in row 2 may be one number or two cells"):
+        values(content, "cost")
+    assert values(content, "cost", decimal=".")[0] == 1
+
+
+def test_a_column_of_three_digits_beside_small_numbers_is_its_own():
+    assert values("age,weight\n25,150\n31,\n7,101.5\n", "age") == [25, 31, 7]
+    assert values("age,weight\n25,150\n31,172\n", "age") == [25, 31]
+
+
 def test_three_decimals_throughout_are_decimals():
     assert values("x\n1.712\n1.655\n") == values("site;x\nA;1,712\nB;1,655\n") == [1.712, 1.655]
     assert "--decimal" in read("x\n1.712\n1.655\n").notes[0]

@@ -1,8 +1,14 @@
 """A column of text as numbers, under one decimal mark."""
 
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
 import polars as pl
 
 from infogeo.cli.tables.cells import CURRENCY, FLAGS, NUMBER, SIGNS
+from infogeo.cli.tables.layout import Column
 from infogeo.errors import DataError
 
 
@@ -47,6 +53,23 @@ def decimal_mark(text: pl.Series, others: pl.Series, separator: str | None, note
     if separator != ",":
         notes.append(f"Numbers such as {grouped[0]!r} are read as having three decimals; see --decimal.")
     return mark
+
+
+def refuse_split_thousands(columns: Sequence[Column], rows: np.ndarray) -> None:
+    """Refuse 1,723.92 without its quotes, where a spare column at the end takes up the extra cell."""
+    for column, after in pairwise(columns):
+        pairs = [f"{a},{b}" for a, b in zip(column.sample, after.sample, strict=True)]
+        split = np.array(
+            [bool(re.fullmatch(rf"-?({CURRENCY})?[1-9]\d?\d?,\d{{3}}(\.\d+)?", p)) for p in pairs]
+        )
+        lengths, longer = np.array([*map(len, column.sample)]), np.array(columns[-1].sample) != ""
+        if split.any() and np.array_equal(split, longer):
+            padded = split.all() and any(re.match(r"0\d\d\.", cell) for cell in after.sample)
+            if padded or (not split.all() and lengths[split].max() < lengths[~split].min()):
+                raise DataError(
+                    f"{pairs[split.argmax()]!r} in row {rows[split.argmax()]} may be one number or two "
+                    "cells. Put such a number in quotes, or add --decimal . to read two cells"
+                )
 
 
 def _shown_mark(text: pl.Series) -> str | None:

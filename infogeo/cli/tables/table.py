@@ -10,7 +10,7 @@ import polars as pl
 from infogeo.cli.tables import Reading, summaries
 from infogeo.cli.tables.cells import HEAD, MISSING, UNSAVED, kind
 from infogeo.cli.tables.layout import Column, Row, layout
-from infogeo.cli.tables.numbers import decimal_mark, parse
+from infogeo.cli.tables.numbers import decimal_mark, parse, refuse_split_thousands
 from infogeo.cli.tables.text import text_sheet
 from infogeo.cli.tables.workbooks import SIGNATURES, typed_sheet
 from infogeo.errors import DataError
@@ -93,6 +93,8 @@ def read_table(
     cells = sheet.cells[rows[0] - 1 :].filter(kept[rows[0] - 1 :])
     if start or columns[0].kind != "date" or any(column.kind == "number" for column in columns):
         _check_width(cells, rows, len(columns), sheet.separator)  # but a log's times precede any free text
+    if sheet.separator == "," and not reading.decimal:
+        refuse_split_thousands(columns, rows)
     chosen = choose(columns)
 
     notes = []
