@@ -68,10 +68,10 @@ def _moves(likelihood: Likelihood, centre: np.ndarray) -> Callable[[np.ndarray],
     """Return how members change with each coordinate, by row and about in standard errors.
 
     A distribution function converges even where the scores do not, as toward the half-normal law. The k-th
-    shape that it can change in has a standard error of about 1/(kπ√N).
+    shape that it can change in has a standard error of about 1/(kπ√N), but only for exact, continuous rows.
     """
     seen, basis = likelihood.distinct.thinned(_ROWS), np.eye(len(centre))
-    if likelihood.model.discrete or likelihood.base.atoms:
+    if likelihood.model.discrete or likelihood.base.atoms or not seen.complete:
         scores, weights = likelihood.row_evaluator(seen, centre, basis), seen.weights / seen.weights.mean()
         log_weights = np.log(weights * likelihood.size / seen.rows)
         return partial(scaled_rows, lambda members: (log_weights, scores(members)[1]))
@@ -125,7 +125,7 @@ def boundaries(
         short = way < _SHORT and not found and not hard_boundaries(likelihood.base)
         if new and (short or slowing > _SLOWING) and not (found and shifting @ direction):
             height = np.ptp(_TAILS) * max(1 / way - 1 / _PLAIN_WAY, 0)
-            height *= not (shifting @ direction or likelihood.model.discrete)
+            height *= slowing > _SLOWING and not (shifting @ direction or likelihood.model.discrete)
             found.append((thin_slice(direction, along, weights)._replace(height=height), outer))
     return [each for each, _ in found]
 

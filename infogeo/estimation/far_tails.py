@@ -12,6 +12,7 @@ from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.model import Model
 from infogeo.model.linked import base_of
+from infogeo.model.structure import hard_boundaries
 from infogeo.quadrature.integrand import member_densities, rough_log_density
 from infogeo.quadrature.sinh_map import SinhMap
 
@@ -90,5 +91,6 @@ def far_tails(likelihood: Likelihood, parameters: np.ndarray) -> FarTails | None
     width = np.minimum((high - low) * 0.7 + base.discrete, np.minimum(centre - start, stop - centre))
     sinh_map = SinhMap(centre, width, start, stop, False)
     levels, stretch = sinh_map.position(np.zeros(1, dtype=int), np.r_[-_STEPS, _STEPS])
-    unbounded = bool(np.isinf(start[0])), bool(np.isinf(stop[0]))
+    moving = bool(hard_boundaries(base))
+    unbounded = moving or bool(np.isinf(start[0])), moving or bool(np.isinf(stop[0]))
     return FarTails(model, row, np.round(levels) if base.discrete else levels, stretch, unbounded)

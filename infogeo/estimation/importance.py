@@ -119,8 +119,10 @@ class Sampler:
 
 
 @np.errstate(all="ignore")
-def adapt(log_density: Function, emphasis: Emphasis, proposal: Proposal, remote: Function) -> Sampler | None:
-    """Return a sampler, or None if the draws drift away or never come to match the density."""
+def adapt(
+    log_density: Function, emphasis: Emphasis, proposal: Proposal, remote: Function, least: int = 1
+) -> Sampler | None:
+    """Return a sampler of at `least` so many components, or None if the draws drift away or never match."""
     rng, m, best, settled = np.random.default_rng(0), proposal.means.shape[1], None, 0
     for step in progress(None, "rounds of draws", range(_MOST_ROUNDS)):
         count = 2 ** (max(512, 64 * m, 400 * len(proposal.shares)) - 1).bit_length()
@@ -141,7 +143,7 @@ def adapt(log_density: Function, emphasis: Emphasis, proposal: Proposal, remote:
         settled += plain or bool(settled) or step >= 12
         splits = m <= _MOST_SPLIT_COORDINATES
         spent = settled > len(_COMPONENTS) if splits else settled > 4 and plain
-        if spent or share > (_GOOD if step else 0.8):
+        if spent or (share > (_GOOD if step else 0.8) and (len(proposal.shares) >= least or not splits)):
             break
         wanted = (
             _COMPONENTS[min(settled, len(_COMPONENTS)) - 1] if settled and m <= _MOST_SPLIT_COORDINATES else 1

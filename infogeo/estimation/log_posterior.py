@@ -106,7 +106,7 @@ def log_posterior(
     def log_density(y: np.ndarray) -> np.ndarray:
         z, log_jacobian = standardisation.whitened(y)
         found = heights(z) + log_jacobian
-        wanted = found > min(found.max(), 0) - _NEGLIGIBLE - m
+        wanted = found > min(np.fmax.reduce(found), 0) - _NEGLIGIBLE - m
         found[~wanted] = -np.inf
         if wanted.any():
             found[wanted] += log_prior(z[:, wanted])

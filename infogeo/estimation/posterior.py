@@ -38,6 +38,7 @@ _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 # odds evens that out; docs/prediction.md says how it was chosen.
 _FOR_TAILS = 1.6
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
+_COMPONENTS_AT_A_JUMP = 6
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
@@ -110,7 +111,7 @@ def _under(
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     free = coordinates.logarithmic
     if standardisation.ridge:  # which the others carry along
-        free[standardisation.ridge.coordinate] = False
+        free[standardisation.ridge.coordinates] = False
     logarithmic = standardisation.basis[free]
     log_density, log_likelihood = log_posterior(likelihood, prior, standardisation, regular)
     few = m <= MOST_SEARCHED_COORDINATES
@@ -133,7 +134,9 @@ def _under(
         return np.where((found := log_density(y)) > floor, found, -np.inf)
 
     remote = partial(beyond, LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
-    if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote)):
+    # Beyond an end where the density jumps, a few draws all have no density, and show no need for more.
+    least = _COMPONENTS_AT_A_JUMP if hard_boundaries(likelihood.base) else 1
+    if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote, least)):
         return None
     y, weights = sampler.pilot
     if not regular and weights @ np.where(weights > 0, log_likelihood(y), 0) > _SPIKE + m:

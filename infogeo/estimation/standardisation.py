@@ -33,6 +33,18 @@ class Standardisation:
     def _inverse(self) -> np.ndarray:
         return np.linalg.inv(self.basis)
 
+    @cached_property
+    def _squeeze(self) -> float:
+        return (
+            _SQUEEZE / float(np.linalg.norm(self._inverse[:, self.limits.coordinate])) if self.limits else 0
+        )
+
+    @cached_property
+    def _jump_side(self) -> int | None:
+        return (
+            self.limits.jump_side(self.centre, self._squeeze) if self.limits and self.limits.jumps else None
+        )
+
     def whitened(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return z, where φ = centre + basis·z, and log det ∂z/∂y."""
         z, log_jacobian = y, np.zeros(y.shape[1])
@@ -46,7 +58,10 @@ class Standardisation:
         if self.limits is None or (self.ridge and self.ridge.threshold):
             return z, log_jacobian
         direction = self._inverse[:, self.limits.coordinate]
-        moves, log_slopes = self.limits.squeezed(self.points(z), _SQUEEZE / np.linalg.norm(direction))
+        if self._jump_side is not None:
+            moves, log_slopes = self.limits.stretched(self.points(z), self._squeeze, self._jump_side)
+            z, log_jacobian = z + np.outer(direction, moves), log_jacobian + log_slopes
+        moves, log_slopes = self.limits.squeezed(self.points(z), self._squeeze)
         return z + np.outer(direction, moves), log_jacobian + log_slopes
 
     def points(self, z: np.ndarray) -> np.ndarray:

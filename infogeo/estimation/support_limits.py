@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 from scipy.special import expit
 
 from infogeo.compiler.program import Program, assemble
@@ -18,6 +19,8 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.structure import gap, hard_boundaries, moving_conditions
 from infogeo.model.substitutions import zeros
+
+_ALONE, _GROWTH = 20, 1.5  # in widths of the squeeze
 
 
 class Threshold(NamedTuple):
@@ -37,6 +40,7 @@ class SupportLimits(NamedTuple):
     coordinate: int
     ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # at points as columns
     untied: bool  # whether both extreme values count
+    jumps: bool  # whether the density jumps at an end
 
     def threshold(self, centre: np.ndarray) -> Threshold | None:
         """Return the coordinate's end, if it has just one and the other coordinates do not move that."""
@@ -45,6 +49,20 @@ class SupportLimits(NamedTuple):
         if len(ends) != 1 or np.ptp(ends):
             return None
         return Threshold(self.coordinate, ends[0, 0], centre[self.coordinate] - ends[0, 0])
+
+    def jump_side(self, centre: np.ndarray, width: float) -> int | None:
+        """Return 0 or 1 if the centre lies against the lower or the upper end alone."""
+        near = np.abs(np.ravel(self.ends(centre[:, None])) - centre[self.coordinate]) < _ALONE * width
+        return int(near.argmax()) if near.sum() == 1 else None
+
+    def stretched(self, points: np.ndarray, width: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the moves that make the distance from an end grow exponentially, and that map's log-slope.
+
+        A predictive's tail beyond a jump is made by the few members whose end is very far away.
+        """
+        width = width * (1 - 2 * side) * _GROWTH
+        inward = np.nan_to_num((points[self.coordinate] - self.ends(points)[side]) / width, posinf=0).clip(0)
+        return width * (np.expm1(inward) - inward), inward
 
     def squeezed(self, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the moves that bring the coordinate within its range, and the logarithm of that map's slope.
@@ -61,16 +79,21 @@ class SupportLimits(NamedTuple):
 
 @lru_cache(maxsize=128)
 def _roots(model: Model) -> tuple[int, Program] | None:
-    """Return a coordinate for which the conditions can be solved, and a program for roots and slopes."""
+    """Return the coordinate that solves the conditions most simply, and a program for roots and slopes."""
     coordinates = unconstrained(model)
     gaps = [gap(each).xreplace(coordinates.parameters) for each in moving_conditions(model)]
-    for index in np.argsort([kind != "line" for kind in coordinates.kinds], kind="stable").tolist():
-        phi = coordinates.symbols[index]
+    solved = []
+    for index, phi in enumerate(coordinates.symbols):
         roots = [(zeros(each, phi), each.diff(phi)) for each in gaps if each.has(phi)]
         if roots and all(len(found) == 1 for found, _ in roots):
             outputs = [part for (root,), slope in roots for part in (root, slope.xreplace({phi: root}))]
-            return index, assemble((*model.variable_symbols, *coordinates.symbols), outputs)
-    return None
+            solved.append((coordinates.kinds[index] != "line", sp.count_ops(outputs[::2]), index, outputs))
+            if not solved[-1][0]:
+                break
+    if not solved:
+        return None
+    *_, index, outputs = min(solved)
+    return index, assemble((*model.variable_symbols, *coordinates.symbols), outputs)
 
 
 def support_limits(likelihood: Likelihood) -> SupportLimits | None:
@@ -102,4 +125,6 @@ def support_limits(likelihood: Likelihood) -> SupportLimits | None:
             np.fmin.reduce(np.where(slopes < 0, roots, np.nan), axis=(0, 1), initial=np.inf),
         )
 
-    return SupportLimits(found[0], ends, len(extremes) == 2 < len(np.unique(x[:100])))
+    return SupportLimits(
+        found[0], ends, len(extremes) == 2 < len(np.unique(x[:100])), bool(hard_boundaries(model))
+    )

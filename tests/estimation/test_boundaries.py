@@ -116,3 +116,15 @@ def test_a_censored_generalised_gamma_spends_no_quadrature_on_wild_members():
     p = ig.predictive(ig.load("generalized_gamma"), np.minimum(x, 3), censored=x > 3, rng=0)
     assert p.calibrated
     assert p.sf(3) == pytest.approx(np.mean(x > 3), abs=2 * np.sqrt(0.25 / len(x)))
+
+
+@pytest.mark.parametrize("failures", [2, 5])
+def test_a_few_failures_among_many_units_show_no_limit(failures):
+    x = stats.weibull_min(3, scale=1e4).rvs(600, 0)
+    end = 1.01 * np.sort(x)[failures - 1]
+    assert not masses(ig.predictive(ig.load("weibull"), np.minimum(x, end), censored=x > end, rng=0))
+
+
+def test_a_limit_with_no_regular_test_has_a_mass():
+    x = stats.halfnorm.ppf((np.arange(30) + 0.5) / 30)
+    assert sum(masses(ig.predictive(ig.load("skew_normal"), x, rng=0))) > 0.1

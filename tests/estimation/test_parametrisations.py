@@ -66,6 +66,21 @@ def test_censored_data_beyond_the_limit_are_predicted_in_any_form(model):
     assert_same_tails(one, other, 0.25)
 
 
+def test_a_regression_in_natural_parameters_gives_students_interval():
+    z, rng = np.linspace(1990, 2020, 10), np.random.default_rng(0)
+    natural = ig.Model("sqrt(t/(2*pi))*exp(-t*(x - h/t)^2/2)", {"x": "real"}, {"h": "real", "t": "positive"})
+    table = {"x": 3 * z + rng.normal(size=10), "z": z}
+    models = natural.regress({"h": "z"}), ig.load("normal").regress({"mu": "z"})
+    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 2020}) for each in models], 0.1)
+
+
+def test_a_rate_that_moves_an_end_of_the_support_predicts_as_a_scale():
+    x, parameters = stats.pareto(8, scale=1e3).rvs(10, 0), {"a": "positive", "k": "positive"}
+    by_rate = ig.Model("a*k/x^(a + 1)", {"x": "(k^(1/a), oo)"}, parameters)
+    by_scale = ig.Model("a*k^a/x^(a + 1)", {"x": "(k, oo)"}, parameters)
+    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (by_rate, by_scale)], 0.15)
+
+
 def test_a_rate_that_doubles_cannot_hold_is_named():
     x = stats.weibull_min(30, scale=1e8).rvs(10, 1)
     with pytest.raises(ig.PrecisionError, match="r leaves the range of floating-point numbers"):
