@@ -110,7 +110,7 @@ def boundaries(
     if not (directions := level_directions(points, weights, heights)):
         return []
     found: list[tuple[Boundary, np.ndarray]] = []
-    centre, approaches = points[:, np.argmax(np.where(weights > 0, heights, -np.inf))], []
+    centre, approaches = points[:, quantile_places(heights, weights, 0.6)], []
     moves, shifting = _moves(likelihood, centre), shifts(likelihood, centre).exact
     for direction in directions:
         members = points[:, quantile_places(-direction @ points, weights, _TAILS)]

@@ -144,7 +144,7 @@ def limits(
     y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
 
     def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
-        return interior.log_density(y) + boundary.log_slice(at(y))
+        return np.fmax(interior.log_density(y) + boundary.log_slice(at(y)), -np.inf)  # not NaN, on overflow
 
     def tested(boundary: Boundary) -> np.ndarray | None:
         nearness = np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf)

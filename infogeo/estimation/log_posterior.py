@@ -97,7 +97,9 @@ def log_posterior(
         return heights
 
     def whitened_prior(z: np.ndarray) -> np.ndarray:
-        return prior(standardisation.points(z))
+        points, limits = standardisation.points(z), standardisation.limits
+        # The prior is continuous up to a pole at an end, but quadrature has no digits of it there.
+        return prior(limits.clear_of_ends(points) if limits and not likelihood.closed else points)
 
     costly = regular and likelihood.distinct.rows > MANY_ROWS and not likelihood.separable
     heights = _by_polynomial(likelihood, standardisation, exact) if costly else exact

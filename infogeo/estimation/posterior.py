@@ -36,10 +36,11 @@ _SPIKE = 10
 _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 # No member lies beyond a limit, so near one a predictive's levels err to one side. This factor on the limit's
 # odds evens that out; docs/prediction.md says how it was chosen.
-_FOR_TAILS = 1.6
+_FOR_TAILS = 1.5
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _COMPONENTS_AT_A_JUMP = 6
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
+_POOR = 0.2  # an efficiency
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
 
@@ -165,11 +166,27 @@ def _at_best(
     return standardisation(objective, likelihood, centre, objective.whitening.basis)
 
 
+def _around(
+    likelihood: Likelihood, name: str, prior: priors.Prior, first: Standardisation, regular: bool
+) -> Posterior | None:
+    """Return the posterior, from its own middle if the first centre shows too little of its shape."""
+    found = _under(likelihood, name, prior, first, regular)
+    if not found or len(first.centre) > MOST_SEARCHED_COORDINATES:
+        return found
+    poor = found.sampler.efficiency < _POOR and not (hard_boundaries(likelihood.base) and not first.limits)
+    if not poor and (regular or first.ridge):
+        return found
+    again = _at_best(likelihood, prior, found.middle)
+    if not (poor or again.ridge) or not (other := _under(likelihood, name, prior, again, False)):
+        return found
+    return other if not poor or other.sampler.efficiency > found.sampler.efficiency else found
+
+
 def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
     objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
     own = standardisation(objective, likelihood, maximum.point, maximum.basis)
     for name, prior in _priors(likelihood, own.centre, own.basis, True):
-        yield _under(likelihood, name, prior, own, True)
+        yield _around(likelihood, name, prior, own, True)
 
 
 def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
@@ -180,11 +197,7 @@ def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
     # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
     for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
         for name, prior in _priors(likelihood, near, basis, False):
-            own = _at_best(likelihood, prior, trials, rank)
-            found = _under(likelihood, name, prior, own, False)
-            # A first centre can be so far from the posterior that its ridge is not seen from there.
-            if found and not own.ridge and (again := _at_best(likelihood, prior, found.middle)).ridge:
-                yield _under(likelihood, name, prior, again, False)
+            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank), False)
             # A few steps do not get far along a curved ridge.
             if not found and not rank and (further := further_candidates(likelihood)).size:
                 again = _at_best(likelihood, prior, further)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from infogeo.estimation.ridge import Ridge, curved_ridge, narrowed
-from infogeo.estimation.support_limits import SupportLimits, support_limits
+from infogeo.estimation.support_limits import NearEnd, SupportLimits, support_limits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
 from infogeo.likelihood.unconstrained import unconstrained
@@ -40,10 +40,8 @@ class Standardisation:
         )
 
     @cached_property
-    def _jump_side(self) -> int | None:
-        return (
-            self.limits.jump_side(self.centre, self._squeeze) if self.limits and self.limits.jumps else None
-        )
+    def _near_end(self) -> NearEnd | None:
+        return self.limits.near_end(self.centre, self.basis, self._squeeze) if self.limits else None
 
     def whitened(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return z, where φ = centre + basis·z, and log det ∂z/∂y."""
@@ -58,8 +56,8 @@ class Standardisation:
         if self.limits is None or (self.ridge and self.ridge.threshold):
             return z, log_jacobian
         direction = self._inverse[:, self.limits.coordinate]
-        if self._jump_side is not None:
-            moves, log_slopes = self.limits.stretched(self.points(z), self._squeeze, self._jump_side)
+        if self._near_end:
+            moves, log_slopes = self._near_end.stretched(self.points(z), not self.ridge)
             z, log_jacobian = z + np.outer(direction, moves), log_jacobian + log_slopes
         moves, log_slopes = self.limits.squeezed(self.points(z), self._squeeze)
         return z + np.outer(direction, moves), log_jacobian + log_slopes

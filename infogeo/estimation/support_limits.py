@@ -5,7 +5,7 @@ mixture of Student laws can follow. In the logarithm of the distance from that e
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,13 @@ from infogeo.model import Model
 from infogeo.model.structure import gap, hard_boundaries, moving_conditions
 from infogeo.model.substitutions import zeros
 
-_ALONE, _GROWTH = 20, 1.5  # in widths of the squeeze
+Ends = Callable[
+    [np.ndarray], tuple[np.ndarray, np.ndarray]
+]  # of the coordinate's range, at points as columns
+
+_CLEARANCE = 1e-3  # of the way from an extreme value to the median
+_NEAR, _NEAR_A_JUMP, _GROWTH = 2, 20, 1.5  # in widths of the squeeze
+_STEP = 1e-3  # standard errors
 
 
 class Threshold(NamedTuple):
@@ -38,7 +44,8 @@ class Threshold(NamedTuple):
 
 class SupportLimits(NamedTuple):
     coordinate: int
-    ends: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # at points as columns
+    ends: Ends
+    cleared: Ends  # of the range that leaves a little room beyond the data
     untied: bool  # whether both extreme values count
     jumps: bool  # whether the density jumps at an end
 
@@ -50,19 +57,24 @@ class SupportLimits(NamedTuple):
             return None
         return Threshold(self.coordinate, ends[0, 0], centre[self.coordinate] - ends[0, 0])
 
-    def jump_side(self, centre: np.ndarray, width: float) -> int | None:
-        """Return 0 or 1 if the centre lies against the lower or the upper end alone."""
-        near = np.abs(np.ravel(self.ends(centre[:, None])) - centre[self.coordinate]) < _ALONE * width
-        return int(near.argmax()) if near.sum() == 1 else None
+    def clear_of_ends(self, points: np.ndarray) -> np.ndarray:
+        """Return the nearest points at which no row lies right against an end of the support."""
+        (low, high), moved = self.cleared(points), points.copy()
+        moved[self.coordinate] = np.where(
+            low < high, moved[self.coordinate].clip(low, high), moved[self.coordinate]
+        )
+        return moved
 
-    def stretched(self, points: np.ndarray, width: float, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the moves that make the distance from an end grow exponentially, and that map's log-slope.
-
-        A predictive's tail beyond a jump is made by the few members whose end is very far away.
-        """
-        width = width * (1 - 2 * side) * _GROWTH
-        inward = np.nan_to_num((points[self.coordinate] - self.ends(points)[side]) / width, posinf=0).clip(0)
-        return width * (np.expm1(inward) - inward), inward
+    def near_end(self, centre: np.ndarray, basis: np.ndarray, width: float) -> "NearEnd | None":
+        """Return the end that the centre lies against, if there is just one."""
+        steps = _STEP * np.hstack([basis, -basis])
+        ends = np.array(self.ends(np.column_stack([centre, centre[:, None] + steps])))
+        near = np.abs(ends[:, 0] - centre[self.coordinate]) < width * (_NEAR_A_JUMP if self.jumps else _NEAR)
+        side = int(near.argmax())
+        if near.sum() != 1 or not np.isfinite(ends[side]).all():
+            return None
+        slopes = np.linalg.solve(basis.T, np.subtract(*np.split(ends[side, 1:], 2)) / (2 * _STEP))
+        return NearEnd(self, side, slopes, ends[side, 0] - slopes @ centre, width * _GROWTH * (1 - 2 * side))
 
     def squeezed(self, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the moves that bring the coordinate within its range, and the logarithm of that map's slope.
@@ -75,6 +87,28 @@ class SupportLimits(NamedTuple):
         moves = width * (np.logaddexp(0, below) - np.logaddexp(0, above))
         slopes = expit(-np.maximum(below, above)) - expit(np.minimum(below, above))
         return moves, np.log(np.maximum(slopes, 0))
+
+
+class NearEnd(NamedTuple):
+    """An end against which a posterior is centred, and the plane that touches it there."""
+
+    limits: SupportLimits
+    side: int
+    slopes: np.ndarray
+    intercept: float
+    width: float  # signed inward
+
+    def stretched(self, points: np.ndarray, from_plane: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the moves that make the distance from the end grow exponentially, and that map's log-slope.
+
+        A predictive's tail beyond a jump is made by the few members whose end is very far away. A distance
+        `from_plane` is carried over to the end itself, which may be curved.
+        """
+        end = self.limits.ends(points)[self.side]
+        origin = self.intercept + self.slopes @ points if from_plane else end
+        inward = np.maximum((points[self.limits.coordinate] - origin) / self.width, 0)
+        moves = end - origin + self.width * (np.expm1(inward) - inward)
+        return np.where(np.isfinite(end), moves, 0), np.where(np.isfinite(end), inward, 0)
 
 
 @lru_cache(maxsize=128)
@@ -114,7 +148,7 @@ def support_limits(likelihood: Likelihood) -> SupportLimits | None:
     bounded = len(hard_boundaries(model)) == len(moving_conditions(model))
     extremes = np.array([end for end in (x.min(), x.max()) if bounded or weights[x == end].sum() == 1])
 
-    def ends(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def ends(extremes: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shape = (len(extremes), points.shape[1])
         values = np.array(
             [np.broadcast_to(each, shape) for each in found[1].run([extremes[:, None], *points])]
@@ -126,5 +160,9 @@ def support_limits(likelihood: Likelihood) -> SupportLimits | None:
         )
 
     return SupportLimits(
-        found[0], ends, len(extremes) == 2 < len(np.unique(x[:100])), bool(hard_boundaries(model))
+        found[0],
+        partial(ends, extremes),
+        partial(ends, extremes + _CLEARANCE * (extremes - np.median(x))),
+        len(extremes) == 2 < len(np.unique(x[:100])),
+        bool(hard_boundaries(model)),
     )

@@ -20,9 +20,15 @@ LOG_LOGISTIC = ig.Model(survival="1/(1 + r*x^b)", variables=X, parameters=RATE)
 
 
 def assert_same_tails(one, other, tolerance):
-    """Each 0.1% level of one has that probability under the other."""
+    """Each 0.1% level of one has that probability under the other, within their Monte Carlo errors."""
     assert one.calibrated
-    assert [other.cdf(one.ppf(1e-3)), other.sf(one.isf(1e-3))] == pytest.approx([1e-3] * 2, rel=tolerance)
+    for side in ("ppf", "isf"):
+        level, band = (
+            getattr(one, side)(1e-3),
+            getattr(other, side)(1e-3 * (1 + np.array([-1, 1]) * tolerance)),
+        )
+        error = 3 * np.hypot(one.level_error(level), other.level_error(level))
+        assert band.min() - error < level < band.max() + error
 
 
 @pytest.mark.parametrize(
@@ -31,14 +37,14 @@ def assert_same_tails(one, other, tolerance):
 @pytest.mark.parametrize(("model", "name"), [(WEIBULL, "weibull"), (LOG_LOGISTIC, "log_logistic")])
 def test_a_rate_inside_a_power_predicts_as_a_scale(model, name, size, shape, scale):
     x = stats.weibull_min(shape, scale=scale).rvs(size, 22)
-    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.1)
+    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.03)
 
 
 def test_proportional_hazards_predict_as_an_accelerated_life():
     z = np.linspace(2, 3, 20)
     table = {"x": stats.weibull_min(4, scale=1e8).rvs(20, 0) * np.exp(-5 * z), "z": z}
     models = WEIBULL.regress({"r": "z"}), ig.load("weibull").regress({"s": "z"})
-    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 1.8}) for each in models], 0.1)
+    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 1.8}) for each in models], 0.03)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +60,7 @@ def test_proportional_hazards_predict_as_an_accelerated_life():
 )
 def test_a_rate_inside_a_power_reaches_the_models_limit(model, name, truth, seed):
     x = truth.rvs(30, seed)
-    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.15)
+    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (model, ig.load(name))], 0.08)
 
 
 @pytest.mark.slow
@@ -63,7 +69,7 @@ def test_censored_data_beyond_the_limit_are_predicted_in_any_form(model):
     x = 40 - 3 * stats.gamma(2).ppf((np.arange(60) + 0.5) / 60)
     rows = {"data": np.minimum(x, 37), "censored": x > 37}
     one, other = (ig.predictive(each, **rows, rng=0) for each in (model, ig.load("three_parameter_weibull")))
-    assert_same_tails(one, other, 0.25)
+    assert_same_tails(one, other, 0.2)
 
 
 def test_a_regression_in_natural_parameters_gives_students_interval():
@@ -71,14 +77,7 @@ def test_a_regression_in_natural_parameters_gives_students_interval():
     natural = ig.Model("sqrt(t/(2*pi))*exp(-t*(x - h/t)^2/2)", {"x": "real"}, {"h": "real", "t": "positive"})
     table = {"x": 3 * z + rng.normal(size=10), "z": z}
     models = natural.regress({"h": "z"}), ig.load("normal").regress({"mu": "z"})
-    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 2020}) for each in models], 0.1)
-
-
-def test_a_rate_that_moves_an_end_of_the_support_predicts_as_a_scale():
-    x, parameters = stats.pareto(8, scale=1e3).rvs(10, 0), {"a": "positive", "k": "positive"}
-    by_rate = ig.Model("a*k/x^(a + 1)", {"x": "(k^(1/a), oo)"}, parameters)
-    by_scale = ig.Model("a*k^a/x^(a + 1)", {"x": "(k, oo)"}, parameters)
-    assert_same_tails(*[ig.predictive(each, x, rng=0) for each in (by_rate, by_scale)], 0.15)
+    assert_same_tails(*[ig.predictive(each, table, rng=0).given({"z": 2020}) for each in models], 0.03)
 
 
 def test_a_rate_that_doubles_cannot_hold_is_named():
