@@ -12,7 +12,8 @@ from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.expected import Expected
 from infogeo.estimation.intervals import confidence_intervals
 from infogeo.estimation.members import extreme_members
-from infogeo.estimation.posterior import Posterior, posterior
+from infogeo.estimation.posterior import Posterior
+from infogeo.estimation.posterior_search import posterior
 from infogeo.estimation.quantity import Quantity, quantities
 from infogeo.estimation.sample_bias import sample_bias
 from infogeo.estimation.verification import Maximum

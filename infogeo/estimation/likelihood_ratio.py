@@ -12,9 +12,9 @@ from infogeo.distribution.univariate import Univariate
 from infogeo.errors import ArgumentError, FitError, InfogeoError, PrecisionError
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.fit import Fit
+from infogeo.estimation.jeffreys import likely_counts
 from infogeo.estimation.members import densities_at
 from infogeo.estimation.newton import Options, Status
-from infogeo.estimation.prior import likely_counts
 from infogeo.estimation.search import maximise, starting_points
 from infogeo.estimation.significance import Significance, by_rows, refits, simulated_test, where_fitted
 from infogeo.likelihood.build import Likelihood

@@ -1,46 +1,34 @@
-"""The posterior under a prior that is derived from the model, as a source of weighted draws.
+"""The posterior under a prior that is derived from the model, as a source of weighted draws."""
 
-It is the mass around the chosen maximum. Where that is infinite under the fiducial prior, as with one failure
-among units that were stopped later, Jeffreys' prior for what could be observed is tried next.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.errors import PrecisionError
-from infogeo.estimation import prior as priors
-from infogeo.estimation.centres import best_centre, candidates, further_candidates
-from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, quantile_places
 from infogeo.estimation.limit_mass import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
+from infogeo.estimation.prior import Prior
 from infogeo.estimation.proposal import standard_proposal
-from infogeo.estimation.ridge import narrowed
-from infogeo.estimation.search import Maximum
-from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
-from infogeo.estimation.support_limits import support_limits
+from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
 
-_FIDUCIAL = "the fiducial prior"
+FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
 # Draws whose log-likelihood is this much, and m more, above the best candidate's lie in a spike of infinite
 # mass, which only rounding has stopped.
 _SPIKE = 10
-_RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
 # No member lies beyond a limit, so near one a predictive's levels err to one side. This factor on the limit's
 # odds evens that out; docs/prediction.md says how it was chosen.
 _FOR_TAILS = 1.5
 _MOST_FOR_TAILS = 2**16  # draws that are made, before thinning, to steady a far level
 _COMPONENTS_AT_A_JUMP = 6
 _AT_A_JUMP = 0.06  # the efficiency that is assumed, at most
-_POOR = 0.2  # an efficiency
 _WORK = 3e7  # rows times draws, beyond which a poor proposal is not made up for by more draws
 
 
@@ -87,28 +75,11 @@ class Posterior:
         ]
 
 
-def _priors(
-    likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
-) -> Iterator[tuple[str, priors.Prior]]:
-    model = likelihood.model
-    # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
-    circular = unconstrained(model).turns and likelihood.observations.complete
-    if len(model.variables) > 1 or model.discrete or circular:
-        yield "Jeffreys' prior", priors.jeffreys(likelihood, near, basis)
-    else:
-        yield _FIDUCIAL, priors.continuous(likelihood, near, basis, fitted)
-    if not likelihood.observations.complete:
-        yield (
-            "Jeffreys' prior for what could be observed",
-            priors.observable_jeffreys(likelihood, near, basis),
-        )
-
-
-def _under(
-    likelihood: Likelihood, name: str, prior: priors.Prior, standardisation: Standardisation, regular: bool
+def posterior_under(
+    likelihood: Likelihood, name: str, prior: Prior, standardisation: Standardisation, regular: bool
 ) -> Posterior | None:
     """Return the posterior under a prior. All but the fiducial one have a finite mass far away."""
-    finite = name != _FIDUCIAL
+    finite = name != FIDUCIAL
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     free = coordinates.logarithmic
     if standardisation.ridge:  # which the others carry along
@@ -157,60 +128,3 @@ def _under(
     if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
     return Posterior(name, standardisation, sampler, int(_WORK // cost), near)
-
-
-def _at_best(
-    likelihood: Likelihood, prior: priors.Prior, trials: np.ndarray, rank: int = 0
-) -> Standardisation:
-    objective, centre = best_centre(likelihood, prior, trials, rank)
-    return standardisation(objective, likelihood, centre, objective.whitening.basis)
-
-
-def _around(
-    likelihood: Likelihood, name: str, prior: priors.Prior, first: Standardisation, regular: bool
-) -> Posterior | None:
-    """Return the posterior, from its own middle if the first centre shows too little of its shape."""
-    found = _under(likelihood, name, prior, first, regular)
-    if not found or len(first.centre) > MOST_SEARCHED_COORDINATES:
-        return found
-    poor = found.sampler.efficiency < _POOR and not (hard_boundaries(likelihood.base) and not first.limits)
-    if not poor and (regular or first.ridge):
-        return found
-    again = _at_best(likelihood, prior, found.middle)
-    if not (poor or again.ridge) or not (other := _under(likelihood, name, prior, again, False)):
-        return found
-    return other if not poor or other.sampler.efficiency > found.sampler.efficiency else found
-
-
-def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
-    objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-    own = standardisation(objective, likelihood, maximum.point, maximum.basis)
-    for name, prior in _priors(likelihood, own.centre, own.basis, True):
-        yield _around(likelihood, name, prior, own, True)
-
-
-def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
-    trials, ends = candidates(likelihood), support_limits(likelihood)
-    objective, near = best_centre(likelihood, None, trials[:, :8])
-    basis = narrowed(objective.whitening.basis, np.isfinite(unconstrained(likelihood.model).longest_steps))
-    # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
-    # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
-    for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
-        for name, prior in _priors(likelihood, near, basis, False):
-            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank), False)
-            # A few steps do not get far along a curved ridge.
-            if not found and not rank and (further := further_candidates(likelihood)).size:
-                again = _at_best(likelihood, prior, further)
-                found = _under(likelihood, name, prior, again, False) if again.ridge else None
-            yield found
-
-
-@one_thread()
-@np.errstate(all="ignore")
-def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | None:
-    """Return the posterior, or None if under every prior its mass is infinite or cannot be followed."""
-    attempts = _around_maximum(likelihood, maximum) if maximum else _without_maximum(likelihood)
-    try:
-        return next(filter(None, attempts), None)
-    except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
-        return None

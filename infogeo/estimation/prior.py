@@ -10,34 +10,25 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import sympy as sp
 
 from infogeo.compiler.log_density import atom_places
-from infogeo.distribution.mixture import Mixture, blocks
-from infogeo.distribution.rejection import envelope, proposals_at
-from infogeo.estimation.members import densities_at
-from infogeo.estimation.proposal import sobol
+from infogeo.distribution.mixture import blocks
 from infogeo.likelihood.build import Likelihood
-from infogeo.likelihood.given import conditions, fixed_ends
+from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
-from infogeo.likelihood.predictors import predictors
-from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import has_breaks
-from infogeo.quadrature.mode import locate
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
 Rows = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points -> log w and g, by point and row
 
-_ROWS, _ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
+ROWS, ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
 _TERMS = 2**18
-_NODES = 512  # in several variables
 # Logarithms: of the least volume of unit columns that their products resolve, and of the least sine of the
 # angle between a column and those before it that is no rounding error.
 _LEAST_BY_PRODUCTS, _LEAST_SINE = -12, -23
-_EDGES = 6  # of the cells into which censored rows' observable ranges are cut
 
 
-def _representative(likelihood: Likelihood, most: int) -> Observations:
+def representative(likelihood: Likelihood, most: int) -> Observations:
     """Return weighted rows that stand for the data, and keep the rank of their covariates."""
     seen, most = likelihood.distinct, most + 3 * len(likelihood.model.parameters)
     if seen.rows <= most:
@@ -83,7 +74,7 @@ def scaled_rows(rows: Rows, points: np.ndarray) -> np.ndarray:
     return scaled
 
 
-def _volume(rows: Rows, count: int) -> Prior:
+def volume(rows: Rows, count: int) -> Prior:
     """Return ½ log det Σ w·g gᵀ over `count` rows."""
 
     @np.errstate(all="ignore")
@@ -103,7 +94,7 @@ def fiducial_rows(
     """Return the rows of the fiducial prior, and their number. Their weights stand for all the data."""
     base, name = likelihood.base, next(iter(likelihood.base.variables))
     uneven = conditions(likelihood.model) or has_breaks(base, name)
-    seen = _representative(likelihood, most or (_ROWS_IF_UNEVEN if uneven else _ROWS))
+    seen = representative(likelihood, most or (ROWS_IF_UNEVEN if uneven else ROWS))
     low, high = seen.window
     ends = np.where([np.ones_like(seen.censored), seen.censored], seen.bounds, np.nan)
     recorded = (
@@ -139,162 +130,4 @@ def fiducial(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True, most: int | None = None
 ) -> Prior:
     """Return the prior for one continuous variable. The points are weighted only if `near` is `fitted`."""
-    return _volume(*fiducial_rows(likelihood, near, basis, fitted, most))
-
-
-def _sets_masses_alone(likelihood: Likelihood) -> np.ndarray:
-    """Tell which parameters change the atoms' masses, and the density only by a factor."""
-    base = likelihood.base
-    shape = sp.factor_terms(base.density).as_independent(*base.variable_symbols, as_Add=False)[1]
-    elsewhere = sp.Tuple(shape, base.support).free_symbols.union(
-        *[d.free_symbols for d in base.variables.values()]
-    )
-    own = {symbol.name for symbol in sp.Tuple(*base.atoms.values()).free_symbols - elsewhere}
-    return np.array([name.partition(":")[0] in own for name in likelihood.model.parameters])
-
-
-def _atoms_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
-    """Return Jeffreys' prior for which atom a row is at, if any."""
-    seen, places = _representative(likelihood, _ROWS_IF_UNEVEN), atom_places(likelihood.base)
-    columns = dict(seen.take(np.repeat(np.arange(seen.rows), len(places))).columns)
-    columns |= {name: np.tile(places, seen.rows) for name in likelihood.base.variables}
-    evaluate = likelihood.row_evaluator(Observations(columns), near, basis)
-
-    def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs, scores = (each.reshape(len(each), seen.rows, len(places), -1) for each in evaluate(points))
-        rest = np.maximum(1 - np.exp(logs).sum(axis=2, keepdims=True), 1e-16)
-        scores = np.concatenate([scores, -(np.exp(logs) * scores).sum(axis=2, keepdims=True) / rest], axis=2)
-        logs = np.concatenate([logs, np.log(rest)], axis=2) + np.log(seen.weights)[:, None, None]
-        return logs.reshape(len(logs), -1), scores.reshape(len(logs), -1, basis.shape[1])
-
-    return _volume(rows, seen.rows * (len(places) + 1))
-
-
-def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool = True) -> Prior:
-    """Return the fiducial prior, but Jeffreys' for what sets only the masses of atoms, as for any count."""
-    if not likelihood.base.atoms or not (masses := _sets_masses_alone(likelihood)).any():
-        return fiducial(likelihood, near, basis, fitted)
-
-    def within(chosen: np.ndarray) -> np.ndarray:
-        return np.eye(len(near))[:, chosen] @ np.linalg.qr(basis[chosen].T).R.T
-
-    parts = [_atoms_jeffreys(likelihood, near, within(masses))]
-    parts += [] if masses.all() else [fiducial(likelihood, near, within(~masses), fitted)]
-    return lambda points: np.sum([part(points) for part in parts], axis=0)
-
-
-def _information(
-    likelihood: Likelihood, outcomes: Observations, near: np.ndarray, basis: np.ndarray
-) -> Prior:
-    """Return Jeffreys' prior from outcomes whose counts are the weights of a rule for summing over them."""
-    evaluate, log_weights = likelihood.row_evaluator(outcomes, near, basis), np.log(outcomes.weights)
-
-    def rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs, scores = evaluate(points)
-        return logs + log_weights, scores
-
-    table = np.array([outcomes.columns[name] for name in conditions(likelihood.model)]).reshape(
-        -1, outcomes.rows
-    )
-    firsts, k = np.flatnonzero(np.r_[True, np.diff(table).any(axis=0)]), len(likelihood.base.parameters)
-    if outcomes.rows * len(near) < 8 * len(firsts) * k**2 or likelihood.base is likelihood.model:
-        return _volume(rows, outcomes.rows)
-    linear, plain = (
-        predictors(likelihood.model, outcomes.columns, firsts),
-        likelihood.row_evaluator(outcomes, near, "base"),
-    )
-
-    def summed_rows(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A root of each row's information in the base model stands for all its outcomes."""
-        logs, scores = plain(points)
-        scores = np.nan_to_num(scores * np.exp((logs + log_weights) / 2)[..., None], posinf=0, neginf=0)
-        values, vectors = np.linalg.eigh(
-            np.nan_to_num(np.add.reduceat(scores[..., None] * scores[..., None, :], firsts, 1))
-        )
-        roots = np.moveaxis(vectors * np.sqrt(np.maximum(values, 0))[..., None, :], (3, 2), (0, 1))
-        return np.zeros(1), np.hstack([linear.by_row(root, basis) for root in roots])
-
-    return _volume(summed_rows, max(len(firsts) * k, outcomes.rows * k**2 // len(near)))
-
-
-def likely_counts(
-    likelihood: Likelihood, seen: Observations, parameters: np.ndarray, fine: bool = False
-) -> Observations:
-    """Return for each row the counts that stand for runs of them, weighted by the lengths of those."""
-    name = next(iter(likelihood.base.variables))
-    densities = densities_at(likelihood.model, seen.columns, parameters, seen.rows)
-    located, (low, high) = locate(densities), seen.window
-    low, high = np.maximum(low + 1, densities.low)[:, None], np.minimum(high, densities.high)[:, None]
-    edges = np.floor(
-        np.clip(located.centre[:, None], low, high)
-        + np.maximum(located.scale, 2)[:, None] * np.sinh(np.arange(-4.5, 4.6, 0.03 if fine else 0.3))
-    )
-    edges = np.clip(edges, low - 1, high)
-    lengths = np.diff(edges, axis=1)
-    rows = seen.take(lengths.nonzero()[0])
-    values = np.ceil(edges[:, :-1] + lengths / 2)[lengths > 0]
-    return Observations(
-        {**rows.columns, name: values}, None, rows.truncation, rows.weights * lengths[lengths > 0]
-    )
-
-
-def _likely_points(likelihood: Likelihood, seen: Observations, parameters: np.ndarray) -> Observations:
-    """Return quasi-random points of several variables, from an envelope with heavy tails."""
-    model, found = likelihood.model, []
-    member = Mixture(model, parameters[None], np.ones(1))
-    u = sobol(_NODES if seen.rows == 1 else _NODES // 4, len(model.variables) + 2, np.random.default_rng(0))
-    for row in range(seen.rows):
-        given = {name: float(seen.columns[name][row]) for name in conditions(model)}
-        x, ratios = envelope(member, given).weigh(proposals_at(u))
-        columns = dict(zip(model.variables, x, strict=True)) | {
-            key: np.full(len(ratios), value) for key, value in given.items()
-        }
-        weights = seen.weights[row] * np.exp(ratios - member.log_density(columns))
-        found.append(Observations(columns, counts=weights).take(np.isfinite(weights) & (weights > 0)))
-    return found[0].joined(*found[1:]).distinct
-
-
-@np.errstate(all="ignore")
-def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
-    """Return Jeffreys' prior for counts, angles or several variables, at the data's covariates."""
-    model, several = likelihood.model, len(likelihood.model.variables) > 1 or not likelihood.model.discrete
-    seen = _representative(likelihood, 0 if several else _ROWS_IF_UNEVEN)
-    blank = {name: np.zeros(seen.rows) for name in model.variables}
-    designs = Observations({**seen.columns, **blank}, None, seen.truncation, seen.weights).distinct
-    outcomes = (_likely_points if several else likely_counts)(
-        likelihood, designs, unconstrained(model).to_parameters(near)
-    )
-    return _information(likelihood, outcomes, near, basis)
-
-
-@np.errstate(all="ignore")
-def observable_jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Prior:
-    """Return Jeffreys' prior for what could be observed: each row's cell, with none past its own limit."""
-    seen, name = _representative(likelihood, _ROWS), next(iter(likelihood.base.variables))
-    lower, upper = seen.bounds
-    low, high = seen.window
-    inner = np.unique(np.r_[lower, upper][np.tile(np.isfinite(upper - lower), 2)])
-    inner = inner[np.unique(np.linspace(0, len(inner) - 1, min(len(inner), _EDGES)).astype(int))]
-    last = np.where(
-        upper == np.inf, lower, np.r_[lower, upper][np.isfinite(np.r_[lower, upper])].max(initial=-np.inf)
-    )
-    first = np.where(lower == -np.inf, upper, -np.inf)
-    edges = np.column_stack(
-        [
-            np.clip(inner, first[:, None], np.maximum(first, last)[:, None]),
-            first,
-            np.where(lower == -np.inf, upper, last),
-        ]
-    )
-    edges = np.sort(np.column_stack([low, np.clip(edges, low[:, None], high[:, None]), high]), axis=1)
-    start, stop = fixed_ends(likelihood.model, seen.columns)
-    edges = np.where(
-        edges >= stop[:, None],
-        np.inf,
-        np.where(edges <= start[:, None] - likelihood.base.discrete, -np.inf, edges),
-    )
-    used = edges[:, 1:] > edges[:, :-1]
-    rows, limits = seen.take(used.nonzero()[0]), np.array([edges[:, :-1][used], edges[:, 1:][used]])
-    typical = np.where(np.isfinite(limits).all(axis=0), limits.mean(axis=0), 0)
-    cells = Observations({**rows.columns, name: typical}, limits, rows.truncation, rows.weights)
-    return _information(likelihood, cells.distinct, near, basis)
+    return volume(*fiducial_rows(likelihood, near, basis, fitted, most))

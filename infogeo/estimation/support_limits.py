@@ -20,9 +20,7 @@ from infogeo.model import Model
 from infogeo.model.structure import gap, hard_boundaries, moving_conditions
 from infogeo.model.substitutions import zeros
 
-Ends = Callable[
-    [np.ndarray], tuple[np.ndarray, np.ndarray]
-]  # of the coordinate's range, at points as columns
+Ends = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # of the range, at points as columns
 
 _CLEARANCE = 1e-3  # of the way from an extreme value to the median
 _NEAR, _NEAR_A_JUMP, _GROWTH = 2, 20, 1.5  # in widths of the squeeze

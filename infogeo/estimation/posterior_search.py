@@ -1,0 +1,99 @@
+"""The priors and centres that are tried in turn, until a posterior has a finite mass that can be followed.
+
+It is the mass around the chosen maximum. Where that is infinite under the fiducial prior, as with one failure
+among units that were stopped later, Jeffreys' prior for what could be observed is tried next.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from infogeo.compiler.blas_threads import one_thread
+from infogeo.errors import PrecisionError
+from infogeo.estimation.centres import best_centre, candidates, further_candidates
+from infogeo.estimation.continuation import WIDEST_SMOOTHING
+from infogeo.estimation.jeffreys import continuous, jeffreys, observable_jeffreys
+from infogeo.estimation.posterior import FIDUCIAL, Posterior, posterior_under
+from infogeo.estimation.prior import Prior
+from infogeo.estimation.ridge import narrowed
+from infogeo.estimation.search import Maximum
+from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
+from infogeo.estimation.support_limits import support_limits
+from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.structure import hard_boundaries
+
+_RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
+_POOR = 0.2  # an efficiency
+
+
+def _priors(
+    likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
+) -> Iterator[tuple[str, Prior]]:
+    model = likelihood.model
+    # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
+    circular = unconstrained(model).turns and likelihood.observations.complete
+    if len(model.variables) > 1 or model.discrete or circular:
+        yield "Jeffreys' prior", jeffreys(likelihood, near, basis)
+    else:
+        yield FIDUCIAL, continuous(likelihood, near, basis, fitted)
+    if not likelihood.observations.complete:
+        yield (
+            "Jeffreys' prior for what could be observed",
+            observable_jeffreys(likelihood, near, basis),
+        )
+
+
+def _at_best(likelihood: Likelihood, prior: Prior, trials: np.ndarray, rank: int = 0) -> Standardisation:
+    objective, centre = best_centre(likelihood, prior, trials, rank)
+    return standardisation(objective, likelihood, centre, objective.whitening.basis)
+
+
+def _around(
+    likelihood: Likelihood, name: str, prior: Prior, first: Standardisation, regular: bool
+) -> Posterior | None:
+    """Return the posterior, from its own middle if the first centre shows too little of its shape."""
+    found = posterior_under(likelihood, name, prior, first, regular)
+    if not found or len(first.centre) > MOST_SEARCHED_COORDINATES:
+        return found
+    poor = found.sampler.efficiency < _POOR and not (hard_boundaries(likelihood.base) and not first.limits)
+    if not poor and (regular or first.ridge):
+        return found
+    again = _at_best(likelihood, prior, found.middle)
+    if not (poor or again.ridge) or not (other := posterior_under(likelihood, name, prior, again, False)):
+        return found
+    return other if not poor or other.sampler.efficiency > found.sampler.efficiency else found
+
+
+def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
+    objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
+    own = standardisation(objective, likelihood, maximum.point, maximum.basis)
+    for name, prior in _priors(likelihood, own.centre, own.basis, True):
+        yield _around(likelihood, name, prior, own, True)
+
+
+def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
+    trials, ends = candidates(likelihood), support_limits(likelihood)
+    objective, near = best_centre(likelihood, None, trials[:, :8])
+    basis = narrowed(objective.whitening.basis, np.isfinite(unconstrained(likelihood.model).longest_steps))
+    # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
+    # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
+    for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
+        for name, prior in _priors(likelihood, near, basis, False):
+            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank), False)
+            # A few steps do not get far along a curved ridge.
+            if not found and not rank and (further := further_candidates(likelihood)).size:
+                again = _at_best(likelihood, prior, further)
+                found = posterior_under(likelihood, name, prior, again, False) if again.ridge else None
+            yield found
+
+
+@one_thread()
+@np.errstate(all="ignore")
+def posterior(likelihood: Likelihood, maximum: Maximum | None) -> Posterior | None:
+    """Return the posterior, or None if under every prior its mass is infinite or cannot be followed."""
+    attempts = _around_maximum(likelihood, maximum) if maximum else _without_maximum(likelihood)
+    try:
+        return next(filter(None, attempts), None)
+    except (np.linalg.LinAlgError, PrecisionError):  # a degenerate member, of which no prior can be made
+        return None
