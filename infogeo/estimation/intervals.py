@@ -19,7 +19,7 @@ from infogeo.estimation.quantity import Quantity, evaluate, onto_line, quantitie
 from infogeo.estimation.search import Maximum
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model.quantities import QUANTILE
+from infogeo.model.quantities import MEAN, QUANTILE, VARIANCE
 
 SIDES, INTERVAL_METHODS = ("both", "lower", "upper"), ("calibrated", "profile", "wald")
 _MOST_CUT = 0.005  # of the posterior, next to where overflow cuts it off
@@ -69,6 +69,8 @@ def _to_limits(
     posterior: Posterior, parts: list[Draws], quantity: Quantity, values: np.ndarray
 ) -> np.ndarray:
     """Return the values, with the quantity's own limit at each limit of the model where it tends to that."""
+    if not quantity.expression.free_symbols and not quantity.expression.has(MEAN, VARIANCE):
+        return values  # the distribution itself converges
     found = np.split(values, np.cumsum([len(each.weights) for each in parts[:-1]]))
     for limit, (points, weights, _), own in zip(posterior.limits, parts[1:], found[1:], strict=True):
         if sign := divergence(

@@ -128,3 +128,18 @@ def test_a_few_failures_among_many_units_show_no_limit(failures):
 def test_a_limit_with_no_regular_test_has_a_mass():
     x = stats.halfnorm.ppf((np.arange(30) + 0.5) / 30)
     assert sum(masses(ig.predictive(ig.load("skew_normal"), x, rng=0))) > 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quantile_has_finite_bounds_at_any_limit(seed):
+    model = ig.Model(
+        cdf="(1 + exp(-(x - m)/s))^(-a)",
+        variables={"x": "real"},
+        parameters={"m": "real", "s": "positive", "a": "positive"},
+    )
+    x = stats.genlogistic(0.7, 50, 3).rvs(60, seed)
+    end = np.quantile(x, 0.7)
+    low, high = ig.fit(model, np.minimum(x, end), censored=x > end).confidence_interval(
+        "quantile(0.99)", rng=0
+    )
+    assert end < low < high < np.inf
