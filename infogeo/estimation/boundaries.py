@@ -14,7 +14,9 @@ import numpy as np
 from infogeo.estimation.importance import quantile_places
 from infogeo.estimation.prior import fiducial_rows, scaled_rows
 from infogeo.estimation.shifts import shifts
+from infogeo.estimation.support_limits import support_limits
 from infogeo.likelihood.build import Likelihood
+from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
 
 _TAILS = np.geomspace(0.001, 0.1, 24)  # the tail probabilities at which members are taken
@@ -112,6 +114,11 @@ def boundaries(
     found: list[tuple[Boundary, np.ndarray]] = []
     centre, approaches = points[:, quantile_places(heights, weights, 0.6)], []
     moves, shifting = _moves(likelihood, centre), shifts(likelihood, centre).exact
+    can_overflow = (
+        unconstrained(likelihood.model).logarithmic & ~shifting & (not hard_boundaries(likelihood.base))
+    )
+    if ends := support_limits(likelihood):
+        can_overflow[ends.coordinate] = False
     for direction in directions:
         members = points[:, quantile_places(-direction @ points, weights, _TAILS)]
         approaches.append((direction, *_approach(moves(members), direction, direction @ members)))
@@ -122,7 +129,7 @@ def boundaries(
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
         new = all(weights @ (outer & other) < 0.5 * (weights @ outer) for _, other in found)
         # A way is also short against an end of the support, and where most members are near another limit.
-        short = way < _SHORT and not found and not hard_boundaries(likelihood.base)
+        short = way < _SHORT and not found and can_overflow @ direction != 0
         if new and (short or slowing > _SLOWING) and not (found and shifting @ direction):
             height = np.ptp(_TAILS) * max(1 / way - 1 / _PLAIN_WAY, 0)
             height *= slowing > _SLOWING and not (shifting @ direction or likelihood.model.discrete)

@@ -5,6 +5,7 @@ among units that were stopped later, Jeffreys' prior for what could be observed 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,9 +45,12 @@ def _priors(
         )
 
 
-def _at_best(likelihood: Likelihood, prior: Prior, trials: np.ndarray, rank: int = 0) -> Standardisation:
+def _at_best(
+    likelihood: Likelihood, prior: Prior, trials: np.ndarray, rank: int = 0, may_be_pole: bool = False
+) -> Standardisation:
     objective, centre = best_centre(likelihood, prior, trials, rank)
-    return standardisation(objective, likelihood, centre, objective.whitening.basis)
+    found = standardisation(objective, likelihood, centre, objective.whitening.basis)
+    return replace(found, may_be_pole=may_be_pole)
 
 
 def _around(
@@ -80,7 +84,7 @@ def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
     # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
     for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
         for name, prior in _priors(likelihood, near, basis, False):
-            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank), False)
+            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank, True), False)
             # A few steps do not get far along a curved ridge.
             if not found and not rank and (further := further_candidates(likelihood)).size:
                 again = _at_best(likelihood, prior, further)

@@ -28,6 +28,7 @@ class Standardisation:
     growth: np.ndarray  # the slope of the others' log-spread
     limits: SupportLimits | None
     ridge: Ridge | None
+    may_be_pole: bool = False  # whether the likelihood may grow without bound at an end of the support
 
     @cached_property
     def _inverse(self) -> np.ndarray:
@@ -41,7 +42,9 @@ class Standardisation:
 
     @cached_property
     def _near_end(self) -> NearEnd | None:
-        return self.limits.near_end(self.centre, self.basis, self._squeeze) if self.limits else None
+        if self.limits and (self.limits.jumps or self.may_be_pole):
+            return self.limits.near_end(self.centre, self.basis, self._squeeze)
+        return None
 
     def whitened(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return z, where φ = centre + basis·z, and log det ∂z/∂y."""

@@ -156,11 +156,15 @@ def outcomes(case, rng, risks):
     for method in ("plugin", *["nonparametric", "parametric"] * risks):
         try:
             other = predict(method)
-        except (ig.FitError, ig.UnsupportedError):
+            with np.errstate(invalid="ignore"):
+                gain = WEIGHTS @ (p.logpdf(nodes) - other.logpdf(nodes)) / WEIGHTS.sum()
+            found[method] = exceeded(other) if method == "plugin" else [gain * case.size**2]
+        except (
+            ig.FitError,
+            ig.UnsupportedError,
+            ig.PrecisionError,
+        ):  # the last, for a fit far out at a limit
             continue
-        with np.errstate(invalid="ignore"):
-            gain = WEIGHTS @ (p.logpdf(nodes) - other.logpdf(nodes)) / WEIGHTS.sum()
-        found[method] = exceeded(other) if method == "plugin" else [gain * case.size**2]
     return found
 
 

@@ -35,3 +35,10 @@ def test_a_pole_at_the_end_gives_one_answer_in_two_parametrisations(shape, seed)
     x = stats.gamma(shape, 2, 0.3).rvs(30, seed)
     one, other = ig.predictive(GAMMA, x, rng=0), ig.predictive(ig.load("log_pearson_iii"), np.exp(x), rng=0)
     assert other.sf(np.exp(one.isf(TAILS[:2]))) == pytest.approx(TAILS[:2], rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shape", "seed"), [(0.7, 2), (1.2, 6)])
+def test_a_threshold_that_presses_against_the_data_is_no_limit_of_the_model(shape, seed):
+    p = ig.predictive(GAMMA, stats.gamma(shape, 2, 0.3).rvs(30, seed), rng=0)
+    assert "limit of" not in p.summary()
