@@ -190,7 +190,7 @@ def _search(likelihood: Likelihood) -> Maximum:
         agreed = np.sum(runs[0].values > runs[0].values.max() - 1e-2) if runs else 0
         count = _MORE_STARTS // 4 if agreed > max(12, count / 2) else _MORE_STARTS
     if origins:  # a density whose mass is wrong at the data's scale often has no maximum either
-        for point in origins[0].T[:3]:
+        for point in origins[0].T[:: -(-origins[0].shape[1] // 3)]:
             check_mass(likelihood, point)
     if not runs or not np.isfinite((iterates := _joined(*runs)).values).any():
         raise NoStartError(
