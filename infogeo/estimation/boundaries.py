@@ -14,7 +14,7 @@ import numpy as np
 from infogeo.estimation.importance import quantile_places
 from infogeo.estimation.prior import fiducial_rows, scaled_rows
 from infogeo.estimation.shifts import shifts
-from infogeo.estimation.support_limits import support_limits
+from infogeo.estimation.support_limits import SupportLimits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.structure import hard_boundaries
@@ -106,7 +106,11 @@ def thin_slice(
 
 
 def boundaries(
-    likelihood: Likelihood, points: np.ndarray, weights: np.ndarray, heights: np.ndarray
+    likelihood: Likelihood,
+    ends: SupportLimits | None,
+    points: np.ndarray,
+    weights: np.ndarray,
+    heights: np.ndarray,
 ) -> list[Boundary]:
     """Return the limits that draws of the posterior come near."""
     if not (directions := level_directions(points, weights, heights)):
@@ -117,7 +121,7 @@ def boundaries(
     can_overflow = (
         unconstrained(likelihood.model).logarithmic & ~shifting & (not hard_boundaries(likelihood.base))
     )
-    if ends := support_limits(likelihood):
+    if ends:
         can_overflow[ends.coordinate] = False
     for direction in directions:
         members = points[:, quantile_places(-direction @ points, weights, _TAILS)]

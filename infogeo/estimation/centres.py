@@ -3,7 +3,7 @@
 import numpy as np
 
 from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge, whitened
-from infogeo.estimation.newton import Iterates, Options, newton
+from infogeo.estimation.newton import Options, newton
 from infogeo.estimation.prior import Prior
 from infogeo.estimation.search import starting_points
 from infogeo.estimation.step import whitening_basis
@@ -14,30 +14,27 @@ from infogeo.likelihood.unconstrained import unconstrained
 
 def _ways(
     likelihood: Likelihood, starts: np.ndarray, rounds: tuple[int, ...], corrections: int
-) -> list[Iterates]:
-    """Return Newton's iterates after each round of so many short steps."""
+) -> np.ndarray:
+    """Return the starts, and then Newton's iterates after each round of so many short steps."""
     objective = likelihood.objective(starts[:, -1]).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-    longest, found = unconstrained(likelihood.model).longest_steps / 2, []
+    longest, found = unconstrained(likelihood.model).longest_steps / 2, [starts]
     for iterations in rounds:
         options = Options(longest, iterations=iterations, corrections=corrections)
-        found.append(newton(objective, starts, np.zeros(starts.shape[1], dtype=int), options))
-        starts = found[-1].points
-    return found
+        found.append(newton(objective, found[-1], np.zeros(starts.shape[1], dtype=int), options).points)
+    return np.hstack(found)
 
 
 def candidates(likelihood: Likelihood) -> np.ndarray:
     """Return points on the way to where the likelihood levels off or grows without bound."""
     points = starting_points(likelihood, 8, 0)[:, :3]
     starts = np.hstack([np.zeros((len(likelihood.model.parameters), 1)), points])
-    ways = _ways(likelihood, starts, (1, 1, 2, 3, 5), 0) if points.size else []
-    return np.hstack([starts, *[each.points for each in ways]])
+    return _ways(likelihood, starts, (1, 1, 2, 3, 5), 0) if points.size else starts
 
 
 def further_candidates(likelihood: Likelihood) -> np.ndarray:
     """Return points on longer ways from more starts, which follow a curved ridge."""
     starts = starting_points(likelihood, 16, 1)
-    ways = _ways(likelihood, starts, (3, 5, 8, 13), 2) if starts.size else []
-    return np.hstack([starts, *[each.points for each in ways]])
+    return _ways(likelihood, starts, (3, 5, 8, 13), 2) if starts.size else starts
 
 
 def best_centre(

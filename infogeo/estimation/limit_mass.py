@@ -151,7 +151,7 @@ def limits(
         return _odds(likelihood, boundary, points[:, np.argmax(nearness)])
 
     found, fitness, points = [], heights(y), at(y)
-    for each in boundaries(likelihood, points, weights, fitness):
+    for each in boundaries(likelihood, standardisation.limits, points, weights, fitness):
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
         if (odds := tested(each)) is None:
             odds = tested(thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN))

@@ -6,6 +6,7 @@ among units that were stopped later, Jeffreys' prior for what could be observed 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -80,14 +81,15 @@ def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
     trials, ends = candidates(likelihood), support_limits(likelihood)
     objective, near = best_centre(likelihood, None, trials[:, :8])
     basis = narrowed(objective.whitening.basis, np.isfinite(unconstrained(likelihood.model).longest_steps))
+    further = cache(partial(further_candidates, likelihood))
     # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
     # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
     for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
         for name, prior in _priors(likelihood, near, basis, False):
             found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank, True), False)
             # A few steps do not get far along a curved ridge.
-            if not found and not rank and (further := further_candidates(likelihood)).size:
-                again = _at_best(likelihood, prior, further)
+            if not found and not rank and further().size:
+                again = _at_best(likelihood, prior, further())
                 found = posterior_under(likelihood, name, prior, again, False) if again.ridge else None
             yield found
 

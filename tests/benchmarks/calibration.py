@@ -153,11 +153,12 @@ def outcomes(case, rng, risks):
     nodes = np.where(
         SCORES < 0, case.truth.ppf(stats.norm.cdf(SCORES)), case.truth.isf(stats.norm.sf(SCORES))
     )
+    own = p.logpdf(nodes)
     for method in ("plugin", *["nonparametric", "parametric"] * risks):
         try:
             other = predict(method)
             with np.errstate(invalid="ignore"):
-                gain = WEIGHTS @ (p.logpdf(nodes) - other.logpdf(nodes)) / WEIGHTS.sum()
+                gain = WEIGHTS @ (own - other.logpdf(nodes)) / WEIGHTS.sum()
             found[method] = exceeded(other) if method == "plugin" else [gain * case.size**2]
         except (
             ig.FitError,

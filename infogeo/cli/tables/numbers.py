@@ -57,13 +57,14 @@ def decimal_mark(text: pl.Series, others: pl.Series, separator: str | None, note
 
 def refuse_split_thousands(columns: Sequence[Column], rows: np.ndarray) -> None:
     """Refuse 1,723.92 without its quotes, where a spare column at the end takes up the extra cell."""
+    longer = np.array(columns[-1].sample) != ""
     for column, after in pairwise(columns):
         pairs = [f"{a},{b}" for a, b in zip(column.sample, after.sample, strict=True)]
         split = np.array(
             [bool(re.fullmatch(rf"-?({CURRENCY})?[1-9]\d?\d?,\d{{3}}(\.\d+)?", p)) for p in pairs]
         )
-        lengths, longer = np.array([*map(len, column.sample)]), np.array(columns[-1].sample) != ""
         if split.any() and np.array_equal(split, longer):
+            lengths = np.array([*map(len, column.sample)])
             padded = split.all() and any(re.match(r"0\d\d\.", cell) for cell in after.sample)
             if padded or (not split.all() and lengths[split].max() < lengths[~split].min()):
                 raise DataError(
