@@ -154,7 +154,8 @@ def limits(
     for each in boundaries(likelihood, standardisation.limits, points, weights, fitness):
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
         if (odds := tested(each)) is None:
-            odds = tested(thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN))
+            inner = thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN)
+            odds = tested(inner._replace(height=each.height))
         odds = np.full(REPLICATES, each.height) if odds is None else odds
         if odds.mean() < _LEAST_MASS:
             continue

@@ -89,7 +89,17 @@ def posterior_under(
     few = m <= MOST_SEARCHED_COORDINATES
 
     def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
-        return (np.abs(logarithmic @ y) > logarithm).any(axis=0) | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
+        """Tell which points lie so far out, other than on the way to a limit of the model.
+
+        On that way the likelihood levels off, and the prior falls as the square of the distance or faster.
+        """
+        distances = np.abs(logarithmic @ y).max(axis=0, initial=0)
+        if (far := distances > logarithm).any():
+            heights = log_likelihood(own := np.column_stack([np.zeros(m), y[:, far]]))
+            priors = log_density(own) - heights
+            falling = priors[1:] < priors[0] + 1 - np.log(distances[far])
+            far[far] = ~(falling & (heights[1:] < _SPIKE + m))
+        return far | (np.abs(y).max(axis=0) > _REMOTE_ERRORS)
 
     doubtful = few and not (regular and likelihood.observations.complete)
     floor = cut(log_density, m, partial(beyond, LARGEST_LOGARITHM / 2), finite) if doubtful else -np.inf

@@ -50,7 +50,7 @@ def _at_best(
     likelihood: Likelihood, prior: Prior, trials: np.ndarray, rank: int = 0, may_be_pole: bool = False
 ) -> Standardisation:
     objective, centre = best_centre(likelihood, prior, trials, rank)
-    found = standardisation(objective, likelihood, centre, objective.whitening.basis)
+    found = standardisation(objective, likelihood, centre, objective.whitening.basis, False)
     return replace(found, may_be_pole=may_be_pole)
 
 
@@ -72,7 +72,7 @@ def _around(
 
 def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
     objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
-    own = standardisation(objective, likelihood, maximum.point, maximum.basis)
+    own = standardisation(objective, likelihood, maximum.point, maximum.basis, True)
     for name, prior in _priors(likelihood, own.centre, own.basis, True):
         yield _around(likelihood, name, prior, own, True)
 

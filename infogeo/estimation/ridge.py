@@ -115,11 +115,15 @@ def curved_ridge(
     centre: np.ndarray,
     basis: np.ndarray,
     limits: SupportLimits | None,
+    at_maximum: bool,
 ) -> Ridge | None:
-    """Return the ridge that the likelihood follows furthest, if that is further than a straight one."""
+    """Return the ridge that the likelihood follows furthest, if that is further than a straight one.
+
+    The curvature at a maximum shows whether there may be one. That at another centre does not.
+    """
     m, bounded = len(centre), np.isfinite(unconstrained(likelihood.model).longest_steps)
     widths = 1 / np.linalg.norm(np.linalg.inv(basis), axis=0)  # of each coordinate, with the others known
-    if not np.any((np.linalg.norm(basis, axis=1) > _THIN * widths)[bounded]):
+    if at_maximum and not np.any((np.linalg.norm(basis, axis=1) > _THIN * widths)[bounded]):
         return None
     least = objective.evaluate(centre[:, None], derivatives=False).value - _PLAUSIBLE
 

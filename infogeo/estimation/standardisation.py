@@ -74,13 +74,13 @@ class Standardisation:
 
 
 def standardisation(
-    objective: Objective, likelihood: Likelihood, centre: np.ndarray, basis: np.ndarray
+    objective: Objective, likelihood: Likelihood, centre: np.ndarray, basis: np.ndarray, at_maximum: bool
 ) -> Standardisation:
     """Return the standardisation from a basis that whitens the objective at the centre."""
     m, bounded = len(centre), np.isfinite(unconstrained(likelihood.model).longest_steps)
     growth, limits = np.zeros(m), support_limits(likelihood)
     if m <= MOST_SEARCHED_COORDINATES and (
-        ridge := curved_ridge(objective, likelihood, centre, basis, limits)
+        ridge := curved_ridge(objective, likelihood, centre, basis, limits, at_maximum)
     ):
         return Standardisation(centre, ridge.basis, np.empty((m, 0)), growth, limits, ridge)
     basis = narrowed(basis, bounded)

@@ -8,7 +8,7 @@ from typing import Any
 import flint
 import numpy as np
 
-from infogeo.errors import IrregularModelError
+from infogeo.errors import IrregularModelError, PrecisionError
 from infogeo.expectation.numerical.arithmetic import Numbers, doubles, radii
 
 _HOPELESS = 5000  # a row whose peak is this far below the highest needs no sharp search
@@ -123,6 +123,8 @@ def find_outline(numbers: Numbers, height: Height, piece: Piece, depth: float, s
     found = Outline(centre, width, piece.low is None and piece.high is None)
     farthest = np.sinh(_FAR[-1]) if found.line else _FAR[-1]
     if np.isfinite(peak.max()) and abs(doubles(centre)[peak.argmax(), 0]) >= farthest:
+        if peak.max() + np.log(farthest) < 0:  # with a mass under 1 so far, the rest may simply lie beyond
+            raise PrecisionError("the density's peak lies beyond the range of floating-point numbers.")
         raise IrregularModelError(_DIVERGES)
     for reach in (30, 30 + 4 * round(depth)):  # the second is for tails that are heavy even in log x
         tau = np.arange(-reach, reach + scan, scan)
