@@ -2,7 +2,8 @@
 
 It is the one-sided p-value of the score test of the limit: the chance that a sample from the best member
 there presses less hard against the limit than the data do. The score is very skewed, so its law is simulated.
-Where that test fails or is not regular, the prior has an atom there, of its own mass over a standard error.
+Where that test fails, the prior has an atom there, of its own mass over a standard error. Where it is not
+regular, it gives no more than that atom, or than the posterior's density at the limit bears out.
 """
 
 from dataclasses import replace
@@ -10,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from infogeo.errors import PrecisionError
 from infogeo.estimation.boundaries import Boundary, boundaries, level_directions, thin_slice
@@ -34,9 +35,9 @@ _EXACT_ROWS, _MOST_ROWS = 200, 4000  # a simulated sample is cut to the first, u
 # A limit at which a row's count differs from its own in under this share of samples makes it certain, as
 # separation does. Samples then tie with the data, and the test says nothing.
 _CERTAIN = 0.05
-# The test gives one width of the slice about the mass of the tail beyond, as the posterior does. With far
-# more, the limit is not regular: the score there does not measure the distance to it.
-_MOST_WITHIN = 4.5
+# At a regular limit, the test's density per standard error is the posterior's, to within this factor. Where
+# it is higher, the score does not measure the distance to the limit.
+_MOST_DENSITY = 2
 _PLAINLY_LEVEL = 1.45  # a fall in log-likelihood along a tail of the first draws, below which more are made
 _PILOT = 4096  # draws, from which the limits of the model and their slices are found
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
@@ -104,6 +105,13 @@ def _simulated_scores(
     return _studentised(boundary.direction @ points[:, fitted] - boundary.place, moves)
 
 
+def _normal_odds(density: float) -> float:
+    """Return the odds of lying beyond the point at which a cut standard normal law has this density."""
+    z = np.linspace(-5, 5, 101)
+    densities = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / ndtr(-z)
+    return float(np.interp(density, densities, ndtr(z) / ndtr(-z)))
+
+
 def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return independent replicates of the limit's odds, or None with no test. `start` is in the slice."""
     if not (best := _best_member(likelihood, boundary, start)):
@@ -120,11 +128,10 @@ def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.n
     found = np.array(
         [each.sum() / (len(each) + 1 / REPLICATES) for each in np.array_split(below, REPLICATES)]
     )
-    errors, inside = scores.std() / share * _STIFFNESS / boundary.width, 1 - found.mean()
-    within = errors * np.exp(-(ndtri(inside) ** 2) / 2) / np.sqrt(2 * np.pi) / inside
-    if not within < _MOST_WITHIN * boundary.tail:
-        return np.full(REPLICATES, boundary.height)
-    return np.maximum(found - boundary.tail, 0) / (1 - found)
+    odds = np.maximum(found - boundary.tail, 0) / (1 - found)
+    # One width of the slice holds about the mass of the tail beyond it.
+    density = boundary.tail / (scores.std() / share * _STIFFNESS / boundary.width)
+    return odds / max(odds.mean() / max(_normal_odds(_MOST_DENSITY * density), boundary.height), 1)
 
 
 def limits(
