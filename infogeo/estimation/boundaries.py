@@ -23,6 +23,7 @@ _TAILS = np.geomspace(0.001, 0.1, 24)  # the tail probabilities at which members
 _PLAIN_WAY = 1.8  # standard errors between those ends, with no limit
 _LEVEL = 1.9  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
 _SLOWING = 1.0  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
+_NEARLY_LEVEL, _PLAIN_SLOWING = 2.6, 2.0  # a greater fall, which shows a limit with this greater slowing
 _SHORT = 0.15  # a way that shows a limit, where overflow ends the tail before it slows
 _SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
@@ -111,9 +112,11 @@ def boundaries(
     points: np.ndarray,
     weights: np.ndarray,
     heights: np.ndarray,
+    curved: bool,
 ) -> list[Boundary]:
-    """Return the limits that draws of the posterior come near."""
-    if not (directions := level_directions(points, weights, heights)):
+    """Return the limits that draws of the posterior come near. A `curved` one is searched further."""
+    level = level_directions(points, weights, heights)
+    if not (directions := level_directions(points, weights, heights, _NEARLY_LEVEL) if curved else level):
         return []
     found: list[tuple[Boundary, np.ndarray]] = []
     centre, approaches = points[:, quantile_places(heights, weights, 0.6)], []
@@ -125,9 +128,13 @@ def boundaries(
         can_overflow[ends.coordinate] = False
     for direction in directions:
         members = points[:, quantile_places(-direction @ points, weights, _TAILS)]
-        approaches.append((direction, *_approach(moves(members), direction, direction @ members)))
-    # A slice in a location or a scale would select on that as well, so a shape leads if it can.
-    for direction, slowing, way in sorted(approaches, key=lambda each: (shifting @ each[0] != 0, -each[1])):
+        slowing, way = _approach(moves(members), direction, direction @ members)
+        if slowing > _PLAIN_SLOWING or any(direction @ each > 0 for each in level):
+            approaches.append((direction, slowing, way))
+    # A slice in a location or a scale would select on that as well, so a shape leads if it can. The limit
+    # with most members near it, whose way is short, comes before any other.
+    approaches.sort(key=lambda each: (shifting @ each[0] != 0, each[2] >= _SHORT, -each[1]))
+    for direction, slowing, way in approaches:
         along = direction @ points
         outer = along > along[quantile_places(-along, weights, np.array(0.2))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.

@@ -105,11 +105,16 @@ def _simulated_scores(
     return _studentised(boundary.direction @ points[:, fitted] - boundary.place, moves)
 
 
-def _normal_odds(density: float) -> float:
-    """Return the odds of lying beyond the point at which a cut standard normal law has this density."""
+def _most_odds(p: float, density: float) -> float:
+    """Return the greatest odds that a posterior with this density per standard error at the limit bears out.
+
+    They are those of a normal law, cut where its density is a multiple of that. The multiple falls as the
+    density that the test's p-value implies exceeds it, so that no small change in the data switches rules.
+    """
     z = np.linspace(-5, 5, 101)
     densities = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / ndtr(-z)
-    return float(np.interp(density, densities, ndtr(z) / ndtr(-z)))
+    allowed = (_MOST_DENSITY * density) ** 2 / np.interp(ndtri(p), z, densities)
+    return float(np.interp(allowed, densities, ndtr(z) / ndtr(-z)))
 
 
 def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
@@ -119,7 +124,8 @@ def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.n
     seen = likelihood.observations
     size = int(min(seen.size, _EXACT_ROWS * seen.size / max(seen.weights @ ~seen.censored, 1), _MOST_ROWS))
     rows = seen.random_subset(size, np.random.default_rng(1))
-    if not len(scores := _simulated_scores(likelihood.model, rows, boundary, *best)):
+    scores = _simulated_scores(likelihood.model, rows, boundary, *best)
+    if not len(scores) or not 0 < scores.std() < np.inf:
         return None
     # With more rows, a score grows as their square root, and its departure from normality shrinks as fast.
     share = np.sqrt(size / seen.size)
@@ -131,7 +137,7 @@ def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.n
     odds = np.maximum(found - boundary.tail, 0) / (1 - found)
     # One width of the slice holds about the mass of the tail beyond it.
     density = boundary.tail / (scores.std() / share * _STIFFNESS / boundary.width)
-    return odds / max(odds.mean() / max(_normal_odds(_MOST_DENSITY * density), boundary.height), 1)
+    return odds / max(odds.mean() / max(_most_odds(found.mean(), density), boundary.height), 1)
 
 
 def limits(
@@ -158,7 +164,9 @@ def limits(
         return _odds(likelihood, boundary, points[:, np.argmax(nearness)])
 
     found, fitness, points = [], heights(y), at(y)
-    for each in boundaries(likelihood, standardisation.limits, points, weights, fitness):
+    for each in boundaries(
+        likelihood, standardisation.limits, points, weights, fitness, bool(standardisation.ridge)
+    ):
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
         if (odds := tested(each)) is None:
             inner = thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN)

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import infogeo as ig
+from infogeo.expectation import check_mass_at
 
 X, ABOVE = {"x": "positive"}, {"x": "(g, oo)"}
 RATE = {"r": "positive", "b": "positive"}
@@ -70,6 +71,48 @@ def test_censored_data_beyond_the_limit_are_predicted_in_any_form(model):
     rows = {"data": np.minimum(x, 37), "censored": x > 37}
     one, other = (ig.predictive(each, **rows, rng=0) for each in (model, ig.load("three_parameter_weibull")))
     assert_same_tails(one, other, 0.2)
+
+
+def stopped(failures, end):
+    """Return 15 lives, of which those that have not failed are censored at the end."""
+    x = np.r_[np.array(failures.split(), dtype=float), [end] * 5]
+    return {"data": x, "censored": x == end}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rows",
+    [
+        stopped("79.902 112.31 122.35 181.4 197.77 204.07 208.47 318.96 323.29 453.87", 460.87),
+        stopped("55.718 63.934 117.82 121.48 130.09 147.03 151.84 211.55 280.46 287.06", 324.95),
+    ],
+)
+def test_a_tail_that_falls_as_a_power_toward_a_limit_keeps_the_fiducial_prior(rows):
+    by_rate, by_scale = (
+        ig.predictive(ig.Model(cdf=cdf, variables=X, parameters=RATE | {"a": "positive"}), **rows, rng=0)
+        for cdf in ("(1 - exp(-r*x^b))^a", "(1 - exp(-(x/r)^b))^a")
+    )
+    assert "fiducial" in str(by_rate)
+    assert by_scale.sf(by_rate.isf(0.001)) == pytest.approx(0.001, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        stopped("23.377 24.779 25.05 25.281 27.273 27.555 27.823 29.237 31.065 31.894", 31.911),
+        stopped("2212.2 2283.2 2369.4 2387.9 2563.7 2642 2655.5 2761.8 2963.9 3012.1", 3115.7),
+    ],
+)
+def test_a_limit_is_found_from_a_centre_near_a_pole(rows):
+    one, other = (ig.predictive(each, **rows, rng=0) for each in (LINEAR, ig.load("three_parameter_weibull")))
+    assert_same_tails(one, other, 0.2)
+
+
+def test_a_peak_beyond_the_range_of_doubles_is_no_infinite_mass():
+    assert check_mass_at(LINEAR, {"a": -7.9, "b": 4e-4, "g": 0.0}) is None
+    growing = ig.Model("abs(a)*x^(-a - 1)", {"x": "(1, oo)"}, {"a": "(-1, oo)"})
+    with pytest.raises(ig.ModelError, match="mass is infinite"):
+        check_mass_at(growing, {"a": -0.01})
 
 
 def test_a_regression_in_natural_parameters_gives_students_interval():
