@@ -28,6 +28,17 @@ class CheckedProgram:
     def __call__(self, *arrays: Any, where: Any = True) -> list[np.ndarray]:
         """Return the values to eight digits of their typical size, at the elements `where` at least."""
         inputs, shape = _inputs(arrays)
+        results, lost = self._in_doubles(inputs, shape)
+        return self.repair(results, inputs, lost & where)
+
+    def where_accurate(self, *arrays: Any) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the values in doubles and where they have their digits, for a caller with another method."""
+        results, lost = self._in_doubles(*_inputs(arrays))
+        return results, ~lost
+
+    def _in_doubles(
+        self, inputs: list[np.ndarray], shape: tuple[int, ...]
+    ) -> tuple[list[np.ndarray], np.ndarray]:
         with np.errstate(all="ignore"):
             values, errors, overflowed = self.program.run_with_errors(inputs)
             results = [np.array(np.broadcast_to(value, shape)) for value in values]
@@ -36,7 +47,7 @@ class CheckedProgram:
                 lost |= _inaccurate(value, error) | (overflowed & ~(np.isfinite(value) & np.isfinite(error)))
             for array in inputs:
                 lost &= np.isfinite(array)
-        return self.repair(results, inputs, lost & where)
+        return results, lost
 
     def fast(self, *arrays: Any) -> list[np.ndarray]:
         """Return the values in plain double precision, unchecked, as read-only views."""

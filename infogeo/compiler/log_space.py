@@ -6,6 +6,7 @@ form of its own. Those forms are sympy functions with stable derivatives, so dif
 
 from collections.abc import Callable
 from functools import cache, reduce
+from itertools import product
 
 import sympy as sp
 
@@ -115,14 +116,12 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
 
 
 def _with_constant_taken_in(total: sp.Expr, rewrite: Callable[[sp.Expr], sp.Expr]) -> sp.Expr | None:
-    """Return a sum that holds c·(exp u - 1) or c·(erfc u - 2), with that pair as one stable function."""
+    """Return a sum that holds c·(exp u - 1) or the like, with that pair as one stable function."""
     for term in total.args:
-        for factor in sp.Mul.make_args(term):
-            if (found := _NEAR_CONSTANT.get(factor.func)) and -found[0] * (
-                share := term / factor
-            ) in total.args:
-                rest = sp.Add(*(other for other in total.args if other not in (term, -found[0] * share)))
-                return rewrite(share) * found[1](rewrite(factor.args[0])) + rewrite(rest)
+        for factor, (function, constant, less) in product(sp.Mul.make_args(term), _NEAR_CONSTANT):
+            if factor.func is function and -constant * (share := term / factor) in total.args:
+                rest = sp.Add(*(other for other in total.args if other not in (term, -constant * share)))
+                return rewrite(share) * less(rewrite(factor.args[0])) + rewrite(rest)
     return None
 
 
@@ -204,10 +203,17 @@ def _log_cosh(x: sp.Expr) -> sp.Expr:
     return x + call("softplus", -2 * x) - sp.log(2)
 
 
-_NEAR_CONSTANT: dict[type, tuple[int, Callable[[sp.Expr], sp.Expr]]] = {
-    sp.exp: (1, lambda x: call("expm1", x)),
-    sp.erfc: (2, lambda x: -2 * sp.exp(call("log_ndtr", sp.sqrt(2) * x))),
-}
+def _twice_normal(x: sp.Expr) -> sp.Expr:
+    return 2 * sp.exp(call("log_ndtr", sp.sqrt(2) * x))
+
+
+# A function, a constant that it comes near, and their difference.
+_NEAR_CONSTANT: list[tuple[type, int, Callable[[sp.Expr], sp.Expr]]] = [
+    (sp.exp, 1, lambda x: call("expm1", x)),
+    (sp.erfc, 2, lambda x: -_twice_normal(x)),
+    (sp.erf, 1, lambda x: -_twice_normal(-x)),
+    (sp.erf, -1, _twice_normal),
+]
 _BESSEL = ("besseli", "besselk")
 _LOGARITHMS: dict[str, Callable[..., sp.Expr]] = {
     "exp": lambda x: x,

@@ -180,6 +180,12 @@ class ClosedTails:
         return roots
 
 
+def log_tails(model: Model, columns: Columns, members: np.ndarray, x: np.ndarray, upper: bool) -> np.ndarray:
+    """Return the logarithm of each member's tail at a point inside its support, however small it is."""
+    given = [columns[symbol.name] for symbol in model.column_symbols[1:]]
+    return _program(model, upper, False)(x, *given, *members.T)[0]
+
+
 def of_mixture(source: Mixture, columns: Columns) -> ClosedTails | None:
     """Return a mixture's tails at rows of covariates, if they have a closed form."""
     base = base_of(source.model)

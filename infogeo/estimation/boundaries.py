@@ -27,6 +27,7 @@ _NEARLY_LEVEL, _PLAIN_SLOWING = 2.6, 2.0  # a greater fall, which shows a limit 
 _SHORT = 0.15  # a way that shows a limit, where overflow ends the tail before it slows
 _SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
+STEADY_STEPS = 0.7  # the least ratio of a quantity's successive steps on its way to infinity
 
 
 class Boundary(NamedTuple):
@@ -159,4 +160,6 @@ def divergence(along: np.ndarray, weights: np.ndarray, values: np.ndarray) -> in
     )
     # On the way to a finite value, the second step is two fifths of the first.
     first, second = np.diff(middle)
-    return int(np.sign(first)) if second / first > 0.7 and abs(first + second) > high[1] - low[1] else 0
+    return (
+        int(np.sign(first)) if second / first > STEADY_STEPS and abs(first + second) > high[1] - low[1] else 0
+    )

@@ -9,8 +9,8 @@ from scipy.special import gammaincinv, ndtri
 
 from infogeo.arguments.scalars import confidence_level, generator, one_of
 from infogeo.compiler.blas_threads import one_thread
-from infogeo.errors import IrregularModelError, PrecisionError, UnsupportedError
-from infogeo.estimation.boundaries import divergence
+from infogeo.errors import FitError, IrregularModelError, PrecisionError, UnsupportedError
+from infogeo.estimation.boundaries import STEADY_STEPS, divergence
 from infogeo.estimation.diagnosis import overflow
 from infogeo.estimation.importance import Draws, joined, quantile_places
 from infogeo.estimation.posterior import Posterior
@@ -69,17 +69,24 @@ def _to_limits(
     posterior: Posterior, parts: list[Draws], quantity: Quantity, values: np.ndarray
 ) -> np.ndarray:
     """Return the values, with the quantity's own limit at each limit of the model where it tends to that."""
-    if not quantity.expression.free_symbols and not quantity.expression.has(MEAN, VARIANCE):
-        return values  # the distribution itself converges
-    found = np.split(values, np.cumsum([len(each.weights) for each in parts[:-1]]))
+    # The distribution itself converges, unless a share of it goes to infinity.
+    likely = bool(quantity.expression.free_symbols or quantity.expression.has(MEAN, VARIANCE))
+    found, line = (
+        np.split(values, np.cumsum([len(each.weights) for each in parts[:-1]])),
+        onto_line(*quantity.limits)[0],
+    )
     for limit, (points, weights, _), own in zip(posterior.limits, parts[1:], found[1:], strict=True):
-        if sign := divergence(
-            limit.boundary.direction @ points, weights, onto_line(*quantity.limits)[0](own)
-        ):
-            own[:] = quantity.limits[sign > 0]
+        if sign := divergence(limit.boundary.direction @ points, weights, line(own)):
+            whole = limit.path.shape[1] == 3
+            steps = (
+                sign * np.diff(line(quantity.at_points(limit.path, False))) if whole else np.full(2, np.nan)
+            )
+            if likely if np.isnan(steps).any() else steps[1] > STEADY_STEPS * steps[0] > 0:
+                own[:] = quantity.limits[sign > 0]
     return values
 
 
+@np.errstate(all="ignore")
 def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.ndarray) -> list[float]:
     maximum, covariance = (
         estimate.regular("Wald's limits") if method == "wald" else estimate.fit.regular("a profile's limits")
@@ -96,6 +103,8 @@ def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.n
     slope = differenced(quantity, quantity.at_points, maximum.basis)(
         maximum.point[:, None], maximum.basis
     ).gradient[:, 0]
+    if not np.isfinite(value + slope.sum()):
+        raise FitError("the quantity is not finite around the estimate. Use method='calibrated'.")
     return np.clip(value + roots * np.sqrt(slope @ covariance @ slope), *quantity.limits).tolist()
 
 

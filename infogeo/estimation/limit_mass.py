@@ -17,7 +17,7 @@ from infogeo.errors import PrecisionError
 from infogeo.estimation.boundaries import Boundary, boundaries, level_directions, thin_slice
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.importance import REPLICATES, Sampler, adapt
-from infogeo.estimation.newton import Options, Status
+from infogeo.estimation.newton import Iterates, Options, Status
 from infogeo.estimation.profile import Differenced, Restriction
 from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.recording import recorder
@@ -43,6 +43,7 @@ _PILOT = 4096  # draws, from which the limits of the model and their slices are 
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
 _FURTHER_IN = 0.12  # of the posterior, beyond a second slice for the test
 _UNADAPTED = 0.05  # the efficiency that is assumed of a proposal from the pilot's draws alone
+_STEP, _MOST_FALL = 4, 4.0  # widths of a slice, and the fall in log-likelihood over two such steps
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
 
 
@@ -52,6 +53,7 @@ class Limit(NamedTuple):
     boundary: Boundary
     sampler: Sampler
     odds: np.ndarray  # against the interior, in each replicate
+    path: np.ndarray  # as columns, the best members ever nearer to it, as far as they could be fitted
 
 
 def _held(objective: Objective, boundary: Boundary) -> Objective:
@@ -68,13 +70,30 @@ def _studentised(scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
     return scores / np.exp(moves.T @ np.linalg.lstsq(design, sizes)[0][1:])
 
 
+def _fitted(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> tuple[Objective, Iterates]:
+    objective = whitened(_held(likelihood.objective(start), boundary), start)
+    options = Options(unconstrained(likelihood.model).longest_steps, iterations=40, corrections=1)
+    return objective, local_maxima(
+        likelihood.model, objective, start[:, None], np.zeros(1, dtype=int), options
+    )
+
+
+def _path(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+    """Return the best members in the slice and at two steps beyond, or None if the likelihood falls away."""
+    path, heights = [start], []
+    for steps in range(3):
+        further = boundary._replace(place=boundary.place + steps * _STEP * boundary.width)
+        points, values, statuses = _fitted(likelihood, further, path[-1])[1]
+        if statuses[0] > Status.LEVELS_OFF:
+            break
+        path, heights = [*path, points[:, 0]], [*heights, values[0]]
+    return None if heights and heights[0] - heights[-1] > _MOST_FALL else np.transpose(path)[:, 1:]
+
+
 def _best_member(
     likelihood: Likelihood, boundary: Boundary, start: np.ndarray
 ) -> tuple[np.ndarray, Whitening] | None:
-    model = likelihood.model
-    objective = whitened(_held(likelihood.objective(start), boundary), start)
-    options = Options(unconstrained(model).longest_steps, iterations=40, corrections=1)
-    points, _, statuses = local_maxima(model, objective, start[:, None], np.zeros(1, dtype=int), options)
+    model, (objective, (points, _, statuses)) = likelihood.model, _fitted(likelihood, boundary, start)
     if statuses[0] != Status.MAXIMUM:
         return None
     if model.discrete:
@@ -159,18 +178,20 @@ def limits(
     def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
         return np.fmax(interior.log_density(y) + boundary.log_slice(at(y)), -np.inf)  # not NaN, on overflow
 
-    def tested(boundary: Boundary) -> np.ndarray | None:
-        nearness = np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf)
-        return _odds(likelihood, boundary, points[:, np.argmax(nearness)])
+    def nearest(boundary: Boundary) -> np.ndarray:
+        return points[:, np.argmax(np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf))]
 
     found, fitness, points = [], heights(y), at(y)
     for each in boundaries(
         likelihood, standardisation.limits, points, weights, fitness, bool(standardisation.ridge)
     ):
+        # Near a limit, a coordinate that stays finite can slow as well.
+        if (path := _path(likelihood, each, nearest(each))) is None:
+            continue
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
-        if (odds := tested(each)) is None:
+        if (odds := _odds(likelihood, each, nearest(each))) is None:
             inner = thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN)
-            odds = tested(inner._replace(height=each.height))
+            odds = _odds(likelihood, inner._replace(height=each.height), nearest(inner))
         odds = np.full(REPLICATES, each.height) if odds is None else odds
         if odds.mean() < _LEAST_MASS:
             continue
@@ -180,5 +201,5 @@ def limits(
         within = partial(sliced, each)
         sampler = adapt(within, interior.emphasis, proposal, remote)
         sampler = sampler or Sampler(within, interior.emphasis, proposal, _UNADAPTED, (y, own))
-        found.append(Limit(each, sampler, odds))
+        found.append(Limit(each, sampler, odds, path))
     return found

@@ -23,6 +23,7 @@ from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standa
 from infogeo.estimation.support_limits import support_limits
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.model.bijections import period_of
 from infogeo.model.structure import hard_boundaries
 
 _RANKS = (0, 2, 5)  # of the candidates for a centre, where there is no maximum
@@ -35,6 +36,7 @@ def _priors(
     model = likelihood.model
     # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
     circular = unconstrained(model).turns and likelihood.observations.complete
+    circular = circular and period_of(likelihood.base, likelihood.base.variable_symbols[0])
     if len(model.variables) > 1 or model.discrete or circular:
         yield "Jeffreys' prior", jeffreys(likelihood, near, basis)
     else:

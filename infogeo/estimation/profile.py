@@ -24,6 +24,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 _DIFFERENCE = 4e-3  # in standard errors: a quantity from quadrature has about nine digits
 _STIFFNESS = 30  # K, in units of the profile's own curvature
 _MOST_STEPS, _MOST_FAILURES = 120, 12
+_LEVEL, _LONG = 1e-4, 4  # a change in log-likelihood, over a step of so many standard errors
 _FARTHEST_LOGARITHM, _FARTHEST_ERRORS = 200.0, 1e9  # a limit that is further still does not exist
 
 
@@ -96,11 +97,10 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
     """Return the value at which the signed root of the deviance is `root`, or else the quantity's limit."""
     model, sign, wanted, first = likelihood.model, np.sign(root), abs(root), np.zeros(1, dtype=int)
     coordinates, limits = unconstrained(model), quantity.limits
-    is_angle = (
-        quantity.expression in model.parameter_symbols
-        and coordinates.kinds[model.parameter_symbols.index(quantity.expression)] == "angle"
-    )
-    forward, backward = onto_line(*((-np.inf, np.inf) if is_angle else limits))
+    forward, backward = onto_line(*limits)
+    half_turns = np.full(len(maximum.point), np.inf)  # of the angles that the quantity depends on
+    for index, (_, period) in coordinates.turns.items():
+        half_turns[index] = period / 2 if quantity.directions[:, index].any() else np.inf
     psi = differenced(
         quantity, lambda points: sign * forward(quantity.at_points(points, strict=False)), maximum.basis
     )
@@ -113,11 +113,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         raise FitError(
             "the quantity is at its own limit at the estimate, and has no profile. Use method='calibrated'."
         )
-    farthest = (
-        coordinates.turns[model.parameter_symbols.index(quantity.expression)][1] / 2
-        if is_angle
-        else (_FARTHEST_ERRORS * error if np.isinf(limits).all() else _FARTHEST_LOGARITHM)
-    )
+    farthest = _FARTHEST_ERRORS * error if np.isinf(limits).all() else _FARTHEST_LOGARITHM
     tangent, reached, slope, longest, failures = (
         maximum.basis @ local.gradient / error**2,
         0.0,
@@ -151,10 +147,15 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
             if failures > _MOST_FAILURES:
                 break
             continue
+        # It has levelled off, though the quantity has gone on over many times its first error.
+        if abs(fall - reached**2 / 2) < _LEVEL and new - value > max(_LONG * error, (value - start) / 2):
+            return limits[int(sign > 0)]
         tangent, reached = (found.points - point) / (new - value), float(np.sqrt(2 * max(fall, 0)))
         point, value, longest = found.points, new, max(longest, 2 * abs(step))
         slope = stiffness * (target - value) / max(reached, 1e-3)
-        if value - start > farthest and reached < wanted:
+        if reached < wanted and (
+            value - start > farthest or (np.abs(point.T - maximum.point) > half_turns).any()
+        ):
             return limits[int(sign > 0)]
     if reached < wanted and reached * slope * (value - start) < 1e-3 * (wanted**2 - reached**2):
         return limits[int(sign > 0)]  # it has levelled off, as far as doubles can follow it

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import islice, product
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ import sympy as sp
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.distribution_function import components
-from infogeo.compiler.log_density import Columns, log_density
-from infogeo.distribution.closed_tails import of_members
-from infogeo.distribution.univariate import Univariate
+from infogeo.compiler.log_density import Columns, compile_for, log_density, stable_log_density
+from infogeo.distribution.closed_tails import log_tails, of_members
+from infogeo.distribution.univariate import FLOORS, Univariate
 from infogeo.errors import ArgumentError
 from infogeo.estimation.moments import moment_formula
 from infogeo.likelihood.build import Likelihood
@@ -31,19 +30,24 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.linked import base_of
 from infogeo.model.quantities import CDF, MEAN, PDF, QUANTILE, SF, VARIANCE, calls, parse_quantity
+from infogeo.model.ranges import Range, enclosure
 from infogeo.quadrature.integrand import member_densities, select
 
-_MOST_CORNERS = 3**8
 _MANY_MEMBERS = 500
+_BY_LOGARITHM = (CDF, SF, PDF)
+_LEAST_LOGARITHM = -1e10  # the difference of two smaller ones has too few digits
 
 
 @lru_cache(maxsize=256)
 def _compiled(expression: sp.Expr, earlier: tuple[sp.Expr, ...]) -> CheckedProgram:
-    """Compile in the expression's own symbols, by name, and then in the values of earlier calls."""
+    """Compile in the expression's own symbols, by name, and then in the values of earlier calls.
+
+    Densities and tails come as logarithms, so that a ratio such as a hazard outlasts their underflow.
+    """
     names = {call: sp.Dummy(real=True) for call in earlier}
-    return compile_expressions(
-        [*sorted(expression.free_symbols, key=str), *names.values()], [expression.xreplace(names)]
-    )
+    values = {call: sp.exp(name) if call.func in _BY_LOGARITHM else name for call, name in names.items()}
+    joined = expression.xreplace(values).replace(lambda node: node.is_Mul, partial(sp.powsimp, combine="exp"))
+    return compile_expressions([*sorted(expression.free_symbols, key=str), *names.values()], [joined])
 
 
 def onto_line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[Any], Any]]:
@@ -55,11 +59,6 @@ def onto_line(low: float, high: float) -> tuple[Callable[[np.ndarray], np.ndarra
     if np.isfinite(high):
         return lambda x: -np.log(high - x), lambda u: high - np.exp(-u)
     return lambda x: x, lambda u: u
-
-
-def _spread(low: float, high: float, u: np.ndarray) -> np.ndarray:
-    """Return values in a range that come exponentially near its ends, an infinite one too."""
-    return onto_line(low, high)[1](np.sinh(u) if np.isinf([low, high]).all() else u)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,64 +96,38 @@ class Quantity:
         return found[found.any(axis=1)]
 
     @cached_property
-    @np.errstate(all="ignore")
-    def limits(self) -> tuple[float, float]:
-        """The ends of its range, from the corners of the ranges of its parameters and calls."""
-        model, base, wanted = self.model, base_of(self.model), calls(self.expression)
-        symbols, domains = (
-            sorted(self.expression.free_symbols, key=str),
-            {**base.parameters, **model.parameters},
-        )
-        ranges = [
-            (0.0, 1.0) if call.func in (CDF, SF) or (call.func is PDF and base.discrete) else (0.0, np.inf)
-            for call in wanted
-        ]
-        for place, call in enumerate(wanted):
+    def limits(self) -> Range:
+        """The ends of a range that holds all its values. An angle is not wrapped, and so has none."""
+        base, expression = base_of(self.model), self.expression
+        known: dict[sp.Expr, Range] = {
+            symbol: (self.row[symbol.name][0],) * 2
+            for symbol in expression.free_symbols
+            if symbol.name in self.row
+        }
+        names = {call: sp.Dummy(real=True) for call in calls(expression)}
+        for call, name in names.items():
+            share = call.func in (CDF, SF) or (call.func is PDF and base.discrete)
+            known[name] = 0, 1 if share else np.inf
             if call.func in (QUANTILE, MEAN):
-                (low,), (high,) = fixed_ends(model, self.row)
-                ranges[place] = low, high
-        free = [symbol.name for symbol in symbols if symbol.name in domains]
-        for name in list(free):
-            free += [s.name for s in domains[name].free_symbols if s.name not in free]
-        free, extremes = [name for name in domains if name in free], []
-        for reach in (30.0, 300.0):
-            corners = np.array(
-                [*islice(product((-reach, 0, reach), repeat=len(free) + len(wanted)), _MOST_CORNERS)]
-            ).T
-            corners = np.hstack([corners, -corners])
-            every = [unconstrained(each) for each in (base, model)]
-            values = dict(self.row)
-            for each, coordinates in zip((base, model), every, strict=True):
-                u = np.array(
-                    [
-                        corners[free.index(name)] if name in free else 0 * corners[0]
-                        for name in each.parameters
-                    ]
-                )
-                for index, kind in enumerate(coordinates.kinds):
-                    if kind == "angle":
-                        start, period = coordinates.turns[index]
-                        u[index] = _spread(start, start + period, u[index])
-                    u[index] = np.sinh(u[index]) if kind == "line" else u[index]
-                values |= dict(zip(each.parameters, coordinates.to_parameters(u, wrap=False), strict=True))
-            arrays = [
-                *[values[s.name] for s in symbols],
-                *[_spread(*r, u) for r, u in zip(ranges, corners[len(free) :], strict=True)],
-            ]
-            (found,) = _compiled(self.expression, wanted).fast(*arrays)
-            extremes.append([np.nanmin(found), np.nanmax(found)])
-        near, far = np.array(extremes)
-        low, high = np.where(
-            np.abs(far) > 1.5 * np.abs(near) + 1e-9, np.inf * far, np.where(np.abs(far) < 1e-100, 0, far)
-        )
-        return float(low), float(high)
+                (low,), (high,) = fixed_ends(self.model, self.row)
+                known[name] = low, high
+        expression = expression.xreplace(names)
+        # Each parameter is written by its place in its domain, whose ends may be earlier parameters.
+        for (name, domain), kind in reversed(
+            [*zip(base.parameters.items(), unconstrained(base).kinds, strict=True)]
+        ):
+            u, low, high = sp.Dummy(positive=True), domain.low, domain.high
+            known[u] = 0, 1 if kind == "between" else np.inf
+            values = {"above": low + u, "below": high - u, "between": low + (high - low) * u}
+            expression = expression.xreplace({base.symbols[name]: values.get(kind, sp.Dummy(real=True))})
+        return enclosure(expression, known)
 
 
 def _means(base: Model, each: Univariate, own: np.ndarray, given: Columns) -> np.ndarray:
     """Many members' means come from a formula, if there is one that agrees with quadrature for the first."""
     if len(own) > _MANY_MEMBERS and (formula := moment_formula(base, 1)):
-        values, holds = (np.array(found) for found in formula.fast(*given.values(), *own.T))
-        rows = np.r_[0, np.flatnonzero(~(holds & np.isfinite(values)))]
+        (values, holds), accurate = formula.where_accurate(*given.values(), *own.T)
+        rows = np.r_[0, np.flatnonzero(~(holds & accurate & np.isfinite(values)))]
         first, values[rows] = (
             values[0],
             replace(each, densities=select(each.densities, rows), _tables={}).means(),
@@ -162,6 +135,20 @@ def _means(base: Model, each: Univariate, own: np.ndarray, given: Columns) -> np
         if np.isclose(first, values[0], rtol=1e-6, atol=1e-6 * np.median(np.abs(values))):
             return values
     return each.means()
+
+
+def _log_densities(
+    base: Model, each: Univariate, own: np.ndarray, given: Columns, x: np.ndarray
+) -> np.ndarray:
+    """At an end of the support, even an open one, the density is its limit from inside."""
+    found, (low, high) = log_density(base), (each.densities.low, each.densities.high)
+    logs = found(given | dict.fromkeys(base.variables, x), list(own.T))
+    if not base.discrete and (ends := (logs == -np.inf) & np.isfinite(x) & ((x == low) | (x == high))).any():
+        (limits,) = compile_for(base, [stable_log_density(base)]).fast(x, *given.values(), *own.T)
+        inner = np.nextafter(x, np.where(x == low, np.inf, -np.inf))
+        nearest = found(given | dict.fromkeys(base.variables, inner), list(own.T))
+        logs = np.where(ends, np.where(np.isnan(limits), nearest, limits), logs)
+    return logs
 
 
 @np.errstate(all="ignore")
@@ -176,18 +163,20 @@ def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True
         **dict(zip(model.parameters, members.T, strict=True)),
     }
     found: dict[sp.Expr, np.ndarray] = {}
+    underflowed = np.zeros(count, dtype=bool)  # where a tail's logarithm is -∞ inside the support
 
     def value(expression: sp.Expr) -> np.ndarray:
         arrays, inner = (
             [values[s.name] for s in sorted(expression.free_symbols, key=str)],
             calls(expression),
         )
-        if expression in found or expression.is_Number:
-            return found[expression] if inner else np.full(count, float(expression))
+        if expression.is_Number:
+            return np.full(count, float(expression))
+        if expression in found:
+            return np.exp(found[expression]) if expression.func in _BY_LOGARITHM else found[expression]
         compiled = _compiled(expression, inner)
-        return np.broadcast_to(
-            (compiled if strict else compiled.fast)(*arrays, *[found[call] for call in inner])[0], count
-        )
+        (result,) = (compiled if strict else compiled.fast)(*arrays, *[found[call] for call in inner])
+        return np.where(underflowed & np.isinf(result), np.nan, result)
 
     if wanted := calls(sp.Tuple(*[each.expression for each in every])):
         given = {name: np.broadcast_to(row[name], count) for name in conditions(base)}
@@ -200,11 +189,22 @@ def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True
             means = _means(base, each, own, given)
             return np.where(np.isinf(means), np.inf, each.squares(np.nan_to_num(means, posinf=0, neginf=0)))
 
+        def log_tail(upper: bool, x: np.ndarray) -> np.ndarray:
+            logs = np.log(each.tail(rows, x, upper))
+            inside = (x > each.densities.low) & (x < each.densities.high)
+            if (small := inside & (logs < np.log(FLOORS[-1]))).any():
+                closed = each.closed and not base.discrete
+                columns = {name: column[small] for name, column in given.items()}
+                logs[small] = log_tails(base, columns, own[small], x[small], upper) if closed else -np.inf
+                logs[logs < _LEAST_LOGARITHM] = -np.inf
+                underflowed[small] |= logs[small] == -np.inf
+            return logs
+
         ways: dict[Any, Any] = {
             QUANTILE: lambda p: each.quantile(rows, np.where((p >= 0) & (p <= 1), p, np.nan), False),
-            CDF: lambda x: each.tail(rows, x, False),
-            SF: lambda x: each.tail(rows, x, True),
-            PDF: lambda x: np.exp(log_density(base)(given | dict.fromkeys(base.variables, x), list(own.T))),
+            CDF: partial(log_tail, False),
+            SF: partial(log_tail, True),
+            PDF: partial(_log_densities, base, each, own, given),
             MEAN: lambda: _means(base, each, own, given),
             VARIANCE: variances,
         }

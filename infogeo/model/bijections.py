@@ -28,8 +28,8 @@ def _expit(u: sp.Expr) -> sp.Expr:
 
 
 def period_of(model: Model, symbol: sp.Symbol) -> sp.Expr | None:
-    """Return the span of the parameter's domain, or 2π on the whole line, if the density repeats after it."""
-    domain = model.parameters[symbol.name]
+    """Return the span of the symbol's domain, or 2π on the whole line, if the density repeats after it."""
+    domain = model.domains[symbol.name]
     if domain.free_symbols or domain.low.is_finite != domain.high.is_finite:
         return None
     if not any(wave.has(symbol) for wave in model.density.atoms(sp.sin, sp.cos, sp.tan)):

@@ -34,8 +34,9 @@ def means_by_formula(
     for block in blocks(count, 2**16 // len(source.weights)):
         given = {name: column[block] for name, column in columns.items()}
         parameters = base_parameters(source.model, given, source.members)
-        values, holds = formula.fast(*[given[name][:, None] for name in conditions(base)], *parameters)
-        means[block] = values @ source.weights if holds.all() else np.nan
+        arrays = *[given[name][:, None] for name in conditions(base)], *parameters
+        (values, holds), accurate = formula.where_accurate(*arrays)
+        means[block] = values @ source.weights if holds.all() and accurate.all() else np.nan
     if not np.isfinite(means).all():
         return None
     tried = np.unique(
