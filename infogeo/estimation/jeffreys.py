@@ -56,8 +56,9 @@ def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitt
     def within(chosen: np.ndarray) -> np.ndarray:
         return np.eye(len(near))[:, chosen] @ np.linalg.qr(basis[chosen].T).R.T
 
-    parts = [_atoms_jeffreys(likelihood, near, within(masses))]
-    parts += [] if masses.all() else [fiducial(likelihood, near, within(~masses), fitted)]
+    masses, others = np.array([masses, ~masses]) & basis.any(axis=1)
+    parts = [_atoms_jeffreys(likelihood, near, within(masses))] if masses.any() else []
+    parts += [fiducial(likelihood, near, within(others), fitted)] if others.any() else []
     return lambda points: np.sum([part(points) for part in parts], axis=0)
 
 

@@ -6,6 +6,7 @@ Where that test fails, the prior has an atom there, of its own mass over a stand
 regular, it gives no more than that atom, or than the posterior's density at the limit bears out.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -80,7 +81,7 @@ def _fitted(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> tu
 
 def _path(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return the best members in the slice and at two steps beyond, or None if the likelihood falls away."""
-    path, heights = [start], []
+    path, heights = [start], list[float]()
     for steps in range(3):
         further = boundary._replace(place=boundary.place + steps * _STEP * boundary.width)
         points, values, statuses = _fitted(likelihood, further, path[-1])[1]
@@ -165,8 +166,13 @@ def limits(
     interior: Sampler,
     heights: Function,
     remote: Function,
+    given: Callable[[int], Function],
 ) -> list[Limit]:
-    """Return each limit of the model that the data come near, with a sampler for its members."""
+    """Return each limit of the model that the data come near, with a sampler for its members.
+
+    They follow the log-density that is `given` the coordinate which leads there. The whole model's prior
+    would favour some of them, by how fast that coordinate moves them.
+    """
     at, (y, weights) = standardisation.at, interior.pilot
     if likelihood.distinct.rows <= len(y):
         return []
@@ -175,8 +181,8 @@ def limits(
     wide = replace(interior, proposal=interior.proposal.widened(0.6))
     y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
 
-    def sliced(boundary: Boundary, y: np.ndarray) -> np.ndarray:
-        return np.fmax(interior.log_density(y) + boundary.log_slice(at(y)), -np.inf)  # not NaN, on overflow
+    def sliced(log_density: Function, boundary: Boundary, y: np.ndarray) -> np.ndarray:
+        return np.fmax(log_density(y) + boundary.log_slice(at(y)), -np.inf)  # not NaN, on overflow
 
     def nearest(boundary: Boundary) -> np.ndarray:
         return points[:, np.argmax(np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf))]
@@ -198,7 +204,7 @@ def limits(
         proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(points))
         for _ in range(4):
             proposal = proposal.refitted(y, own)
-        within = partial(sliced, each)
+        within = partial(sliced, given(int(np.abs(each.direction).argmax())), each)
         sampler = adapt(within, interior.emphasis, proposal, remote)
         sampler = sampler or Sampler(within, interior.emphasis, proposal, _UNADAPTED, (y, own))
         found.append(Limit(each, sampler, odds, path))

@@ -1,6 +1,8 @@
 """A posterior's log-density in standardised coordinates, with polynomials for its costly parts."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -71,9 +73,12 @@ def _worth_quadrature(likelihood: Likelihood, centre: np.ndarray) -> Function:
 
 
 def log_posterior(
-    likelihood: Likelihood, prior: Prior, standardisation: Standardisation, regular: bool
-) -> tuple[Function, Function]:
-    """Return the standardised log-density and log-likelihood. Polynomials may stand in if it is `regular`."""
+    likelihood: Likelihood, standardisation: Standardisation, regular: bool
+) -> tuple[Callable[[Prior], Function], Function]:
+    """Return the standardised log-density under any prior, and the log-likelihood.
+
+    Polynomials may stand in for both if the centre is a `regular` maximum.
+    """
     coordinates, objective, m = (
         unconstrained(likelihood.model),
         likelihood.objective(standardisation.centre),
@@ -96,16 +101,15 @@ def log_posterior(
             heights[possible] = np.where(sound, found.value - at_centre, -np.inf)
         return heights
 
-    def whitened_prior(z: np.ndarray) -> np.ndarray:
+    def whitened_prior(prior: Prior, z: np.ndarray) -> np.ndarray:
         points, limits = standardisation.points(z), standardisation.limits
         # The prior is continuous up to a pole at an end, but quadrature has no digits of it there.
         return prior(limits.clear_of_ends(points) if limits and not likelihood.closed else points)
 
     costly = regular and likelihood.distinct.rows > MANY_ROWS and not likelihood.separable
     heights = _by_polynomial(likelihood, standardisation, exact) if costly else exact
-    log_prior = surrogate(whitened_prior, m, heights) if regular else whitened_prior
 
-    def log_density(y: np.ndarray) -> np.ndarray:
+    def log_density(log_prior: Function, y: np.ndarray) -> np.ndarray:
         z, log_jacobian = standardisation.whitened(y)
         found = heights(z) + log_jacobian
         wanted = found > min(np.fmax.reduce(found), 0) - _NEGLIGIBLE - m
@@ -117,4 +121,8 @@ def log_posterior(
     def log_likelihood(y: np.ndarray) -> np.ndarray:
         return heights(standardisation.whitened(y)[0])
 
-    return log_density, log_likelihood
+    def under(prior: Prior) -> Function:
+        log_prior: Function = partial(whitened_prior, prior)
+        return partial(log_density, surrogate(log_prior, m, heights) if regular else log_prior)
+
+    return under, log_likelihood

@@ -11,7 +11,7 @@ from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, quantile_places
 from infogeo.estimation.limit_mass import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
-from infogeo.estimation.prior import Prior
+from infogeo.estimation.prior import NamedPrior
 from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation
 from infogeo.likelihood.build import Likelihood
@@ -76,17 +76,17 @@ class Posterior:
 
 
 def posterior_under(
-    likelihood: Likelihood, name: str, prior: Prior, standardisation: Standardisation, regular: bool
+    likelihood: Likelihood, prior: NamedPrior, standardisation: Standardisation, regular: bool
 ) -> Posterior | None:
     """Return the posterior under a prior. All but the fiducial one have a finite mass far away."""
-    finite = name != FIDUCIAL
+    finite = prior.name != FIDUCIAL
     coordinates, m = unconstrained(likelihood.model), len(standardisation.centre)
     free = coordinates.logarithmic
     if standardisation.ridge:  # which the others carry along
         free[standardisation.ridge.coordinates] = False
     logarithmic = standardisation.basis[free]
-    log_density, log_likelihood = log_posterior(likelihood, prior, standardisation, regular)
-    few = m <= MOST_SEARCHED_COORDINATES
+    under, log_likelihood = log_posterior(likelihood, standardisation, regular)
+    log_density, few = under(prior.whole), m <= MOST_SEARCHED_COORDINATES
 
     def beyond(logarithm: float, y: np.ndarray) -> np.ndarray:
         """Tell which points lie so far out, other than on the way to a limit of the model.
@@ -133,8 +133,10 @@ def posterior_under(
     counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
     if few and (counts or not finite) and likelihood.observations.truncation is None:
-        near = limits(likelihood, standardisation, sampler, log_likelihood, remote)
+        near = limits(
+            likelihood, standardisation, sampler, log_likelihood, remote, lambda own: under(prior.given(own))
+        )
     # Quasi-random points gain little where a density jumps.
     if hard_boundaries(likelihood.base) and not standardisation.limits:
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
-    return Posterior(name, standardisation, sampler, int(_WORK // cost), near)
+    return Posterior(prior.name, standardisation, sampler, int(_WORK // cost), near)

@@ -16,7 +16,7 @@ from infogeo.estimation.centres import best_centre, candidates, further_candidat
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.jeffreys import continuous, jeffreys, observable_jeffreys
 from infogeo.estimation.posterior import FIDUCIAL, Posterior, posterior_under
-from infogeo.estimation.prior import Prior
+from infogeo.estimation.prior import NamedPrior
 from infogeo.estimation.ridge import narrowed
 from infogeo.estimation.search import Maximum
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
@@ -32,42 +32,39 @@ _POOR = 0.2  # an efficiency
 
 def _priors(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
-) -> Iterator[tuple[str, Prior]]:
-    model = likelihood.model
+) -> Iterator[NamedPrior]:
+    model, base = likelihood.model, likelihood.base
     # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
     circular = unconstrained(model).turns and likelihood.observations.complete
-    circular = circular and period_of(likelihood.base, likelihood.base.variable_symbols[0])
-    if len(model.variables) > 1 or model.discrete or circular:
-        yield "Jeffreys' prior", jeffreys(likelihood, near, basis)
+    if len(model.variables) > 1 or model.discrete or (circular and period_of(base, base.variable_symbols[0])):
+        yield NamedPrior("Jeffreys' prior", partial(jeffreys, likelihood, near), basis)
     else:
-        yield FIDUCIAL, continuous(likelihood, near, basis, fitted)
+        yield NamedPrior(FIDUCIAL, partial(continuous, likelihood, near, fitted=fitted), basis)
     if not likelihood.observations.complete:
-        yield (
-            "Jeffreys' prior for what could be observed",
-            observable_jeffreys(likelihood, near, basis),
-        )
+        name = "Jeffreys' prior for what could be observed"
+        yield NamedPrior(name, partial(observable_jeffreys, likelihood, near), basis)
 
 
 def _at_best(
-    likelihood: Likelihood, prior: Prior, trials: np.ndarray, rank: int = 0, may_be_pole: bool = False
+    likelihood: Likelihood, prior: NamedPrior, trials: np.ndarray, rank: int = 0, may_be_pole: bool = False
 ) -> Standardisation:
-    objective, centre = best_centre(likelihood, prior, trials, rank)
+    objective, centre = best_centre(likelihood, prior.whole, trials, rank)
     found = standardisation(objective, likelihood, centre, objective.whitening.basis, False)
     return replace(found, may_be_pole=may_be_pole)
 
 
 def _around(
-    likelihood: Likelihood, name: str, prior: Prior, first: Standardisation, regular: bool
+    likelihood: Likelihood, prior: NamedPrior, first: Standardisation, regular: bool
 ) -> Posterior | None:
     """Return the posterior, from its own middle if the first centre shows too little of its shape."""
-    found = posterior_under(likelihood, name, prior, first, regular)
+    found = posterior_under(likelihood, prior, first, regular)
     if not found or len(first.centre) > MOST_SEARCHED_COORDINATES:
         return found
     poor = found.sampler.efficiency < _POOR and not (hard_boundaries(likelihood.base) and not first.limits)
     if not poor and (regular or first.ridge):
         return found
     again = _at_best(likelihood, prior, found.middle)
-    if not (poor or again.ridge) or not (other := posterior_under(likelihood, name, prior, again, False)):
+    if not (poor or again.ridge) or not (other := posterior_under(likelihood, prior, again, False)):
         return found
     return other if not poor or other.sampler.efficiency > found.sampler.efficiency else found
 
@@ -75,8 +72,8 @@ def _around(
 def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Posterior | None]:
     objective = likelihood.objective(maximum.point).with_whitening(smoothing_width=WIDEST_SMOOTHING)
     own = standardisation(objective, likelihood, maximum.point, maximum.basis, True)
-    for name, prior in _priors(likelihood, own.centre, own.basis, True):
-        yield _around(likelihood, name, prior, own, True)
+    for prior in _priors(likelihood, own.centre, own.basis, True):
+        yield _around(likelihood, prior, own, True)
 
 
 def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
@@ -87,12 +84,12 @@ def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:
     # Near a moving end, a curvature may be singular or extreme by accident, so other centres are tried.
     # Elsewhere, and on tied values, they would only lead into a spike or onto a plateau.
     for rank in _RANKS[: None if ends and ends.untied and likelihood.observations.complete else 1]:
-        for name, prior in _priors(likelihood, near, basis, False):
-            found = _around(likelihood, name, prior, _at_best(likelihood, prior, trials, rank, True), False)
+        for prior in _priors(likelihood, near, basis, False):
+            found = _around(likelihood, prior, _at_best(likelihood, prior, trials, rank, True), False)
             # A few steps do not get far along a curved ridge.
             if not found and not rank and further().size:
                 again = _at_best(likelihood, prior, further())
-                found = posterior_under(likelihood, name, prior, again, False) if again.ridge else None
+                found = posterior_under(likelihood, prior, again, False) if again.ridge else None
             yield found
 
 

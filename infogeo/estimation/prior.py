@@ -7,7 +7,8 @@ weighted by their probabilities. Neither depends on the parametrisation.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,27 @@ _TERMS = 2**18
 # Logarithms: of the least volume of unit columns that their products resolve, and of the least sine of the
 # angle between a column and those before it that is no rounding error.
 _LEAST_BY_PRODUCTS, _LEAST_SINE = -12, -23
+
+
+@dataclass(frozen=True, eq=False)
+class NamedPrior:
+    """A rule that gives a prior for the moves which the columns of a basis span."""
+
+    name: str
+    rule: Callable[[np.ndarray], Prior]
+    basis: np.ndarray
+
+    @cached_property
+    def whole(self) -> Prior:
+        return self.rule(self.basis)
+
+    def given(self, coordinate: int) -> Prior:
+        """Return the rule's prior for the smaller model in which this coordinate is known."""
+        if len(self.basis) == 1:
+            return lambda points: np.zeros(points.shape[1])
+        others = self.basis @ np.linalg.svd(self.basis[[coordinate]]).Vh[1:].T
+        others[coordinate] = 0
+        return self.rule(others)
 
 
 def representative(likelihood: Likelihood, most: int) -> Observations:

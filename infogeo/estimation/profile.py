@@ -122,6 +122,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         0,
     )
     options = Options(coordinates.longest_steps, tolerance=1e-5, level=1e-7, iterations=60)
+    level = False
     for _ in range(_MOST_STEPS):
         step = float(np.clip((wanted - reached) / slope if slope > 0 else np.inf, -longest, longest))
         if abs(wanted - reached) < 3e-4 and slope > 0:
@@ -136,7 +137,10 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         found = local_maxima(model, restricted, starts[:, best], first, options, known)
         new = psi.function(found.points)[0]
         fall = top - objective.evaluate(found.points, derivatives=False).value[0]
-        if found.statuses[0] > Status.LEVELS_OFF or not np.isfinite(new + fall):
+        failed = found.statuses[0] > Status.LEVELS_OFF or not np.isfinite(new + fall)
+        if level and (failed or new - value < step / 4) and not fall > wanted**2 / 2:
+            return limits[int(sign > 0)]  # it has levelled off, as far as doubles can follow it
+        if failed:
             if (
                 found.values[0] > top - wanted**2 / 2 + 1e-3
                 and found.statuses[0] == Status.NO_MAXIMUM
@@ -147,9 +151,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
             if failures > _MOST_FAILURES:
                 break
             continue
-        # It has levelled off, though the quantity has gone on over many times its first error.
-        if abs(fall - reached**2 / 2) < _LEVEL and new - value > max(_LONG * error, (value - start) / 2):
-            return limits[int(sign > 0)]
+        level = abs(fall - reached**2 / 2) < _LEVEL and new - value > max(_LONG * error, (value - start) / 3)
         tangent, reached = (found.points - point) / (new - value), float(np.sqrt(2 * max(fall, 0)))
         point, value, longest = found.points, new, max(longest, 2 * abs(step))
         slope = stiffness * (target - value) / max(reached, 1e-3)
@@ -158,5 +160,5 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         ):
             return limits[int(sign > 0)]
     if reached < wanted and reached * slope * (value - start) < 1e-3 * (wanted**2 - reached**2):
-        return limits[int(sign > 0)]  # it has levelled off, as far as doubles can follow it
+        return limits[int(sign > 0)]
     raise FitError("the profile likelihood could not be followed to its limit. Use method='calibrated'.")
