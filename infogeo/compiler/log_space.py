@@ -55,6 +55,8 @@ def stabilise(expression: sp.Basic, positive: Positive = _by_assumptions) -> sp.
             return sp.exp(value) if node.index is None else value
         if (entry := entry_of(node)) and entry.special:
             return special_function(entry, False, stabilise)(*arguments)
+        if isinstance(node, sp.Min | sp.Max):  # sympy cannot compare a stable function's constant values
+            return node.func(*arguments, evaluate=False)
         return node if tuple(arguments) == node.args else node.func(*arguments)
 
     @cache

@@ -8,7 +8,7 @@ from infogeo.estimation.newton import Iterates, Options, Status, curvatures, new
 from infogeo.estimation.step import whitening_basis
 from infogeo.likelihood.objective import Derivatives, Objective
 from infogeo.likelihood.separation import separate_likelihood
-from infogeo.likelihood.smoothing import smooth_log_density
+from infogeo.likelihood.smoothing import NO_SMOOTHING, smooth_log_density
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.linked import LinkedModel, base_of
@@ -141,4 +141,9 @@ def _by_continuation(
     closer = points + drift * (0.999 / 9)
     sharp = objective.with_whitening(smoothing_width=_SMOOTHING_WIDTHS[-1] / 1e3)
     old, new = (sharp.evaluate(p, samples, derivatives=False).value for p in (points, closer))
-    return Iterates(np.where(new >= old, closer, points), values, statuses)
+    points = np.where(new >= old, closer, points)
+    # A huge coefficient, or a row right on a jump, can keep the smoothing at work however narrow it is.
+    exact = objective.with_whitening(smoothing_width=NO_SMOOTHING).evaluate(points, samples, False).value
+    smoothed_only = values > exact + 1e-4 * objective.size
+    statuses[smoothed_only] = Status.NO_MAXIMUM
+    return Iterates(points, np.where(smoothed_only, exact, values), statuses)

@@ -24,7 +24,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.quantities import QUANTILE
-from infogeo.model.structure import hard_boundaries, kinks, score_is_lipschitz
+from infogeo.model.structure import hard_boundaries, jumps, kinks, score_is_lipschitz
 from infogeo.results import by_fields, figures
 
 _DIFFERENCE = 0.02  # in standard errors
@@ -256,6 +256,11 @@ class Fit(Inference):
                 f"normal, so there is no meaning to {what}. For an interval on an endpoint, "
                 "see infogeo.subsample."
             )
+        if found := jumps(self.likelihood.base):
+            raise IrregularModelError(
+                f"the density jumps where {found[0]} = 0, and the estimate is not asymptotically normal, so "
+                f"there is no meaning to {what}."
+            )
 
     def _require_smooth(self, what: str) -> None:
         self._require_interior(what)
@@ -279,7 +284,8 @@ class Fit(Inference):
         return notes
 
     def estimate_lines(self) -> list[str]:
-        errors = {} if hard_boundaries(self.likelihood.base) else self.standard_errors
+        base = self.likelihood.base
+        errors = {} if hard_boundaries(base) or jumps(base) else self.standard_errors
         width, lines = max(map(len, self.parameters), default=0), []
         for name, value in self.parameters.items():
             error = errors.get(name)

@@ -62,6 +62,26 @@ def continuous(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitt
     return lambda points: np.sum([part(points) for part in parts], axis=0)
 
 
+def _covariates(likelihood: Likelihood, rows: Observations) -> np.ndarray:
+    return np.array([rows.columns[name] for name in conditions(likelihood.model)]).reshape(-1, rows.rows)
+
+
+def _row_by_row(likelihood: Likelihood, outcomes: Observations, near: np.ndarray) -> Prior:
+    """Return the geometric mean over rows of the base model's prior, which is flat in a mean's coefficients.
+
+    A regression's own would divide by a scale once more for each coefficient, and so count none of them
+    against the degrees of freedom.
+    """
+    which = np.unique(_covariates(likelihood, outcomes), axis=1, return_inverse=True)[1].ravel()
+
+    def prior_at(row: Observations) -> Prior:
+        evaluate, log_weights = likelihood.row_evaluator(row, near, "base"), np.log(row.weights)
+        return volume(lambda points: ((found := evaluate(points))[0] + log_weights, found[1]), row.rows)
+
+    priors = [prior_at(outcomes.take(which == row)) for row in range(which.max() + 1)]
+    return lambda points: np.mean([each(points) for each in priors], axis=0)
+
+
 def _information(
     likelihood: Likelihood, outcomes: Observations, near: np.ndarray, basis: np.ndarray
 ) -> Prior:
@@ -72,9 +92,7 @@ def _information(
         logs, scores = evaluate(points)
         return logs + log_weights, scores
 
-    table = np.array([outcomes.columns[name] for name in conditions(likelihood.model)]).reshape(
-        -1, outcomes.rows
-    )
+    table = _covariates(likelihood, outcomes)
     firsts, k = np.flatnonzero(np.r_[True, np.diff(table).any(axis=0)]), len(likelihood.base.parameters)
     if outcomes.rows * len(near) < 8 * len(firsts) * k**2 or likelihood.base is likelihood.model:
         return volume(rows, outcomes.rows)
@@ -143,6 +161,8 @@ def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Pri
     outcomes = (_likely_points if several else likely_counts)(
         likelihood, designs, unconstrained(model).to_parameters(near)
     )
+    if model is not likelihood.base and not any(domain.integer for domain in model.variables.values()):
+        return _row_by_row(likelihood, outcomes, near)
     return _information(likelihood, outcomes, near, basis)
 
 

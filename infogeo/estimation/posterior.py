@@ -16,7 +16,7 @@ from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model.structure import hard_boundaries
+from infogeo.model.structure import hard_boundaries, jumps
 
 FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
@@ -117,7 +117,7 @@ def posterior_under(
 
     remote = partial(beyond, LARGEST_LOGARITHM / 2 if finite else _REMOTE_LOGARITHM)
     # Beyond an end where the density jumps, a few draws all have no density, and show no need for more.
-    least = _COMPONENTS_AT_A_JUMP if hard_boundaries(likelihood.base) else 1
+    least = _COMPONENTS_AT_A_JUMP if hard_boundaries(likelihood.base) or jumps(likelihood.base) else 1
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote, least)):
         return None
     y, weights = sampler.pilot
@@ -132,7 +132,13 @@ def posterior_under(
     near: list[Limit] = []
     counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.
-    if few and (counts or not finite) and likelihood.observations.truncation is None:
+    # A change point's likelihood is level between rows, with no limit near.
+    if (
+        few
+        and (counts or not finite)
+        and likelihood.observations.truncation is None
+        and not jumps(likelihood.base)
+    ):
         near = limits(
             likelihood, standardisation, sampler, log_likelihood, remote, lambda own: under(prior.given(own))
         )

@@ -4,7 +4,7 @@ It is the mass around the chosen maximum. Where that is infinite under the fiduc
 among units that were stopped later, Jeffreys' prior for what could be observed is tried next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
@@ -13,10 +13,11 @@ import numpy as np
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation.centres import best_centre, candidates, further_candidates
+from infogeo.estimation.change_points import over_gaps
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.jeffreys import continuous, jeffreys, observable_jeffreys
 from infogeo.estimation.posterior import FIDUCIAL, Posterior, posterior_under
-from infogeo.estimation.prior import NamedPrior
+from infogeo.estimation.prior import NamedPrior, Prior
 from infogeo.estimation.ridge import narrowed
 from infogeo.estimation.search import Maximum
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation, standardisation
@@ -34,15 +35,18 @@ def _priors(
     likelihood: Likelihood, near: np.ndarray, basis: np.ndarray, fitted: bool
 ) -> Iterator[NamedPrior]:
     model, base = likelihood.model, likelihood.base
+
+    def named(name: str, rule: Callable[..., Prior]) -> NamedPrior:
+        return NamedPrior(name, over_gaps(likelihood, partial(rule, likelihood, near)), basis)
+
     # An angle's distribution function depends on where the circle is cut, and so would the fiducial prior.
     circular = unconstrained(model).turns and likelihood.observations.complete
     if len(model.variables) > 1 or model.discrete or (circular and period_of(base, base.variable_symbols[0])):
-        yield NamedPrior("Jeffreys' prior", partial(jeffreys, likelihood, near), basis)
+        yield named("Jeffreys' prior", jeffreys)
     else:
-        yield NamedPrior(FIDUCIAL, partial(continuous, likelihood, near, fitted=fitted), basis)
+        yield named(FIDUCIAL, partial(continuous, fitted=fitted))
     if not likelihood.observations.complete:
-        name = "Jeffreys' prior for what could be observed"
-        yield NamedPrior(name, partial(observable_jeffreys, likelihood, near), basis)
+        yield named("Jeffreys' prior for what could be observed", observable_jeffreys)
 
 
 def _at_best(

@@ -20,6 +20,7 @@ from infogeo.likelihood.observations import Observations
 from infogeo.model.structure import has_breaks
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
+Rule = Callable[[np.ndarray], Prior]  # from a basis, whose columns span the moves that the prior is for
 Rows = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points -> log w and g, by point and row
 
 ROWS, ROWS_IF_UNEVEN = 32, 160  # to stand for the data; more with covariates, kinks or several modes
@@ -29,12 +30,19 @@ _TERMS = 2**18
 _LEAST_BY_PRODUCTS, _LEAST_SINE = -12, -23
 
 
+def with_known(rule: Rule, basis: np.ndarray, known: list[int]) -> Prior:
+    """Return a rule's prior for those moves of a basis that leave some coordinates as they are."""
+    if not (known := [own for own in known if basis[own].any()]):
+        return rule(basis)
+    others = basis @ np.linalg.svd(basis[known]).Vh[len(known) :].T
+    others[known] = 0
+    return rule(others) if others.size else lambda points: np.zeros(points.shape[1])
+
+
 @dataclass(frozen=True, eq=False)
 class NamedPrior:
-    """A rule that gives a prior for the moves which the columns of a basis span."""
-
     name: str
-    rule: Callable[[np.ndarray], Prior]
+    rule: Rule
     basis: np.ndarray
 
     @cached_property
@@ -43,11 +51,7 @@ class NamedPrior:
 
     def given(self, coordinate: int) -> Prior:
         """Return the rule's prior for the smaller model in which this coordinate is known."""
-        if len(self.basis) == 1:
-            return lambda points: np.zeros(points.shape[1])
-        others = self.basis @ np.linalg.svd(self.basis[[coordinate]]).Vh[1:].T
-        others[coordinate] = 0
-        return self.rule(others)
+        return with_known(self.rule, self.basis, [coordinate])
 
 
 def representative(likelihood: Likelihood, most: int) -> Observations:

@@ -2,7 +2,7 @@
 
 The likelihood is maximised with a penalty -K(ψ - target)²/2. Whatever K is, that maximum lies on the profile,
 at its own ψ, and the penalty's slope there is the profile's. The target is moved out by Newton's method on
-the signed root of the deviance.
+the signed root of the deviance. Where that fails or stops short, the region above the level is searched.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ import numpy as np
 
 from infogeo.errors import FitError
 from infogeo.estimation.continuation import local_maxima
+from infogeo.estimation.likelihood_region import Region
 from infogeo.estimation.newton import Options, Status
 from infogeo.estimation.quantity import Quantity, onto_line
 from infogeo.estimation.search import Maximum
@@ -24,6 +25,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 _DIFFERENCE = 4e-3  # in standard errors: a quantity from quadrature has about nine digits
 _STIFFNESS = 30  # K, in units of the profile's own curvature
 _MOST_STEPS, _MOST_FAILURES = 120, 12
+_SEARCHED_LOGARITHM, _SEARCHED_ERRORS = 12.0, 1e6  # the same, for a search with no derivatives
 _LEVEL, _LONG = 1e-4, 4  # a change in log-likelihood, over a step of so many standard errors
 _FARTHEST_LOGARITHM, _FARTHEST_ERRORS = 200.0, 1e9  # a limit that is further still does not exist
 
@@ -108,7 +110,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
     point = maximum.point[:, None]
     top, local = objective.evaluate(point, derivatives=False).value[0], psi(point, maximum.basis)
     start = value = local.value[0]
-    error = np.linalg.norm(local.gradient)
+    error = float(np.linalg.norm(local.gradient))
     if not (np.isfinite(start) and error > 0):
         raise FitError(
             "the quantity is at its own limit at the estimate, and has no profile. Use method='calibrated'."
@@ -122,11 +124,13 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         0,
     )
     options = Options(coordinates.longest_steps, tolerance=1e-5, level=1e-7, iterations=60)
-    level = False
+    region, level, receding = Region(likelihood, objective, maximum, wanted**2 / 2), False, False
     for _ in range(_MOST_STEPS):
         step = float(np.clip((wanted - reached) / slope if slope > 0 else np.inf, -longest, longest))
         if abs(wanted - reached) < 3e-4 and slope > 0:
-            return float(backward(sign * (value + step)))
+            # Newton's method stops short on a curved ridge toward a limit of the model.
+            further = region.greatest(psi.function, error)[0] if receding and region.curved else -np.inf
+            return float(backward(sign * max(value + step, further)))
         stiffness = _STIFFNESS * max(slope, 1 / longest) ** 2
         target = value + step + max(slope, 0) * (reached + slope * step) / stiffness
         restricted = replace(objective, penalties=(Restriction(psi, target, stiffness),))
@@ -153,6 +157,7 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
             continue
         level = abs(fall - reached**2 / 2) < _LEVEL and new - value > max(_LONG * error, (value - start) / 3)
         tangent, reached = (found.points - point) / (new - value), float(np.sqrt(2 * max(fall, 0)))
+        receding = found.statuses[0] == Status.LEVELS_OFF
         point, value, longest = found.points, new, max(longest, 2 * abs(step))
         slope = stiffness * (target - value) / max(reached, 1e-3)
         if reached < wanted and (
@@ -161,4 +166,8 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
             return limits[int(sign > 0)]
     if reached < wanted and reached * slope * (value - start) < 1e-3 * (wanted**2 - reached**2):
         return limits[int(sign > 0)]
+    enough = start + (_SEARCHED_ERRORS * error if np.isinf(limits).all() else _SEARCHED_LOGARITHM)
+    value, whole = region.greatest(psi.function, error, enough)
+    if whole:
+        return limits[int(sign > 0)] if value == np.inf else float(backward(sign * value))
     raise FitError("the profile likelihood could not be followed to its limit. Use method='calibrated'.")

@@ -141,12 +141,12 @@ def _log_densities(
     base: Model, each: Univariate, own: np.ndarray, given: Columns, x: np.ndarray
 ) -> np.ndarray:
     """At an end of the support, even an open one, the density is its limit from inside."""
-    found, (low, high) = log_density(base), (each.densities.low, each.densities.high)
-    logs = found(given | dict.fromkeys(base.variables, x), list(own.T))
+    found, (name,), low, high = log_density(base), base.variables, each.densities.low, each.densities.high
+    logs = found({**given, name: x}, list(own.T))
     if not base.discrete and (ends := (logs == -np.inf) & np.isfinite(x) & ((x == low) | (x == high))).any():
         (limits,) = compile_for(base, [stable_log_density(base)]).fast(x, *given.values(), *own.T)
         inner = np.nextafter(x, np.where(x == low, np.inf, -np.inf))
-        nearest = found(given | dict.fromkeys(base.variables, inner), list(own.T))
+        nearest = found({**given, name: inner}, list(own.T))
         logs = np.where(ends, np.where(np.isnan(limits), nearest, limits), logs)
     return logs
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError
+from infogeo.estimation.change_points import change_points, profile_peaks
 from infogeo.estimation.continuation import (
     correlation,
     for_ridge,
@@ -100,7 +101,15 @@ def _most_promising(likelihood: Likelihood, points: np.ndarray, width: float) ->
 
 def _scanned(likelihood: Likelihood, iterates: Iterates) -> Iterates:
     """Add the iterates from other peaks along the axes through the highest points, until none is higher."""
-    height = -np.inf
+    height, width = (
+        -np.inf,
+        0.3 / likelihood.distinct.rows,
+    )  # a kink is smoothed over less than the rows' gaps
+    for change in change_points(likelihood):
+        heights = np.where(iterates.statuses <= Status.LEVELS_OFF, iterates.values, -np.inf)
+        if (peaks := profile_peaks(likelihood, change, iterates.points[:, heights.argmax()])).points.size:
+            followed = _maximise_from(likelihood, peaks.points, radius=1, smoothing=width / 100)
+            iterates = _joined(iterates, followed, *[peaks] * change.stepwise)
     for _ in range(_MOST_SCANS):
         ended = iterates._replace(
             statuses=np.where(iterates.statuses == Status.LEVELS_OFF, 0, iterates.statuses)
@@ -110,7 +119,6 @@ def _scanned(likelihood: Likelihood, iterates: Iterates) -> Iterates:
             break
         height = iterates.values[best[0]]
         points = np.hstack([other_peaks(likelihood, point) for point in iterates.points.T[best]])
-        width = 0.3 / likelihood.distinct.rows  # a kink must be smoothed over less than the gaps between rows
         if kinks(likelihood.base) and points.shape[1] > _MOST_CONTINUED:
             points = _most_promising(likelihood, points, width)
         if points.size:

@@ -19,6 +19,7 @@ _DOMAINS: dict[type, Range] = {
     sp.log: (0, np.inf),
     sp.acosh: (1, np.inf),
 }
+_REDUCTIONS: dict[type, np.ufunc] = {sp.Add: np.add, sp.Min: np.minimum, sp.Max: np.maximum}
 
 
 def _hull(values: list[float]) -> Range:
@@ -61,7 +62,7 @@ def _enclosure(node: sp.Expr, known: Mapping[sp.Expr, Range], refined: bool) -> 
         function = BY_CLASS[node.func].double
         assert function
         return _hull([*function(_with_zero(*np.clip(parts[0], *_DOMAINS[node.func])))])
-    return _hull([*{sp.Add: np.sum, sp.Min: np.min, sp.Max: np.max}[node.func](parts, axis=0)])
+    return _hull([*_REDUCTIONS[node.func].reduce(parts)])
 
 
 def _as_share(quotient: sp.Expr, known: Mapping[sp.Expr, Range], found: Range) -> Range:

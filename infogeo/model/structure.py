@@ -119,6 +119,26 @@ def kinks(model: Model) -> tuple[sp.Expr, ...]:
     return tuple(u for u in found if u.free_symbols & unknowns and u.free_symbols - unknowns)
 
 
+@lru_cache(maxsize=128)
+def jumps(model: Model) -> tuple[sp.Expr, ...]:
+    """Return the kinks across which the density itself jumps, as at a change point."""
+
+    def jumps_at(kink: sp.Expr, point: Point) -> bool:
+        below, above = (
+            approach(
+                kink,
+                side,
+                [_terms_in_the_data(model)],
+                point,
+                (*model.column_symbols, *model.parameter_symbols),
+            )
+            for side in (-1, 1)
+        )
+        return bool(below and above and not alike(below[0][1], above[0][1]))
+
+    return tuple(kink for kink in kinks(model) if any(jumps_at(kink, p) for p in islice(probes(model), 2)))
+
+
 def score_is_lipschitz(model: Model, point: Point) -> bool:
     """Tell whether at every kink the log-density and the score are continuous, and the Hessian is bounded."""
     found = partials(smooth(_terms_in_the_data(model)), model.parameter_symbols, 2)

@@ -143,3 +143,28 @@ def test_a_quantile_has_finite_bounds_at_any_limit(seed):
         "quantile(0.99)", rng=0
     )
     assert end < low < high < np.inf
+
+
+def test_a_limit_has_the_same_members_whichever_coordinate_leads_there():
+    parameters = dict.fromkeys("vs", "positive")
+    rice = ig.Model("x/s^2*exp(-(x^2 + v^2)/(2*s^2))*besseli(0, x*v/s^2)", {"x": "positive"}, parameters)
+    by_power = rice.reparametrize(
+        {"v": "sqrt(K*w/(1 + K))", "s": "sqrt(w/(2*(1 + K)))"}, parameters=dict.fromkeys("Kw", "positive")
+    )
+    x = np.array([375, 784, 2890, 1770, 2510, 1290, 963, 1070, 1830, 1670]) / 1000
+    x = np.r_[x, 1.29, 2.74, 1.36, 2.38, 1.24, 3.71, 2.13, 2.02, 0.602, 0.717]
+    one, other = (ig.predictive(each, x, rng=0) for each in (rice, by_power))
+    assert len(masses(one)) == len(masses(other)) == 1
+    assert one.isf(0.001) == pytest.approx(other.isf(0.001), rel=0.02)
+    assert one.confidence_interval("std()", rng=0) == pytest.approx(
+        other.confidence_interval("std()", rng=0), rel=0.02
+    )
+
+
+def test_a_quantile_that_diverges_at_a_limit_has_no_bound():
+    parameters = dict.fromkeys("ab", "positive")
+    model = ig.Model(cdf="Phi((sqrt(x/b) - sqrt(b/x))/a)", variables={"x": "positive"}, parameters=parameters)
+    fitted = ig.fit(model, [500, 800, 1000], counts=[1, 1, 18], censored=[False, False, True])
+    median, scale = (fitted.confidence_interval(each, rng=0) for each in ("median()", "b"))
+    assert median == pytest.approx(scale)
+    assert median[1] == np.inf

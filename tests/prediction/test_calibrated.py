@@ -205,3 +205,30 @@ def test_thresholds_are_answered_where_the_likelihood_has_no_maximum():
 def test_a_posterior_that_is_all_spike_or_plateau_gives_no_answer(name, arguments):
     with pytest.raises((ig.FitError, ig.DataError)):
         ig.predictive(ig.load(name), **arguments, rng=0)
+
+
+def test_a_phase_in_a_regression_leaves_students_levels():
+    seasonal = ig.Model(
+        "exp(-(y - a - A*cos(2*pi*t/12 - f))^2/(2*s^2))/(s*sqrt(2*pi))",
+        {"y": "real"},
+        {"a": "real", "A": "positive", "f": "(0, 2*pi)", "s": "positive"},
+        covariates={"t": "real"},
+    )
+    t, y = np.arange(12.0), np.array([7.9, 7.2, 5.1, 5.6, 3.2, 3.9, 2.1, 4.1, 3.6, 5.9, 5.4, 7.3])
+    design = np.column_stack([t**0, np.cos(np.pi * t / 6), np.sin(np.pi * t / 6)])
+    levels = ig.predictive(seasonal, {"t": t, "y": y}, rng=0).given({"t": 0}).isf([0.01, 0.001])
+    assert student(design, y, design[0]).sf(levels) == pytest.approx([0.01, 0.001], rel=0.08)
+
+
+@pytest.mark.slow
+def test_a_regression_of_two_variables_counts_its_coefficients_against_the_degrees_of_freedom():
+    pair = ig.Model(
+        "exp(-(((x - a)/s)^2 - 2*r*(x - a)*(y - b)/(s*t) + ((y - b)/t)^2)/(2*(1 - r^2)))"
+        "/(2*pi*s*t*sqrt(1 - r^2))",
+        {"x": "real", "y": "real"},
+        {"a": "real", "b": "real", "s": "positive", "t": "positive", "r": "(-1, 1)"},
+    )
+    table = dict(zip("xyuv", np.random.default_rng(0).normal(size=(4, 14)), strict=True))
+    (squares,) = np.linalg.lstsq(np.column_stack([np.ones(14), table["u"], table["v"]]), table["x"])[1]
+    limits = ig.fit(pair.regress({"a": "u + v", "b": "u + v"}), table).confidence_interval("s", rng=0)
+    assert stats.chi2(11).sf(squares / np.square(limits)) == pytest.approx([0.025, 0.975], abs=0.01)
