@@ -3,10 +3,13 @@
     python -m tests.benchmarks.calibration [--samples N] [NAME ...]
 
 For each simulated sample, the chance that the next value exceeds a predicted level is taken from the true
-distribution, so only the samples add noise. Risks are integrals over the truth's normal scores.
+distribution, so only the samples add noise. Risks are integrals over the truth's normal scores. A sample
+for which another method has no answer is left out of that method's figure, and counted on standard error.
 """
 
 import argparse
+import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -160,11 +163,9 @@ def outcomes(case, rng, risks):
             with np.errstate(invalid="ignore"):
                 gain = WEIGHTS @ (own - other.logpdf(nodes)) / WEIGHTS.sum()
             found[method] = exceeded(other) if method == "plugin" else [gain * case.size**2]
-        except (
-            ig.FitError,
-            ig.UnsupportedError,
-            ig.PrecisionError,
-        ):  # the last, for a fit far out at a limit
+        except (ig.FitError, ig.PrecisionError):  # the second, for a fit far out at a limit
+            found.setdefault("unanswered", []).append(method)
+        except ig.UnsupportedError:
             continue
     return found
 
@@ -183,6 +184,9 @@ def study(case, samples, seed=0):
                     np.nanmean(values, axis=0),
                     np.nanstd(values, axis=0, ddof=1) / np.sqrt(len(values)),
                 )
+    figures["unanswered"] = Counter(
+        method for run in filter(None, runs) for method in run.get("unanswered", ())
+    )
     return figures, runs.count(None)
 
 
@@ -213,3 +217,5 @@ if __name__ == "__main__":
             print(
                 f"| {name} | {case.size} | {samples - refused} | {plugin} | {' | '.join(rest)} |", flush=True
             )
+            for method, count in figures["unanswered"].items():
+                print(f"{name}: {method} had no answer for {count} samples", file=sys.stderr, flush=True)
