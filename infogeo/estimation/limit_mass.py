@@ -6,25 +6,19 @@ Where that test fails, the prior has an atom there, of its own mass over a stand
 regular, it gives no more than that atom, or than the posterior's density at the limit bears out.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, softmax
+from scipy.special import ndtr, ndtri
 
 from infogeo.errors import PrecisionError
-from infogeo.estimation.boundaries import Boundary, boundaries, level_directions, thin_slice
+from infogeo.estimation.boundaries import Boundary
 from infogeo.estimation.continuation import local_maxima, whitened
-from infogeo.estimation.importance import REPLICATES, Sampler, adapt
+from infogeo.estimation.importance import REPLICATES
 from infogeo.estimation.newton import Iterates, Options, Status
 from infogeo.estimation.profile import Differenced, Restriction
-from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.recording import recorder
 from infogeo.estimation.simulation import simulator
-from infogeo.estimation.standardisation import Standardisation
-from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective, Whitening
 from infogeo.likelihood.observations import Observations
@@ -39,22 +33,8 @@ _CERTAIN = 0.05
 # At a regular limit, the test's density per standard error is the posterior's, to within this factor. Where
 # it is higher, the score does not measure the distance to the limit.
 _MOST_DENSITY = 2
-_PLAINLY_LEVEL = 1.45  # a fall in log-likelihood along a tail of the first draws, below which more are made
-_PILOT = 4096  # draws, from which the limits of the model and their slices are found
-_LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
-_FURTHER_IN = 0.12  # of the posterior, beyond a second slice for the test
-_UNADAPTED = 0.05  # the efficiency that is assumed of a proposal from the pilot's draws alone
 _STEP, _MOST_FALL = 4, 4.0  # widths of a slice, and the fall in log-likelihood over two such steps
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
-
-
-class Limit(NamedTuple):
-    """A limit of the model that has a mass of its own."""
-
-    boundary: Boundary
-    sampler: Sampler
-    odds: np.ndarray  # against the interior, in each replicate
-    path: np.ndarray  # as columns, the best members ever nearer to it, as far as they could be fitted
 
 
 def _held(objective: Objective, boundary: Boundary) -> Objective:
@@ -79,7 +59,7 @@ def _fitted(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> tu
     )
 
 
-def _path(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+def path_to_limit(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return the best members in the slice and at two steps beyond, or None if the likelihood falls away."""
     path, heights = [start], list[float]()
     for steps in range(3):
@@ -137,7 +117,7 @@ def _most_odds(p: float, density: float) -> float:
     return float(np.interp(allowed, densities, ndtr(z) / ndtr(-z)))
 
 
-def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
+def limit_odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return independent replicates of the limit's odds, or None with no test. `start` is in the slice."""
     if not (best := _best_member(likelihood, boundary, start)):
         return None
@@ -158,54 +138,3 @@ def _odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.n
     # One width of the slice holds about the mass of the tail beyond it.
     density = boundary.tail / (scores.std() / share * _STIFFNESS / boundary.width)
     return odds / max(odds.mean() / max(_most_odds(found.mean(), density), boundary.height), 1)
-
-
-def limits(
-    likelihood: Likelihood,
-    standardisation: Standardisation,
-    interior: Sampler,
-    heights: Function,
-    remote: Function,
-    given: Callable[[int], Function],
-) -> list[Limit]:
-    """Return each limit of the model that the data come near, with a sampler for its members.
-
-    They follow the log-density that is `given` the coordinate which leads there. The whole model's prior
-    would favour some of them, by how fast that coordinate moves them.
-    """
-    at, (y, weights) = standardisation.at, interior.pilot
-    if likelihood.distinct.rows <= len(y):
-        return []
-    if not standardisation.ridge and not level_directions(at(y), weights, heights(y), _PLAINLY_LEVEL):
-        return []
-    wide = replace(interior, proposal=interior.proposal.widened(0.6))
-    y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
-
-    def sliced(log_density: Function, boundary: Boundary, y: np.ndarray) -> np.ndarray:
-        return np.fmax(log_density(y) + boundary.log_slice(at(y)), -np.inf)  # not NaN, on overflow
-
-    def nearest(boundary: Boundary) -> np.ndarray:
-        return points[:, np.argmax(np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf))]
-
-    found, fitness, points = [], heights(y), at(y)
-    for each in boundaries(
-        likelihood, standardisation.limits, points, weights, fitness, bool(standardisation.ridge)
-    ):
-        # Near a limit, a coordinate that stays finite can slow as well.
-        if (path := _path(likelihood, each, nearest(each))) is None:
-            continue
-        # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
-        if (odds := _odds(likelihood, each, nearest(each))) is None:
-            inner = thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN)
-            odds = _odds(likelihood, inner._replace(height=each.height), nearest(inner))
-        odds = np.full(REPLICATES, each.height) if odds is None else odds
-        if odds.mean() < _LEAST_MASS:
-            continue
-        proposal, own = standard_proposal(len(y)), softmax(np.log(weights) + each.log_slice(points))
-        for _ in range(4):
-            proposal = proposal.refitted(y, own)
-        within = partial(sliced, given(int(np.abs(each.direction).argmax())), each)
-        sampler = adapt(within, interior.emphasis, proposal, remote)
-        sampler = sampler or Sampler(within, interior.emphasis, proposal, _UNADAPTED, (y, own))
-        found.append(Limit(each, sampler, odds, path))
-    return found

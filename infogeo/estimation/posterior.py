@@ -9,7 +9,7 @@ import numpy as np
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.estimation.far_tails import far_tails
 from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, quantile_places
-from infogeo.estimation.limit_mass import Limit, limits
+from infogeo.estimation.limit_draws import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
 from infogeo.estimation.prior import NamedPrior
 from infogeo.estimation.proposal import standard_proposal
