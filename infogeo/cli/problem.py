@@ -18,19 +18,37 @@ from infogeo.model.formulas import terms
 
 Case = dict[str, Any]
 _RESPONSE = "--response"  # the variable's role, where a formula's column has the variable's name
+_GROUPS, _SIGNIFICANT = 4, 0.05
 
 
 @dataclass(frozen=True)
 class Rows:
     """The data, as keywords for `fit`, and the heading of each column read.
 
-    With a `threshold`, the variable is the excess over it. `years` is how long the record is.
+    With a `threshold`, the variable is the excess over it, and how often that is passed depends on the
+    `uneven` columns. `years` is how long the record is.
     """
 
     arguments: Options
     headings: dict[str, str]
     threshold: float | None
     years: float | None
+    uneven: list[str]
+
+    def yearly_rate(self) -> float | None:
+        """Return how many new observations a year brings, if the record's length is known."""
+        if self.years and "truncated" in self.arguments:
+            raise ArgumentError(
+                "truncated rows do not show how many values a year brings. For a record of all those above "
+                "one level, give --threshold in place of --truncated. With no --years or --per-year, periods "
+                "are counted in values, seen or not."
+            )
+        if self.years and self.uneven:
+            raise DataError(
+                f"how often the threshold is passed depends on {self.uneven[0]}, so no one yearly rate gives "
+                "return periods. Fit all the values, or each year's largest, with no --threshold."
+            )
+        return self.years and size(self.arguments) / self.years
 
 
 @dataclass(frozen=True)
@@ -72,15 +90,36 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
     if given["years"] and given["per_year"]:
         raise ArgumentError("give either --years or --per-year: each follows from the other.")
     years = size(arguments) / given["per_year"] if given["per_year"] else given["years"]
+    uneven = []
     if (threshold := given["threshold"]) is not None:
         with inputs.reading(given):
             arguments["data"] = _excesses(arguments, variable, threshold, variables)
+        names = list(dict.fromkeys([*further, *roles[variables:]]))
+        weights = data[arguments["counts"]] if "counts" in arguments else np.ones(len(data))
+        pvalues = {
+            name: _independence(data[name], data[variable] > threshold, weights)
+            for name in names
+            if name in data
+        }
+        uneven = [name for name, pvalue in pvalues.items() if pvalue < _SIGNIFICANT / len(pvalues)]
     return Rows(
         arguments,
         {roles[0]: headings.pop(variable)} | {k: v for k, v in headings.items() if k != roles[0]},
         threshold,
         years,
+        uneven,
     )
+
+
+def _independence(column: Any, above: Any, weights: Any) -> float:
+    """Return the p-value of Pearson's test that rows are `above` as often in each level, or each quarter."""
+    from scipy.stats import chi2_contingency
+
+    groups = np.unique(column, return_inverse=True)[1]
+    if column.dtype.kind in "fiu":
+        groups = groups * _GROUPS // (groups.max() + 1)
+    table = np.array([np.bincount(groups, weights * side) for side in (above, ~above)])
+    return float(chi2_contingency(table[table.any(axis=1)][:, table.any(axis=0)]).pvalue)
 
 
 def _excesses(arguments: Options, variable: str, threshold: float, variables: int) -> Any:
@@ -107,9 +146,10 @@ def problem(given: Options) -> Problem:
         raise ArgumentError(f"--regress needs a parameter before ~: one of {', '.join(model.parameters)}.")
     written = {name or next(iter(model.parameters), ""): formula for name, formula in written.items()}
     regression = model.regress(written) if written else None
-    if given["threshold"] is not None and next(iter(model.variables.values())).low != 0:
+    if given["threshold"] is not None and next(iter(model.variables.values())).low != int(model.discrete):
         raise ArgumentError(
             "--threshold fits the excesses over it, and so needs a model of a positive variable."
+            + " A count must start at 1. --truncated fits the counts themselves." * model.discrete
         )
     roles = [symbol.name for symbol in model.column_symbols]
     rows = read_rows(given, roles, tuple(model.constants), len(model.variables))
@@ -117,7 +157,7 @@ def problem(given: Options) -> Problem:
     covariates = list(
         dict.fromkeys([*(regression.columns if regression else ()), *roles[len(model.variables) :]])
     )
-    return Problem(arguments, rows.headings, rows.threshold, rows.years, model, covariates)
+    return Problem(arguments, rows.headings, rows.threshold, rows.years, rows.uneven, model, covariates)
 
 
 def cases(texts: Sequence[str], task: Problem, required: bool = True) -> list[Case]:

@@ -34,8 +34,7 @@ class Question:
 
 
 def _return_levels(periods: list[float], task: Problem, label: str) -> Question:
-    count = size(task.arguments)
-    spacing = task.years / count if task.years else 1
+    count, spacing = size(task.arguments), 1 / (task.yearly_rate() or 1)
     if task.threshold is not None and not task.years:
         raise ArgumentError(
             "return periods over a threshold need the record's length: give --years or --per-year."
@@ -45,6 +44,7 @@ def _return_levels(periods: list[float], task: Problem, label: str) -> Question:
     chances = spacing / np.array(periods)
     texts = level_texts(chances, None if task.threshold is None else count)
     title = f"Return levels of {label}" + ", for periods in years" * bool(task.years)
+    title += ", at the whole record's rate of peaks" * bool(task.covariates and task.threshold is not None)
     return Question("return_levels", title, "period", periods, lambda p: p.isf(chances), texts)
 
 

@@ -108,6 +108,18 @@ def _asymptotic(estimate: Estimate, quantity: Quantity, method: str, roots: np.n
     return np.clip(value + roots * np.sqrt(slope @ covariance @ slope), *quantity.limits).tolist()
 
 
+def _pooled(estimate: Estimate, every: Sequence[Quantity], method: str, roots: np.ndarray) -> list[float]:
+    """Return the middle quantity's limits, with the spread of them all added to its error in quadrature."""
+    ends = _asymptotic(estimate, middle := every[len(every) // 2], method, roots)
+    if len(every) == 1:
+        return ends
+    point = (estimate if method == "wald" else estimate.fit).regular("the limits")[0].point
+    values = np.ravel(evaluate(every, unconstrained(middle.model).to_parameters(point)[None]))
+    error = np.polyfit(ndtri((np.arange(len(every)) + 0.5) / len(every)), values, 1)[0]
+    value = values[len(every) // 2]
+    return np.clip(value + np.sign(roots) * np.hypot(ends - value, roots * error), *middle.limits).tolist()
+
+
 @one_thread()
 def confidence_intervals(
     estimate: Estimate,
@@ -155,8 +167,14 @@ def confidence_intervals(
         ]
     else:  # with no posterior of finite mass, the profile is the next best
         found = [
-            _asymptotic(estimate, each, "wald" if method == "wald" else "profile", ndtri(shares))
-            for each in central
+            _pooled(
+                estimate,
+                row[first : first + pooled],
+                "wald" if method == "wald" else "profile",
+                ndtri(shares),
+            )
+            for row in by_row
+            for first in range(0, len(row), pooled)
         ]
     if side != "both":
         for ends, each in zip(found, central, strict=True):

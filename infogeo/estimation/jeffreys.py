@@ -17,6 +17,8 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.quadrature.mode import locate
 
 _NODES = 512  # in several variables
+_USUAL, _FARTHEST = 4.5, 12  # the reach of the counts that are summed over, in asinh of the fitted widths
+_DEPTH, _LEAST_DEPTH = 1e5, 150  # in the fitted log-probability, of those that lie beyond the usual reach
 _EDGES = 6  # of the cells into which censored rows' observable ranges are cut
 
 
@@ -122,17 +124,24 @@ def likely_counts(
     densities = densities_at(likelihood.model, seen.columns, parameters, seen.rows)
     located, (low, high) = locate(densities), seen.window
     low, high = np.maximum(low + 1, densities.low)[:, None], np.minimum(high, densities.high)[:, None]
+    steps = np.arange(-_USUAL, _USUAL + 0.1, 0.03) if fine else np.arange(-_USUAL, _FARTHEST, 0.3)
     edges = np.floor(
-        np.clip(located.centre[:, None], low, high)
-        + np.maximum(located.scale, 2)[:, None] * np.sinh(np.arange(-4.5, 4.6, 0.03 if fine else 0.3))
+        np.clip(located.centre[:, None], low, high) + np.maximum(located.scale, 2)[:, None] * np.sinh(steps)
     )
     edges = np.clip(edges, low - 1, high)
     lengths = np.diff(edges, axis=1)
     rows = seen.take(lengths.nonzero()[0])
     values = np.ceil(edges[:, :-1] + lengths / 2)[lengths > 0]
-    return Observations(
+    found = Observations(
         {**rows.columns, name: values}, None, rows.truncation, rows.weights * lengths[lengths > 0]
     )
+    if not (far := steps[lengths.nonzero()[1]] > _USUAL).any():
+        return found
+    # The fewer the rows, the longer the tails of the members that they allow.
+    point = unconstrained(likelihood.model).from_parameters(parameters)
+    (logs,), _ = likelihood.row_evaluator(found.take(far), point)(point[:, None])
+    far[far] = ~(logs > -max(_DEPTH / likelihood.size, _LEAST_DEPTH))
+    return found.take(~far)
 
 
 def _likely_points(likelihood: Likelihood, seen: Observations, parameters: np.ndarray) -> Observations:

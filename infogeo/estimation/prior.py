@@ -55,7 +55,8 @@ class NamedPrior:
 
 
 def representative(likelihood: Likelihood, most: int) -> Observations:
-    """Return weighted rows that stand for the data, and keep the rank of their covariates."""
+    """Return weighted rows that stand for the data, with enough of a rare level for each parameter."""
+    k = len(likelihood.base.parameters)
     seen, most = likelihood.distinct, most + 3 * len(likelihood.model.parameters)
     if seen.rows <= most:
         return seen
@@ -65,11 +66,17 @@ def representative(likelihood: Likelihood, most: int) -> Observations:
     table = np.array([seen.columns[name] for name in names])
     table = np.vstack([table - table.mean(axis=1, keepdims=True), np.ones(seen.rows)])
     table /= np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-300)
-    if np.linalg.matrix_rank([*[some.columns[name] - some.columns[name][0] for name in names]]) == len(names):
+    own = np.array([some.columns[name] for name in names])
+    parts = [own[:, first::k] for first in range(k)]
+    if all(np.linalg.matrix_rank(part - part[:, :1]) == len(names) for part in parts):
         return some
     from scipy.linalg import qr
 
-    pivots = seen.take(qr(table, mode="r", pivoting=True)[1][: len(table)])
+    places = []
+    for _ in range(k + (k > 1)):  # one more, in case of ties
+        places += list(qr(table, mode="r", pivoting=True)[1][: len(table)])
+        table[:, places] = 0
+    pivots = seen.take(places)
     return some.joined(replace(pivots, counts=pivots.weights * some.weights.sum() / seen.size))
 
 

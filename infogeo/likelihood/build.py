@@ -164,7 +164,7 @@ class Likelihood:
             )
             for rows in self._kinds(seen, near)
         ]
-        stride = max(1, _PIECE // sum(function.cost for _, function, _ in kinds)) if kinds else 1
+        stride = max(1, _PIECE // max(1, sum(function.cost for _, function, _ in kinds)))
         width = (
             0 if basis is None else len(self.base.parameters) if isinstance(basis, str) else basis.shape[1]
         )

@@ -147,7 +147,7 @@ def _plot(given: Options, task: Problem, fitted: Fit, case: Case) -> Any:
         return picture(plugin.given(case) if case else plugin, task)
     name, scale = next(iter(task.headings.values())), {}
     if kind == "return-level":
-        scale = {"rate": task.years and fitted.size / task.years, "threshold": task.threshold}
+        scale = {"rate": task.yearly_rate(), "threshold": task.threshold}
     else:
         name = next(iter(_axis_names(task).values()))
     return plot_data.picture(fitted, kind, None, case or None, given["level"], given["seed"], name, **scale)
