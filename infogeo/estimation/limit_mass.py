@@ -34,6 +34,7 @@ _CERTAIN = 0.05
 # it is higher, the score does not measure the distance to the limit.
 _MOST_DENSITY = 2
 _STEP, _MOST_FALL = 4, 4.0  # widths of a slice, and the fall in log-likelihood over two such steps
+_STEADY, _LEAST_STEADY_FALL = 0.9, 0.7  # a second fall, against the first and by itself, that shows no limit
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
 
 
@@ -68,7 +69,9 @@ def path_to_limit(likelihood: Likelihood, boundary: Boundary, start: np.ndarray)
         if statuses[0] > Status.LEVELS_OFF:
             break
         path, heights = [*path, points[:, 0]], [*heights, values[0]]
-    return None if heights and heights[0] - heights[-1] > _MOST_FALL else np.transpose(path)[:, 1:]
+    falls = -np.diff(heights)
+    steady = len(falls) == 2 and falls[1] > max(_STEADY * falls[0], _LEAST_STEADY_FALL)
+    return None if steady or falls.sum() > _MOST_FALL else np.transpose(path)[:, 1:]
 
 
 def _best_member(

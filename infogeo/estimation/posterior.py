@@ -105,7 +105,7 @@ def posterior_under(
     floor = cut(log_density, m, partial(beyond, LARGEST_LOGARITHM / 2), finite) if doubtful else -np.inf
     if floor == np.inf:
         return None
-    tails = far_tails(likelihood, coordinates.to_parameters(standardisation.centre)) if few else None
+    tails = far_tails(likelihood, coordinates.to_parameters(standardisation.centre), True) if few else None
 
     def emphasis(y: np.ndarray, ratios: np.ndarray) -> np.ndarray:
         if not tails:

@@ -10,10 +10,12 @@ from infogeo.distribution.mixture import Mixture, mixture
 from infogeo.estimation.bootstrap import most_resamples
 from infogeo.estimation.fit import Inference
 from infogeo.estimation.importance import REPLICATES, joined
+from infogeo.likelihood.given import conditions
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.prediction.bagging import nonparametric
 from infogeo.prediction.ensemble import Ensemble
 
+_FEW_ROWS = 8  # for each parameter
 _DRAWS = 4096
 _NOT_CALIBRATED = (
     "this result is not calibrated: the posterior has no finite mass, or cannot be followed, so it is the "
@@ -47,9 +49,11 @@ def calibrated(
     inference: Inference, resamples: int | None, sampling: str, rng: np.random.Generator
 ) -> Ensemble:
     model, m = inference.model, len(inference.model.parameters)
-    # Quasi-random points gain less in many dimensions, so more are needed there.
+    # Quasi-random points gain less in many dimensions, so more are needed there, and in a small regression,
+    # whose members differ widely beyond its rows.
+    small = bool(conditions(model)) and inference.size < _FEW_ROWS * m
     count = (
-        _DRAWS * 2 ** min((m // 8).bit_length(), 3)
+        _DRAWS * 2 ** min(max((m // 8).bit_length(), small), 3)
         if resamples is None
         else whole_number(resamples, "resamples", 1, most_resamples(m))
     )

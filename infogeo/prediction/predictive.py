@@ -29,6 +29,7 @@ from infogeo.likelihood.given import (
 )
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
+from infogeo.model.linked import base_of
 from infogeo.prediction import points
 from infogeo.prediction.calibrated import Calibrated
 from infogeo.prediction.ensemble import Ensemble, plugin
@@ -206,21 +207,21 @@ class PredictiveDistribution:
                 if many
                 else None
             )
-            if means is None and self.calibrated:
+            if means is None and self._without_far_tails:
                 return self._central(1)
             return _plain((self._univariate.means() if means is None else means)[rows])
         return np.array([self._joint(row).means() for row in range(self._count)])[rows]
 
     def _some_means(self, rows: np.ndarray) -> np.ndarray:
         found = replace(self, _given={name: column[rows] for name, column in self._rows[0].items()})
-        return found._central(1) if self.calibrated else found._univariate.means()[found._rows[1]]
+        return found._central(1) if self._without_far_tails else found._univariate.means()[found._rows[1]]
 
     def var(self) -> Any:
         """Return the variance of the one variable, or raise IrregularModelError if it is infinite."""
         if len(self.model.variables) > 1:
             raise UnsupportedError("for several variables, take the covariances from the draws of rvs().")
         rows = self._rows[1]
-        if self.calibrated and rows.size:
+        if self._without_far_tails and rows.size:
             return self._central(2)
         return (
             _plain(self._univariate.squares(self._univariate.means())[rows])
@@ -273,6 +274,14 @@ class PredictiveDistribution:
     @cached_property
     def _central_moments(self) -> np.ndarray:
         return central_moments(self._univariate)
+
+    @property
+    def _without_far_tails(self) -> bool:
+        """Whether moments leave those out. A variable between two fixed ends has all its moments."""
+        (domain,) = base_of(self.model).variables.values()
+        return self.calibrated and not all(
+            end.is_number and end.is_finite for end in (domain.low, domain.high)
+        )
 
     def _central(self, power: int) -> Any:
         return _plain(steady_moment(self._univariate, self._central_moments, power)[self._rows[1]])

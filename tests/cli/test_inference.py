@@ -96,6 +96,29 @@ def test_return_periods_over_a_threshold_are_in_years(length):
     )
 
 
+@pytest.mark.parametrize(("method", "tolerance"), [("wald", 0.01), ("profile", 0.1)])
+def test_every_methods_bounds_allow_for_the_error_in_the_rate(method, tolerance):
+    excesses = X[X > 10] - 10
+    options = f"--threshold 10 --years {len(excesses)} --return-period 2 --interval {method}"
+    (row,) = run(f"predict exponential - {options} --json", table(x=X))["return_levels"]
+    error = excesses.mean() * np.sqrt((np.log(2) ** 2 + 1) / len(excesses))
+    assert row["upper"] - row["lower"] == pytest.approx(2 * 1.96 * error, rel=tolerance)
+
+
+def test_return_periods_need_a_rate_of_peaks_that_no_covariate_changes():
+    command = "predict exponential - --column x --threshold 10 --years 50 --regress 'rate ~ t' --given t=1"
+    t = np.linspace(0, 2, 200)
+    assert "depends on t" in run(f"{command} --return-period 10", table(x=X * np.exp(t), t=t), 2)
+    assert "among those above" in run(f"{command} --quantile 0.9", table(x=X * np.exp(t), t=t))
+    assert "whole record's rate" in run(f"{command} --return-period 10", table(x=X, t=t))
+
+
+def test_a_counts_excess_starts_at_one():
+    x = np.random.default_rng(0).poisson(3, 100)
+    found = run("predict zero_truncated_poisson - --threshold 2 --at 2,3 --json", table(x=x))["above"]
+    assert found[0]["plugin"] == 1 > found[1]["plugin"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -103,6 +126,8 @@ def test_return_periods_over_a_threshold_are_in_years(length):
         ("predict exponential - --threshold 1500", "largest is"),
         ("predict normal - --threshold 15", "positive variable"),
         ("predict exponential - --threshold 15 --years 50 --return-period 0.5", "time between rows"),
+        ("predict exponential - --truncated 0.001 --years 50 --return-period 10", "give --threshold"),
+        ("predict geometric - --threshold 3", "must start at 1"),
         ("fit normal - --regress '~ x'", "one of mu, sigma"),
         ("fit normal - --regress 'mu ~ z'", "'z'"),
     ],

@@ -232,3 +232,29 @@ def test_a_regression_of_two_variables_counts_its_coefficients_against_the_degre
     (squares,) = np.linalg.lstsq(np.column_stack([np.ones(14), table["u"], table["v"]]), table["x"])[1]
     limits = ig.fit(pair.regress({"a": "u + v", "b": "u + v"}), table).confidence_interval("s", rng=0)
     assert stats.chi2(11).sf(squares / np.square(limits)) == pytest.approx([0.025, 0.975], abs=0.01)
+
+
+@pytest.mark.parametrize("x", [[100, 300, 50], [2, 5, 1]])
+def test_long_tailed_counts_get_jeffreys_prior_however_far_a_member_lies(x):
+    p = ig.predictive(ig.load("geometric"), x, rng=0)
+    level = p.isf(0.001)
+    assert p.sf(level) == pytest.approx(stats.betanbinom(1, len(x), sum(x) + 0.5).sf(level), rel=0.04)
+
+
+@pytest.mark.parametrize("sizes", [(2000, 10, 10), (200, 6, 6)])
+def test_each_group_with_its_own_spread_has_students_levels(sizes):
+    groups, x = np.repeat([*"abc"], sizes), np.random.default_rng(0).normal(size=sum(sizes))
+    p = ig.predictive(NORMAL.regress({"mu": "g", "sigma": "g"}), {"x": x, "g": groups}, rng=0)
+    for name, size in zip("abc", sizes, strict=True):
+        exact = student(np.ones((size, 1)), x[groups == name], np.ones(1))
+        assert exact.sf(p.given({"g": name}).isf(0.001)) == pytest.approx(0.001, rel=0.1)
+
+
+def test_the_last_value_of_a_count_has_no_monte_carlo_error():
+    p = ig.predictive(ig.load("binomial").fix({"n": 50}), [48, 50, 49, 50, 50], rng=0)
+    assert p.level_error(p.isf(0.01)) == 0
+
+
+def test_a_bounded_variable_has_its_members_mean():
+    p = ig.predictive(ig.load("beta"), np.random.default_rng(0).beta(5, 1, 15), rng=0)
+    assert p.mean() == pytest.approx(np.mean(p.estimates[:, 0] / p.estimates.sum(axis=1)), abs=0.002)

@@ -48,7 +48,10 @@ def computed(values: np.ndarray, rows: np.ndarray, apart: np.ndarray) -> np.ndar
     """Return where a value is a statistic of those above it or below it. `rows` are their numbers."""
     gaps = np.diff(rows) > 1
     downward = _from_above(values, np.r_[False, gaps], apart)
-    return downward | _from_above(values[::-1], np.r_[False, gaps[::-1]], apart[::-1])[::-1]
+    found = downward | _from_above(values[::-1], np.r_[False, gaps[::-1]], apart[::-1])[::-1]
+    if found.any():  # in an even series, such as h, 2h, 3h, 4h, a sum or a mean is no coincidence
+        found[1:-1] &= ~(np.abs(np.diff(values, 2)) < _ROUNDING * np.abs(np.diff(values)[1:]))
+    return found
 
 
 @np.errstate(all="ignore")
