@@ -284,8 +284,10 @@ class Fit(Inference):
         return notes
 
     def estimate_lines(self) -> list[str]:
-        base = self.likelihood.base
-        errors = {} if hard_boundaries(base) or jumps(base) else self.standard_errors
+        try:
+            errors = self.standard_errors
+        except IrregularModelError:
+            errors = {}
         width, lines = max(map(len, self.parameters), default=0), []
         for name, value in self.parameters.items():
             error = errors.get(name)

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from infogeo.estimation.continuation import against_edge
+from infogeo.estimation.continuation import WIDEST_SMOOTHING, against_edge
 from infogeo.estimation.log_posterior import log_posterior
 from infogeo.estimation.search import Maximum
 from infogeo.estimation.standardisation import Standardisation, standardisation
 from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.objective import Objective
-from infogeo.model.structure import is_smooth
 
 _MOST_COORDINATES = 6
 _REACH, _MEMBERS, _GENERATIONS = 40, 24, 250  # standard errors; members for each coordinate
+_RECEDING = 15  # standard errors of a function that is taken to have no bound, where the search's reach ends
 _OUTSIDE = 1e100
 
 
@@ -34,16 +34,17 @@ class Region:
 
     @cached_property
     def _centred(self) -> Standardisation | None:
-        if len(self.maximum.point) > _MOST_COORDINATES or not is_smooth(self.likelihood.base):
+        if len(self.maximum.point) > _MOST_COORDINATES:
             return None
-        return standardisation(self.objective, self.likelihood, self.maximum.point, self.maximum.basis, False)
+        smoothed = self.objective.with_whitening(smoothing_width=WIDEST_SMOOTHING)
+        return standardisation(smoothed, self.likelihood, self.maximum.point, self.maximum.basis, False)
 
     @property
     def curved(self) -> bool:
         return bool(self._centred and self._centred.ridge)
 
     def greatest(self, function: Function, error: float, enough: float = np.inf) -> tuple[float, bool]:
-        """Return the greatest value found of a function with this standard error, and whether it is the last.
+        """Return the greatest value found of a function with this standard error, and if it is sure.
 
         One that is `enough` counts as infinite.
         """
@@ -73,6 +74,9 @@ class Region:
             self.likelihood.model, self.objective, centred.at(found.x[:, None]), np.zeros(1, int)
         ):
             return -np.inf, False
-        if far_enough(found):
+        inside = np.abs(found.x).max() < 0.9 * _REACH
+        if far_enough(found) or (
+            not inside and -found.fun > function(centred.centre[:, None]) + _RECEDING * error
+        ):
             return np.inf, True
-        return -float(found.fun), bool(found.success and np.abs(found.x).max() < 0.9 * _REACH)
+        return -float(found.fun), bool(found.success and inside)

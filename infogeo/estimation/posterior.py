@@ -143,6 +143,6 @@ def posterior_under(
             likelihood, standardisation, sampler, log_likelihood, remote, lambda own: under(prior.given(own))
         )
     # Quasi-random points gain little where a density jumps.
-    if hard_boundaries(likelihood.base) and not standardisation.limits:
+    if jumps(likelihood.base) or (hard_boundaries(likelihood.base) and not standardisation.limits):
         sampler = replace(sampler, efficiency=min(sampler.efficiency, _AT_A_JUMP))
     return Posterior(prior.name, standardisation, sampler, int(_WORK // cost), near)

@@ -13,6 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from infogeo.errors import FitError
+from infogeo.estimation.change_points import change_points
 from infogeo.estimation.continuation import local_maxima
 from infogeo.estimation.likelihood_region import Region
 from infogeo.estimation.newton import Options, Status
@@ -24,7 +25,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 
 _DIFFERENCE = 4e-3  # in standard errors: a quantity from quadrature has about nine digits
 _STIFFNESS = 30  # K, in units of the profile's own curvature
-_MOST_STEPS, _MOST_FAILURES = 120, 12
+_MOST_STEPS, _MOST_FAILURES, _MOST_SPIKES = 120, 12, 4
 _SEARCHED_LOGARITHM, _SEARCHED_ERRORS = 12.0, 1e6  # the same, for a search with no derivatives
 _LEVEL, _LONG = 1e-4, 4  # a change in log-likelihood, over a step of so many standard errors
 _FARTHEST_LOGARITHM, _FARTHEST_ERRORS = 200.0, 1e9  # a limit that is further still does not exist
@@ -100,6 +101,10 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
     model, sign, wanted, first = likelihood.model, np.sign(root), abs(root), np.zeros(1, dtype=int)
     coordinates, limits = unconstrained(model), quantity.limits
     forward, backward = onto_line(*limits)
+
+    def end_at(value: float) -> float:
+        return limits[int(sign > 0)] if value == np.inf else float(backward(sign * value))
+
     half_turns = np.full(len(maximum.point), np.inf)  # of the angles that the quantity depends on
     for index, (_, period) in coordinates.turns.items():
         half_turns[index] = period / 2 if quantity.directions[:, index].any() else np.inf
@@ -124,13 +129,13 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         0,
     )
     options = Options(coordinates.longest_steps, tolerance=1e-5, level=1e-7, iterations=60)
-    region, level, receding = Region(likelihood, objective, maximum, wanted**2 / 2), False, False
+    region, level, receding, spikes = Region(likelihood, objective, maximum, wanted**2 / 2), False, False, 0
     for _ in range(_MOST_STEPS):
         step = float(np.clip((wanted - reached) / slope if slope > 0 else np.inf, -longest, longest))
         if abs(wanted - reached) < 3e-4 and slope > 0:
-            # Newton's method stops short on a curved ridge toward a limit of the model.
-            further = region.greatest(psi.function, error)[0] if receding and region.curved else -np.inf
-            return float(backward(sign * max(value + step, further)))
+            # Newton's method stops short on a curved ridge toward a limit, and at a change point's own peaks.
+            short = change_points(likelihood) or (receding and region.curved)
+            return end_at(max(value + step, region.greatest(psi.function, error)[0] if short else -np.inf))
         stiffness = _STIFFNESS * max(slope, 1 / longest) ** 2
         target = value + step + max(slope, 0) * (reached + slope * step) / stiffness
         restricted = replace(objective, penalties=(Restriction(psi, target, stiffness),))
@@ -143,14 +148,16 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         fall = top - objective.evaluate(found.points, derivatives=False).value[0]
         failed = found.statuses[0] > Status.LEVELS_OFF or not np.isfinite(new + fall)
         if level and (failed or new - value < step / 4) and not fall > wanted**2 / 2:
-            return limits[int(sign > 0)]  # it has levelled off, as far as doubles can follow it
+            return end_at(np.inf)  # it has levelled off, as far as doubles can follow it
         if failed:
-            if (
-                found.values[0] > top - wanted**2 / 2 + 1e-3
-                and found.statuses[0] == Status.NO_MAXIMUM
+            # It grows without bound on this side, unless a shorter step keeps clear of the spike.
+            spikes += bool(
+                found.statuses[0] == Status.NO_MAXIMUM
+                and found.values[0] > top - wanted**2 / 2 + 1e-3
                 and fall < 0
-            ):
-                return limits[int(sign > 0)]  # the likelihood grows without bound on this side
+            )
+            if spikes > _MOST_SPIKES:
+                return end_at(np.inf)
             longest, failures = abs(step) / 3, failures + 1
             if failures > _MOST_FAILURES:
                 break
@@ -163,11 +170,11 @@ def profile_limit(likelihood: Likelihood, maximum: Maximum, quantity: Quantity, 
         if reached < wanted and (
             value - start > farthest or (np.abs(point.T - maximum.point) > half_turns).any()
         ):
-            return limits[int(sign > 0)]
+            return end_at(np.inf)
     if reached < wanted and reached * slope * (value - start) < 1e-3 * (wanted**2 - reached**2):
-        return limits[int(sign > 0)]
+        return end_at(np.inf)
     enough = start + (_SEARCHED_ERRORS * error if np.isinf(limits).all() else _SEARCHED_LOGARITHM)
     value, whole = region.greatest(psi.function, error, enough)
     if whole:
-        return limits[int(sign > 0)] if value == np.inf else float(backward(sign * value))
+        return end_at(value)
     raise FitError("the profile likelihood could not be followed to its limit. Use method='calibrated'.")

@@ -9,7 +9,8 @@ import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError
-from infogeo.estimation.change_points import change_points, profile_peaks
+from infogeo.estimation.change_point_scan import profile_peaks
+from infogeo.estimation.change_points import change_points
 from infogeo.estimation.continuation import (
     correlation,
     for_ridge,
@@ -105,11 +106,11 @@ def _scanned(likelihood: Likelihood, iterates: Iterates) -> Iterates:
         -np.inf,
         0.3 / likelihood.distinct.rows,
     )  # a kink is smoothed over less than the rows' gaps
-    for change in change_points(likelihood):
+    if changes := change_points(likelihood):
         heights = np.where(iterates.statuses <= Status.LEVELS_OFF, iterates.values, -np.inf)
-        if (peaks := profile_peaks(likelihood, change, iterates.points[:, heights.argmax()])).points.size:
+        if (peaks := profile_peaks(likelihood, changes, iterates.points[:, heights.argmax()])).points.size:
             followed = _maximise_from(likelihood, peaks.points, radius=1, smoothing=width / 100)
-            iterates = _joined(iterates, followed, *[peaks] * change.stepwise)
+            iterates = _joined(iterates, followed, *[peaks] * all(each.stepwise for each in changes.each))
     for _ in range(_MOST_SCANS):
         ended = iterates._replace(
             statuses=np.where(iterates.statuses == Status.LEVELS_OFF, 0, iterates.statuses)

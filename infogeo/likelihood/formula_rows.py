@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -16,6 +16,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.derivatives import partials
 
+_NEAR_ZERO = 1e-150
 _ROUNDING = 4 * np.finfo(float).eps
 
 
@@ -47,6 +48,12 @@ class FormulaRows:
     def cost(self) -> int:
         return self.arrays[0].shape[-1]
 
+    @cached_property
+    def _zeros(self) -> list[int]:
+        """The places of the covariates that are zero in some row."""
+        covariates = range(len(self.model.variables), len(self.model.column_symbols))
+        return [own for own in covariates if not self.arrays[own].all()]
+
     def __call__(
         self, phi: Sequence[np.ndarray], order: int, smoothing_width: float = 0.0, samples: Any = None
     ) -> Derivatives:
@@ -55,6 +62,16 @@ class FormulaRows:
         value, *rest, inside = _program(self.model, self.formula, order, self.whole).run(
             [*arrays, *phi, *settings]
         )
+        if order and self._zeros and not all(np.isfinite(np.sum(each)) for each in rest):
+            # At a dose of zero, a power's derivative is 0·log 0, and has the value that its neighbours have.
+            nudged = [
+                np.where(each == 0, _NEAR_ZERO, each) if own in self._zeros else each
+                for own, each in enumerate(arrays)
+            ]
+            limits = _program(self.model, self.formula, order, self.whole).run([*nudged, *phi, *settings])[
+                1:-1
+            ]
+            rest = [np.where(np.isnan(each), limit, each) for each, limit in zip(rest, limits, strict=True)]
         shape = np.broadcast_shapes(*[each.shape for each in (*arrays, *phi)])
         value = np.broadcast_to(value if np.all(inside) else np.where(inside, value, -np.inf), shape)
         gradient, hessian = np.empty((m * (order > 0), *shape)), np.empty((m * (order > 1), m, *shape))

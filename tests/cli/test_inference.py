@@ -151,3 +151,8 @@ def test_a_regressions_bands_are_labelled_with_the_files_headings(tmp_path, monk
         ("load", "strain, with its 95% interval"),
         ("load", "strain exceeded once in 1000"),
     ]
+
+
+def test_an_even_series_of_long_decimals_holds_no_total():
+    data = table(x=X, t=np.linspace(0, 2, 200))
+    assert run("fit exponential - --column x --regress 'rate ~ t' --json", data)["observations"] == 200

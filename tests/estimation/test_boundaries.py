@@ -168,3 +168,20 @@ def test_a_quantile_that_diverges_at_a_limit_has_no_bound():
     median, scale = (fitted.confidence_interval(each, rng=0) for each in ("median()", "b"))
     assert median == pytest.approx(scale)
     assert median[1] == np.inf
+
+
+def test_a_death_among_the_controls_rules_out_no_natural_mortality():
+    p = "(c + (1 - c)*t^b/(t^b + L^b))"
+    parameters = {"c": "(0, 1)", "L": "positive", "b": "positive"}
+    model = ig.Model(
+        f"binomial(20, y)*{p}^y*(1 - {p})^(20 - y)",
+        {"y": "0..20"},
+        parameters,
+        covariates={"t": "nonnegative"},
+    )
+    doses, deaths = np.array([0, 1, 2, 4, 8, 16, 32.0]), [1, 2, 3, 6, 11, 17, 20]
+    found, nearby = (
+        ig.fit(model, {"t": t, "y": deaths}).confidence_interval("c", rng=0) for t in (doses, doses + 1e-9)
+    )
+    assert found == pytest.approx(nearby, rel=0.03)
+    assert found == pytest.approx((0.0109, 0.185), rel=0.15)  # Jeffreys' posterior on a grid

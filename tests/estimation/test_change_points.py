@@ -1,5 +1,7 @@
 """A kink or a jump whose place is a parameter: the fit against a scan, and the predictive against a sum."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -20,8 +22,8 @@ COUNTS = ig.Model(
 )
 
 
-def normal(mean):
-    parameters = dict.fromkeys("abc", "real") | {"s": "positive"}
+def normal(mean, **more):
+    parameters = dict.fromkeys("abc", "real") | more | {"s": "positive"}
     density = f"exp(-(y - ({mean}))^2/(2*s^2))/(s*sqrt(2*pi))"
     return ig.Model(density, {"y": "real"}, parameters, covariates={"t": "real"})
 
@@ -29,8 +31,8 @@ def normal(mean):
 STICK, STEP = normal("a + b*max(t - c, 0)"), normal("Piecewise((a, t < c), (b, True))")
 
 
-def least_squares(y, column):
-    design = np.column_stack([np.ones(len(y)), column])
+def least_squares(y, *columns):
+    design = np.column_stack([np.ones(len(y)), *columns])
     residuals = y - design @ np.linalg.lstsq(design, y)[0]
     return stats.norm(scale=residuals.std()).logpdf(residuals).sum()
 
@@ -79,3 +81,50 @@ def test_the_predictive_of_counts_sums_over_the_gaps(seed):
     assert p.given({"t": 1949}).sf(5) == pytest.approx(exact, rel=0.03)
     shares = np.interp(p.confidence_interval("c", rng=0), t, np.r_[0, weights.cumsum()])
     assert shares == pytest.approx([0.025, 0.975], abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [4, 6])
+@pytest.mark.parametrize(
+    "domains", [("real", "(c, oo)"), ("(1980, 2019)", "(c, 2019)"), ("(1980, 2019)",) * 2]
+)
+def test_two_steps_in_the_mean(domains, seed):
+    t = np.arange(1980, 2020.0)
+    y = np.round(
+        np.select([t < 1992, t < 2008], [100, 120], 95) + np.random.default_rng(seed).normal(0, 6, 40)
+    )
+    model = normal("Piecewise((a, t < c), (b, t < d), (g, True))", c=domains[0], d=domains[1], g="real")
+    best = max(least_squares(y, t > c, t > d) for c, d in combinations(t[:-1], 2))
+    assert ig.fit(model, {"t": t, "y": y}).log_likelihood == pytest.approx(best, abs=1e-4)
+
+
+def test_a_shift_with_a_start_and_a_duration():
+    t = np.arange(1981, 2021.0)
+    y = np.round(10 + 4 * ((t > 1990) & (t < 1999)) + np.random.default_rng(4).normal(size=40), 1)
+    fitted = ig.fit(
+        normal("a + Piecewise((b, (t > c) and (t < c + w)), (0, True))", w="positive"), {"t": t, "y": y}
+    )
+    best = max(least_squares(y, (t > c) & (t <= d)) for c, d in combinations(t[:-1], 2))
+    assert fitted.log_likelihood == pytest.approx(best, abs=1e-4)
+
+
+def test_a_hazard_with_a_maximum_is_one_in_pieces():
+    parameters, x = dict.fromkeys("abc", "positive"), [40, 210, 380, 520, 590, 640, 700, 730, 790, 860]
+    one, other = (
+        ig.fit(ig.Model(**form, variables={"x": "positive"}, parameters=parameters), x).log_likelihood
+        for form in ({"hazard": "a + b*max(x - c, 0)"}, {"survival": "exp(-a*x - b*max(x - c, 0)^2/2)"})
+    )
+    assert one == pytest.approx(other, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_profile_passes_to_another_peak_of_the_change_point():
+    rng = np.random.default_rng(23)
+    t = np.sort(np.round(rng.uniform(0, 30, 25), 1))
+    y = np.round(10 + np.maximum(t - 17, 0) * 0.25 + rng.normal(0, 0.8, 25), 1)
+    fitted, c = ig.fit(STICK, {"t": t, "y": y}), np.arange(0.005, t[-1], 0.005)[:, None]
+    column = np.maximum(t - c, 0) - np.maximum(18 - c, 0)
+    for end in fitted.confidence_interval("mean()", method="profile", given={"t": 18}):
+        squares = ((y - end) ** 2).sum() - (column @ (y - end)) ** 2 / (column**2).sum(axis=1)
+        deviance = 25 * np.log(squares.min() / 25 / fitted.parameters["s"] ** 2)
+        assert deviance == pytest.approx(stats.chi2(1).ppf(0.95), rel=0.01)

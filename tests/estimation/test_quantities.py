@@ -169,3 +169,11 @@ def test_a_profile_limit_at_the_models_limit_is_that_of_the_limiting_model():
         lambda s: -stats.gumbel_l(low - s * smallest, s).logpdf(x).sum(), bounds=(0.5, 50)
     )
     assert 2 * (fitted.log_likelihood + best.fun) == pytest.approx(stats.chi2(1).ppf(0.95), rel=5e-3)
+
+
+def test_a_mixtures_profile_keeps_clear_of_spikes():
+    rng = np.random.default_rng(2)
+    rng.normal(size=47)
+    x = np.round(np.r_[rng.normal(10, 1, 18), rng.normal(13, 1.5, 12)], 1)
+    low = ig.fit(ig.load("two_normal_mixture"), x).confidence_interval("quantile(0.95)", method="profile")[0]
+    assert 12.4 < low < 12.8  # where SciPy's deviances, with both spreads above 0.1, are 8.5 and 3.07

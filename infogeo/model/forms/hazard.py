@@ -14,6 +14,7 @@ from infogeo.model.algebra.field import Field
 from infogeo.model.algebra.rational import NoClosedFormError
 from infogeo.model.arithmetic import substitute
 from infogeo.model.axes import Axis, axes_of
+from infogeo.model.calculus import in_pieces
 from infogeo.model.forms.kernel import agree
 from infogeo.model.integrals.antiderivative import antiderivative, partial_sum
 from infogeo.model.integrals.branches import sampled
@@ -69,7 +70,7 @@ def _named(model: Declared, integrand: sp.Expr, axis: Axis) -> sp.Expr:
 
 def from_hazard(model: Declared, hazard: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Return the density and the survival function."""
-    axis, *others = axes_of(model, hazard)
+    axis, *others = axes_of(model, hazard := in_pieces(hazard))
     x, low = axis.symbol, axis.domain.low
     if others or (axis.domain.integer and low.is_infinite):
         raise ModelError("a hazard is for one variable, which if it is a count has a least value.")
