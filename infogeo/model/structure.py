@@ -136,7 +136,10 @@ def jumps(model: Model) -> tuple[sp.Expr, ...]:
         )
         return bool(below and above and not alike(below[0][1], above[0][1]))
 
-    return tuple(kink for kink in kinks(model) if any(jumps_at(kink, p) for p in islice(probes(model), 2)))
+    if not model.log_density.has(sp.Piecewise, sp.sign, sp.Heaviside):
+        return ()
+    points = list(islice(probes(model), 16))  # at many, one change point may hide another
+    return tuple(kink for kink in kinks(model) if any(jumps_at(kink, point) for point in points))
 
 
 def score_is_lipschitz(model: Model, point: Point) -> bool:
