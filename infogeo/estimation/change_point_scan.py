@@ -18,7 +18,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 
 _WORK, _MOST_PLACES, _FEWEST_PLACES = 60_000, 200, 16  # rows times places, and places along one axis
 _INSIDE = np.array([0.02, 0.98])  # of a gap
-_MOST_PEAKS, _MOST_ROUNDS, _SHARP = 6, 3, 1e-9
+_MOST_PEAKS, _MOST_MOVED, _MOST_ROUNDS, _SHARP = 6, 3, 3, 1e-9
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ def _spread(places: np.ndarray, most: int) -> np.ndarray:
     return places[np.unique(np.linspace(0, len(places) - 1, most).round().astype(int))]
 
 
+def _taken(iterates: Iterates, places: np.ndarray) -> Iterates:
+    return Iterates(*[array[..., places] for array in iterates])
+
+
 def _fitted(held: _Held, changes: ChangePoints, origins: list[np.ndarray], places: np.ndarray) -> Iterates:
     """Return the best fit from any origin at each column of places, or a value of -∞."""
     trials = np.hstack([changes.placed(each, places) for each in origins])
@@ -57,7 +61,7 @@ def _fitted(held: _Held, changes: ChangePoints, origins: list[np.ndarray], place
     best = found.values.reshape(len(origins), -1).argmax(axis=0) * places.shape[1] + np.arange(
         places.shape[1]
     )
-    return Iterates(*[array[..., best] for array in found])
+    return _taken(found, best)
 
 
 def _peaks(heights: np.ndarray) -> np.ndarray:
@@ -68,21 +72,42 @@ def _peaks(heights: np.ndarray) -> np.ndarray:
     return found[np.argsort(-heights.ravel()[found], kind="stable")[:_MOST_PEAKS]]
 
 
+def _in_gaps(changes: ChangePoints, shares: np.ndarray) -> list[np.ndarray]:
+    """Return each one's places at these shares of every gap, or its middle where no row moves with it."""
+    return [
+        (rows[:-1, None] + np.diff(rows)[:, None] * (0.5 if each.stepwise else shares)).ravel()
+        for each, rows in zip(changes.each, changes.rows, strict=True)
+    ]
+
+
+def _moved_in_turn(held: _Held, changes: ChangePoints, best: Iterates, most: int) -> Iterates:
+    """Return one point after each change point has gone to the best of so many places, until none gains."""
+    for _ in range(_MOST_ROUNDS):
+        height = best.values[0]
+        for which, places in enumerate(_in_gaps(changes, _INSIDE)):
+            here, rows = changes.places(best.points), changes.rows[which]
+            near = np.searchsorted(places, here[which, 0]) + np.arange(-most // 4, most // 4)
+            line = np.union1d(places[near.clip(0, len(places) - 1)], _spread(places, most // 2))
+            if not changes.each[which].stepwise:  # two around one row would make a spike of it
+                others = np.searchsorted(rows, np.delete(here, which, axis=0))
+                line = line[(np.abs(np.searchsorted(rows, line) - others) > 1).all(axis=0)]
+            line = np.where(np.arange(len(here))[:, None] == which, line, here)
+            other = _fitted(held, changes, [best.points[:, 0]], np.hstack([line, here]))
+            if other.values.max() > best.values[0]:
+                best = _taken(other, np.array([other.values.argmax()]))
+        if not best.values[0] > height + 1e-4:
+            break
+    return best
+
+
 def profile_peaks(likelihood: Likelihood, changes: ChangePoints, point: np.ndarray) -> Iterates:
     """Return the highest peaks of the change points' profile. `point` is the best one so far."""
     count, budget = len(changes.each), _WORK // likelihood.distinct.rows
     most = int(np.clip(budget, _FEWEST_PLACES, _MOST_PLACES))
-    # A lone change point that rows move with is best at one end of its gap. Several would hug one row there.
-    every = [
-        (rows[:-1, None] + np.diff(rows)[:, None] * (0.5 if each.stepwise or count > 1 else _INSIDE)).ravel()
-        for each, rows in zip(changes.each, changes.rows, strict=True)
-    ]
-    axes = [
-        _spread(own, int(np.clip(budget ** (1 / count), 2 + _FEWEST_PLACES // count**2, most)))
-        for own in every
-    ]
-    grid, own = np.array([*product(*axes)]).T, [each.coordinate for each in changes.each]
-    valid = changes.placed(point, grid)[own]
+    every = _in_gaps(changes, _INSIDE if count == 1 else np.array([0.5]))
+    length = int(np.clip(budget ** (1 / count), 2 + _FEWEST_PLACES // count**2, most))
+    axes, own = [_spread(places, length) for places in every], [each.coordinate for each in changes.each]
+    valid = changes.placed(point, grid := np.array([*product(*axes)]).T)[own]
     if not (valid := valid[:, np.isfinite(valid).all(axis=0)]).size:
         return Iterates(np.empty((len(point), 0)), np.empty(0), np.empty(0, dtype=int))
     given = np.full(len(point), np.nan)
@@ -91,22 +116,9 @@ def profile_peaks(likelihood: Likelihood, changes: ChangePoints, point: np.ndarr
     plain = likelihood.objective(origins[-1]).with_whitening(smoothing_width=_SHARP)
     held = _Held(plain.parts, plain.whitening, plain.size, coordinates=tuple(own))
     found = _fitted(held, changes, origins, grid)
-    found = Iterates(
-        *[array[..., _peaks(found.values.reshape([len(axis) for axis in axes]))] for array in found]
-    )
-    coarse = any(len(axis) < len(places) for axis, places in zip(axes, every, strict=True))
-    for peak in range(min(len(found.values), 3) * coarse):
-        for _ in range(_MOST_ROUNDS):
-            height = found.values[peak]
-            for which, places in enumerate(every):
-                here = changes.places(found.points[:, [peak]])
-                near = np.searchsorted(places, here[which, 0]) + np.arange(-most // 4, most // 4)
-                line = np.union1d(places[near.clip(0, len(places) - 1)], _spread(places, most // 2))
-                line = np.where(np.arange(count)[:, None] == which, line, here)
-                other = _fitted(held, changes, [found.points[:, peak]], line)
-                if other.values[best := other.values.argmax()] > found.values[peak]:
-                    for array, better in zip(found, other, strict=True):
-                        array[..., peak] = better[..., best]
-            if not found.values[peak] > height + 1e-4:
-                break
+    found = _taken(found, _peaks(found.values.reshape([len(axis) for axis in axes])))
+    for peak in range(min(len(found.values), _MOST_MOVED) if count > 1 or len(every[0]) > length else 0):
+        moved = _moved_in_turn(held, changes, _taken(found, np.array([peak])), most)
+        for array, better in zip(found, moved, strict=True):
+            array[..., [peak]] = better
     return found
