@@ -95,7 +95,7 @@ def _least_known(likelihood: Likelihood) -> list[Columns]:
     table = np.array([some.columns[name] - some.columns[name][0] for name in conditions(likelihood.model)])
     table = np.vstack([table / np.maximum(np.ptp(table, axis=1, keepdims=True), 1e-300), np.ones(some.rows)])
     roots = np.sqrt(some.weights * likelihood.size / some.weights.sum())
-    white = np.linalg.pinv(table * roots, rtol=1e-8) @ table
+    white = np.linalg.pinv(np.linalg.qr((table * roots).T).R.T, rtol=1e-8) @ table
     pivots = qr(white, mode="r", pivoting=True)[1][: min(len(table), _MOST_ROWS)]
     return [some.take([row]).columns for row in pivots if white[:, row] @ white[:, row] > _LEVERAGE]
 

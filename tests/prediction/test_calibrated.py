@@ -1,5 +1,7 @@
 """The default predictive, against the cases in which the exact answer is known."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -258,3 +260,14 @@ def test_the_last_value_of_a_count_has_no_monte_carlo_error():
 def test_a_bounded_variable_has_its_members_mean():
     p = ig.predictive(ig.load("beta"), np.random.default_rng(0).beta(5, 1, 15), rng=0)
     assert p.mean() == pytest.approx(np.mean(p.estimates[:, 0] / p.estimates.sum(axis=1)), abs=0.002)
+
+
+def test_a_long_regressions_predictive_takes_memory_in_proportion_to_its_rows():
+    z, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    model = NORMAL.regress({"mu": "z"})
+    ig.predictive(model, {"x": noise[:20], "z": z[:20]}, rng=0)
+    tracemalloc.start()
+    ig.predictive(model, {"x": z + noise, "z": z}, rng=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(z) ** 2 / 4
