@@ -23,10 +23,12 @@ _TAILS = np.geomspace(0.001, 0.1, 24)  # the tail probabilities at which members
 _PLAIN_WAY = 1.8  # standard errors between those ends, with no limit
 _LEVEL = 1.9  # the fall in log-likelihood from a tail's 5-25% to its last 2%, which is 2.4 with no limit
 _SLOWING = 1.0  # the fall in log(distance per unit of a coordinate) along a tail: 4 at a limit, else about 0
+_SOME_SLOWING = 0.4  # a lesser one, which shows a limit if the likelihood stays level on the whole path to it
 _NEARLY_LEVEL, _PLAIN_SLOWING = 2.6, 2.0  # a greater fall, which shows a limit with this greater slowing
 _SHORT = 0.15  # a way that shows a limit, where overflow ends the tail before it slows
 _SLICE = 0.015  # the members that have this much of the posterior beyond them stand for the limit
 _ROWS = 2000
+PATH_MEMBERS = 3  # that are fitted on the way to a limit
 STEADY_STEPS = 0.7  # the least ratio of a quantity's successive steps on its way to infinity
 
 
@@ -39,6 +41,7 @@ class Boundary(NamedTuple):
     bend: float  # the growth of the width per unit of the coordinate, where its tail falls as a power
     tail: float  # the posterior's own mass beyond the place
     height: float = 0.0  # the posterior's density per standard error, at a continuous shape's limit
+    density: float = np.inf  # the same over all of its tail, of any limit, with nothing taken off
 
     def log_slice(self, points: np.ndarray) -> np.ndarray:
         steps = self.bend * (self.direction @ points - self.place) / self.width
@@ -114,12 +117,17 @@ def boundaries(
     weights: np.ndarray,
     heights: np.ndarray,
     curved: bool,
-) -> list[Boundary]:
-    """Return the limits that draws of the posterior come near. A `curved` one is searched further."""
+    path_to: Callable[[Boundary], np.ndarray | None],
+) -> list[tuple[Boundary, np.ndarray]]:
+    """Return the limits that draws of the posterior come near, each with the path to it.
+
+    A `curved` posterior is searched further.
+    """
     level = level_directions(points, weights, heights)
     if not (directions := level_directions(points, weights, heights, _NEARLY_LEVEL) if curved else level):
         return []
     found: list[tuple[Boundary, np.ndarray]] = []
+    outers: list[np.ndarray] = []
     centre, approaches = points[:, quantile_places(heights, weights, 0.6)], []
     moves, shifting = _moves(likelihood, centre), shifts(likelihood, centre).exact
     can_overflow = (
@@ -139,14 +147,21 @@ def boundaries(
         along = direction @ points
         outer = along > along[quantile_places(-along, weights, np.array(0.2))]
         # Several coordinates can lead to one limit, as a shape and a scale that grow together do.
-        new = all(weights @ (outer & other) < 0.5 * (weights @ outer) for _, other in found)
+        new = all(weights @ (outer & other) < 0.5 * (weights @ outer) for other in outers)
         # A way is also short against an end of the support, and where most members are near another limit.
         short = way < _SHORT and not found and can_overflow @ direction != 0
-        if new and (short or slowing > _SLOWING) and not (found and shifting @ direction):
+        if not new or not (short or slowing > _SOME_SLOWING) or (found and shifting @ direction):
+            continue
+        # Near a limit, a coordinate that stays finite can slow as well.
+        if (path := path_to(boundary := thin_slice(direction, along, weights))) is None:
+            continue
+        # The slowing is measured on a few draws, so the path settles a doubtful one.
+        if (plain := slowing > _SLOWING or path.shape[1] == PATH_MEMBERS) or short:
             height = np.ptp(_TAILS) * max(1 / way - 1 / _PLAIN_WAY, 0)
-            height *= slowing > _SLOWING and not (shifting @ direction or likelihood.model.discrete)
-            found.append((thin_slice(direction, along, weights)._replace(height=height), outer))
-    return [each for each, _ in found]
+            height *= plain and not (shifting @ direction or likelihood.model.discrete)
+            found.append((boundary._replace(height=height, density=np.ptp(_TAILS) / way), path))
+            outers.append(outer)
+    return found
 
 
 def divergence(along: np.ndarray, weights: np.ndarray, values: np.ndarray) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from infogeo.estimation.boundaries import Boundary, boundaries, level_directions, thin_slice
+from infogeo.estimation.boundaries import Boundary, boundaries, thin_slice
 from infogeo.estimation.importance import REPLICATES, Sampler, adapt
 from infogeo.estimation.limit_mass import limit_odds, path_to_limit
 from infogeo.estimation.proposal import standard_proposal
@@ -16,7 +16,8 @@ from infogeo.estimation.standardisation import Standardisation
 from infogeo.estimation.surrogate import Function
 from infogeo.likelihood.build import Likelihood
 
-_PLAINLY_LEVEL = 1.45  # a fall in log-likelihood along a tail of the first draws, below which more are made
+_OUTER, _PROBES, _PROBE_STEP = 64, 12, 3  # the first draws in a tail; the best of them; standard deviations
+_FALLS_AWAY = 6  # in log-likelihood, at the best draw so moved: under 5 toward a limit that has any mass
 _PILOT = 4096  # draws, from which the limits of the model and their slices are found
 _LEAST_MASS = 0.005  # at a limit: less moves no bound or level by its Monte Carlo error
 _FURTHER_IN = 0.12  # of the posterior, beyond a second slice for the test
@@ -30,6 +31,28 @@ class Limit(NamedTuple):
     sampler: Sampler
     odds: np.ndarray  # against the interior, in each replicate
     path: np.ndarray  # as columns, the best members ever nearer to it, as far as they could be fitted
+
+
+def _falls_away(
+    standardisation: Standardisation, y: np.ndarray, weights: np.ndarray, heights: Function
+) -> bool:
+    """Tell whether the likelihood is low beyond both tails of every coordinate, so that no limit is near.
+
+    A tail's best draws are moved outward, along the tail's own line and by that coordinate alone.
+    """
+    y, weights = y[:, weights > 0], weights[weights > 0]
+    points, fitness, probes = standardisation.at(y), heights(y), []
+    points = points - (points @ weights)[:, None]
+    spreads = np.sqrt(points**2 @ weights)
+    alone = (np.linalg.inv(standardisation.basis) * spreads).T
+    scores = points / spreads[:, None]
+    for along, own in zip(np.vstack([scores, -scores]), np.vstack([alone, -alone]), strict=True):
+        outer = np.argsort(-along)[:_OUTER]
+        best = outer[np.argsort(-(fitness + 2 * along)[outer])[:_PROBES]]
+        centred = along[outer] - along[outer].mean()
+        for step in (y[:, outer] @ centred / (centred @ centred), own):
+            probes.append(y[:, best] + _PROBE_STEP * step[:, None])
+    return not np.any(heights(np.hstack(probes)) > fitness.max() - _FALLS_AWAY)
 
 
 def limits(
@@ -48,7 +71,7 @@ def limits(
     at, (y, weights) = standardisation.at, interior.pilot
     if likelihood.distinct.rows <= len(y):
         return []
-    if not standardisation.ridge and not level_directions(at(y), weights, heights(y), _PLAINLY_LEVEL):
+    if not standardisation.ridge and _falls_away(standardisation, y, weights, heights):
         return []
     wide = replace(interior, proposal=interior.proposal.widened(0.6))
     y, weights, _ = wide.draws(_PILOT, np.random.default_rng(0), _PILOT, False)
@@ -60,16 +83,20 @@ def limits(
         return points[:, np.argmax(np.where(weights > 0, fitness + 9 * boundary.log_slice(points), -np.inf))]
 
     found, fitness, points = [], heights(y), at(y)
-    for each in boundaries(
-        likelihood, standardisation.limits, points, weights, fitness, bool(standardisation.ridge)
+    for each, path in boundaries(
+        likelihood,
+        standardisation.limits,
+        points,
+        weights,
+        fitness,
+        bool(standardisation.ridge),
+        lambda boundary: path_to_limit(likelihood, boundary, nearest(boundary)),
     ):
-        # Near a limit, a coordinate that stays finite can slow as well.
-        if (path := path_to_limit(likelihood, each, nearest(each))) is None:
-            continue
         # Where members so near the limit are too extreme to be fitted, those further in give the same mass.
         if (odds := limit_odds(likelihood, each, nearest(each))) is None:
             inner = thin_slice(each.direction, each.direction @ points, weights, _FURTHER_IN)
-            odds = limit_odds(likelihood, inner._replace(height=each.height), nearest(inner))
+            inner = inner._replace(height=each.height, density=each.density)
+            odds = limit_odds(likelihood, inner, nearest(inner))
         odds = np.full(REPLICATES, each.height) if odds is None else odds
         if odds.mean() < _LEAST_MASS:
             continue

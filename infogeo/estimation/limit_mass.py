@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from infogeo.errors import PrecisionError
-from infogeo.estimation.boundaries import Boundary
+from infogeo.estimation.boundaries import PATH_MEMBERS, Boundary
 from infogeo.estimation.continuation import local_maxima, whitened
 from infogeo.estimation.importance import REPLICATES
 from infogeo.estimation.newton import Iterates, Options, Status
@@ -33,6 +33,7 @@ _CERTAIN = 0.05
 # At a regular limit, the test's density per standard error is the posterior's, to within this factor. Where
 # it is higher, the score does not measure the distance to the limit.
 _MOST_DENSITY = 2
+_MOST_IN_SLICE = 3  # the density against its whole tail's: more is from draws that overflow has stopped
 _STEP, _MOST_FALL = 4, 4.0  # widths of a slice, and the fall in log-likelihood over two such steps
 _STEADY, _LEAST_STEADY_FALL = 0.9, 0.7  # a second fall, against the first and by itself, that shows no limit
 _STIFFNESS = 25  # of the penalty that holds a fit at the limit, against the slice's own
@@ -45,8 +46,17 @@ def _held(objective: Objective, boundary: Boundary) -> Objective:
     return replace(objective, penalties=(Restriction(along, boundary.place, _STIFFNESS / boundary.width**2),))
 
 
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    return ndtri((np.argsort(np.argsort(values)) + 0.5) / values.shape[-1])
+
+
 def _studentised(scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Divide out how the size of a score grows with the other estimates' moves from the simulated member."""
+    """Divide out how the size of a score grows with the other estimates' moves from the simulated member.
+
+    The moves count by their normal scores, since in some forms of a model they are very skewed.
+    """
+    normal = _normal_scores(np.column_stack([np.zeros(len(moves)), moves]))
+    moves = normal[:, 1:] - normal[:, :1]
     design = np.column_stack([np.ones(len(scores)), moves.T])
     sizes = np.log(np.abs(scores) + 0.05 * np.median(np.abs(scores)))
     return scores / np.exp(moves.T @ np.linalg.lstsq(design, sizes)[0][1:])
@@ -63,7 +73,7 @@ def _fitted(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> tu
 def path_to_limit(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) -> np.ndarray | None:
     """Return the best members in the slice and at two steps beyond, or None if the likelihood falls away."""
     path, heights = [start], list[float]()
-    for steps in range(3):
+    for steps in range(PATH_MEMBERS):
         further = boundary._replace(place=boundary.place + steps * _STEP * boundary.width)
         points, values, statuses = _fitted(likelihood, further, path[-1])[1]
         if statuses[0] > Status.LEVELS_OFF:
@@ -132,7 +142,7 @@ def limit_odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) ->
         return None
     # With more rows, a score grows as their square root, and its departure from normality shrinks as fast.
     share = np.sqrt(size / seen.size)
-    normal = scores.std() * ndtri((np.argsort(np.argsort(scores)) + 0.5) / len(scores))
+    normal = scores.std() * _normal_scores(scores)
     below = share * scores + (1 - share) * normal < share * (boundary.direction @ best[0] - boundary.place)
     found = np.array(
         [each.sum() / (len(each) + 1 / REPLICATES) for each in np.array_split(below, REPLICATES)]
@@ -140,4 +150,5 @@ def limit_odds(likelihood: Likelihood, boundary: Boundary, start: np.ndarray) ->
     odds = np.maximum(found - boundary.tail, 0) / (1 - found)
     # One width of the slice holds about the mass of the tail beyond it.
     density = boundary.tail / (scores.std() / share * _STIFFNESS / boundary.width)
+    density = min(density, _MOST_IN_SLICE * boundary.density)
     return odds / max(odds.mean() / max(_most_odds(found.mean(), density), boundary.height), 1)

@@ -130,3 +130,38 @@ def test_a_rate_that_doubles_cannot_hold_is_named():
     for model in (WEIBULL, LOG_LOGISTIC):
         with pytest.raises(ig.FitError, match="r leaves the range of floating-point numbers"):
             ig.fit(model, stats.weibull_min(60, scale=1e8).rvs(100, 1))
+
+
+def forms(variables, keyword, *declarations):
+    """Return a model for each formula, with the names of its real and of its positive parameters."""
+    return [
+        ig.Model(
+            variables=variables,
+            parameters=dict.fromkeys(real, "real") | dict.fromkeys(positive, "positive"),
+            **{keyword: formula},
+        )
+        for formula, real, positive in declarations
+    ]
+
+
+BURR = forms(X, "survival", ("(1 + (x/s)^c)^(-k)", "", "sck"), ("(1 + t*(x/s)^c)^(-1/t)", "", "sct"))
+LOGISTIC = forms(
+    {"x": "real"}, "cdf", ("(1 + exp((m - x)/s))^(-a)", "m", "sa"), ("(1 + exp(c - b*x))^(-a)", "c", "ba")
+)
+POWER = forms(X, "cdf", ("(1 - exp(-(x/s)^b))^a", "", "sba"), ("(1 - exp(-r*x^b))^a", "", "rba"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("models", "truth", "size", "seed"),
+    [
+        pytest.param(BURR, stats.burr12(2, 2, scale=100), 20, [98, 7], id="not shown by the first draws"),
+        pytest.param(BURR, stats.burr12(2, 2, scale=100), 20, [98, 19], id="draws stopped by overflow"),
+        pytest.param(LOGISTIC, stats.genlogistic(1.5, 50, 3), 20, [103, 25], id="two limits"),
+        pytest.param(POWER, stats.exponweib(2, 1.5, scale=100), 30, [101, 5], id="slight slowing"),
+    ],
+)
+def test_a_limit_has_the_same_mass_in_any_form(models, truth, size, seed):
+    x = truth.rvs(size, np.random.default_rng(seed))
+    rows = {"data": np.minimum(x, end := np.quantile(x, 0.7)), "censored": x > end}
+    assert_same_tails(*[ig.predictive(each, **rows, rng=0) for each in models], 0.3)
