@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from infogeo.estimation.change_point_scan import scanned_samples
+from infogeo.estimation.change_points import ChangePoints
 from infogeo.estimation.closed_form import closed_maxima
 from infogeo.estimation.continuation import correlation, for_ridge, is_concave, local_maxima, whitened
 from infogeo.estimation.newton import Iterates, Options, Status
@@ -18,7 +20,7 @@ from infogeo.likelihood.observations import Observations
 from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model import Model
 from infogeo.model.linked import base_of
-from infogeo.model.structure import is_smooth
+from infogeo.model.structure import is_smooth, jumps
 
 _CLOSE_BY = 30  # standard errors
 _NARROW = 30  # times as long as wide
@@ -98,6 +100,15 @@ def _retries(
     )
 
 
+def _between_rows(
+    objective: Objective, changes: ChangePoints, options: Options, best: Iterates
+) -> Iterator[_Retry]:
+    """Yield a run from a scan's places, for change points that move the likelihood within a gap."""
+    if not all(each.stepwise for each in changes.each):
+        near = replace(options, radius=1, smoothing=0.003 / objective.size, whitened=False)
+        yield _Retry(objective, best.points, np.arange(len(best.values)), near, Status.MAXIMUM)
+
+
 def _first_run(
     model: Model,
     objective: Objective,
@@ -118,14 +129,27 @@ def _first_run(
 
 @np.errstate(all="ignore")
 def fit_batch(
-    model: Model, objective: Objective, start: np.ndarray, count: int, scored: bool = False
+    model: Model,
+    objective: Objective,
+    start: np.ndarray,
+    count: int,
+    scored: bool = False,
+    changes: ChangePoints | None = None,
 ) -> Fits:
-    """Fit the samples of an objective whose basis about whitens it at `start`."""
+    """Fit the samples of an objective whose basis about whitens it at `start`.
+
+    Newton's method does not move a jump past a row, so the data's `changes` say where else it may lie.
+    """
     coordinates, samples, origin = unconstrained(model), np.arange(count), start[:, None]
     options = Options(coordinates.longest_steps, farthest=16, whitened=True)
     first = objective.evaluate(origin, samples) if scored else None
-    best = _first_run(model, objective, origin, samples, options, first)
-    for retry in _retries(model, objective, origin, options, best) if best.statuses.any() else ():
+    if changes and jumps(base_of(model)):
+        best = scanned_samples(objective, changes, start, count)
+        retries = _between_rows(objective, changes, options, best)
+    else:
+        best = _first_run(model, objective, origin, samples, options, first)
+        retries = _retries(model, objective, origin, options, best) if best.statuses.any() else iter(())
+    for retry in retries:
         if len(chosen := retry.samples):
             new = local_maxima(model, retry.objective, retry.starts, chosen, retry.options)
             higher = (best.statuses[chosen] > Status.LEVELS_OFF) | (

@@ -17,6 +17,7 @@ from infogeo.compiler.log_density import log_density
 from infogeo.errors import FitError, LimitError, PrecisionError, UnsupportedError
 from infogeo.estimation import resample_counts
 from infogeo.estimation.batch import fit_batch
+from infogeo.estimation.change_points import change_points
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.simulation import Simulator, simulator
@@ -73,7 +74,7 @@ def _resample(
     to_parameters = np.linalg.inv(fit.root) if scored else np.empty((0, 0))
     estimates, scores = np.empty((total, m)), np.empty((total, len(to_parameters)))
     boundary = np.zeros(total, dtype=bool)
-    kept = redrawn = 0
+    kept, redrawn, changes = 0, 0, change_points(fit.likelihood)
     # Freeing one large block makes the C allocator keep the working arrays' memory between steps. Without
     # it, a study of many small samples takes a sixth longer.
     np.empty(_WORKING_BYTES, dtype=np.uint8)
@@ -85,7 +86,7 @@ def _resample(
             count = (
                 len(places) if fresh else min(block, int(len(places) * (1 + 1.5 * redrawn / (kept + 1))) + 3)
             )
-            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count, scored)
+            fits = fit_batch(fit.model, draw(count, fresh), fit.maximum.origin, count, scored, changes)
             good = np.flatnonzero(fits.interior | fits.boundary)[: len(places)]
             if fresh and len(good) == count:
                 estimates[first:last], boundary[first:last] = fits.estimates, fits.boundary

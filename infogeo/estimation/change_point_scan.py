@@ -39,6 +39,12 @@ class _Held(Objective):
         return found._replace(gradient=gradient, hessian=hessian)
 
 
+def _holding(objective: Objective, changes: ChangePoints) -> _Held:
+    plain = objective.with_whitening(basis=np.eye(len(changes.model.parameters)), smoothing_width=_SHARP)
+    own = tuple(each.coordinate for each in changes.each)
+    return _Held(plain.parts, plain.whitening, plain.size, coordinates=own)
+
+
 def _spread(places: np.ndarray, most: int) -> np.ndarray:
     return places[np.unique(np.linspace(0, len(places) - 1, most).round().astype(int))]
 
@@ -113,8 +119,7 @@ def profile_peaks(likelihood: Likelihood, changes: ChangePoints, point: np.ndarr
     given = np.full(len(point), np.nan)
     given[own] = valid[:, int(valid.shape[1] * 0.5**count)]
     origins = [point, *starts(likelihood.thinned(200), 4, given=given).T[:1]]
-    plain = likelihood.objective(origins[-1]).with_whitening(smoothing_width=_SHARP)
-    held = _Held(plain.parts, plain.whitening, plain.size, coordinates=tuple(own))
+    held = _holding(likelihood.objective(origins[-1]), changes)
     found = _fitted(held, changes, origins, grid)
     found = _taken(found, _peaks(found.values.reshape([len(axis) for axis in axes])))
     for peak in range(min(len(found.values), _MOST_MOVED) if count > 1 or len(every[0]) > length else 0):
@@ -122,3 +127,32 @@ def profile_peaks(likelihood: Likelihood, changes: ChangePoints, point: np.ndarr
         for array, better in zip(found, moved, strict=True):
             array[..., [peak]] = better
     return found
+
+
+def scanned_samples(objective: Objective, changes: ChangePoints, origin: np.ndarray, count: int) -> Iterates:
+    """Return each sample's best fit, by turns of its best place for each change point and a fit there."""
+    held, samples = _holding(objective, changes), np.arange(count)
+    options = Options(unconstrained(changes.model).longest_steps, iterations=30)
+    best = newton(held, origin[:, None], samples, options)
+    best.values[failed := best.statuses > Status.LEVELS_OFF] = -np.inf
+    best.points[:, failed] = origin[:, None]
+    most = int(np.clip(_WORK // objective.size, _FEWEST_PLACES, _MOST_PLACES))
+    for _ in range(_MOST_ROUNDS):
+        before = best.values.copy()
+        for which, places in enumerate(_in_gaps(changes, _INSIDE)):
+            near = np.searchsorted(places, changes.places(origin[:, None])[which, 0])
+            around = places[(near + np.arange(-most // 2, most // 2)).clip(0, len(places) - 1)]
+            line, points = np.union1d(around, _spread(places, most)), best.points[:, samples]
+            here, highest, moved = changes.places(points), np.full(len(samples), -np.inf), points.copy()
+            for place in line:
+                here[which] = place
+                heights = held.evaluate(trials := changes.placed(points, here), samples, False).value
+                higher = heights > highest
+                highest[higher], moved[:, higher] = heights[higher], trials[:, higher]
+            found = newton(held, moved, samples, options)
+            better = (found.statuses <= Status.LEVELS_OFF) & (found.values > best.values[samples])
+            for old, new in zip(best, found, strict=True):
+                old[..., samples[better]] = new[..., better]
+        if not len(samples := np.flatnonzero(best.values > before + 1e-4)):
+            break
+    return best

@@ -58,9 +58,9 @@ class ChangePoints:
         return np.array([each.place.fast(*values)[0] for each in self.each])
 
     def placed(self, point: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Return the point with them at each column of places. It is not finite outside the domains."""
+        """Return the point, or each, with them at a column of places: not finite outside the domains."""
         coordinates = unconstrained(self.model)
-        values = np.repeat(coordinates.to_parameters(point)[:, None], places.shape[1], axis=1)
+        values = coordinates.to_parameters(point).reshape(len(point), -1) + np.zeros(places.shape[1])
         for each, own in zip(self.each, places, strict=True):
             values[each.coordinate] = each.value.fast(own, *values)[0]
         return coordinates.from_parameters(values)

@@ -22,6 +22,7 @@ from infogeo.likelihood.unconstrained import unconstrained
 from infogeo.model.quantities import MEAN, QUANTILE, VARIANCE
 
 SIDES, INTERVAL_METHODS = ("both", "lower", "upper"), ("calibrated", "profile", "wald")
+_HEAVIEST = 0.2  # a draw's weight, which shows that the others have missed most of the mass
 _MOST_CUT = 0.005  # of the posterior, next to where overflow cuts it off
 _DRAWS, _DRAWS_BY_QUADRATURE = 2**15, 2**12
 _RATES = 15  # equally likely values of a counted rate
@@ -147,6 +148,11 @@ def confidence_intervals(
         count = _DRAWS_BY_QUADRATURE if any(each.by_quadrature for each in by_row[0]) else _DRAWS
         parts = posterior.parts(min(count, max(posterior.most_trials // 8, _DRAWS_BY_QUADRATURE)), rng, False)
         draws, model = joined(parts), estimate.likelihood.model
+        if draws.weights.max() > _HEAVIEST:
+            raise PrecisionError(
+                f"one draw of the posterior has {draws.weights.max():.0%} of the weight, so they give no "
+                "confidence limits. Use method='profile'."
+            )
         extreme = unconstrained(model).near_overflow(draws.points) @ draws.weights > _MOST_CUT
         if extreme.any() and not posterior.limits:
             raise PrecisionError(f"the confidence limits cannot be reached: {overflow(model, extreme)}")

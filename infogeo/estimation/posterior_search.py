@@ -13,7 +13,7 @@ import numpy as np
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import PrecisionError
 from infogeo.estimation.centres import best_centre, candidates, further_candidates
-from infogeo.estimation.change_points import over_gaps
+from infogeo.estimation.change_points import change_points, over_gaps
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.jeffreys import continuous, jeffreys, observable_jeffreys
 from infogeo.estimation.posterior import FIDUCIAL, Posterior, posterior_under
@@ -78,6 +78,9 @@ def _around_maximum(likelihood: Likelihood, maximum: Maximum) -> Iterator[Poster
     own = standardisation(objective, likelihood, maximum.point, maximum.basis, True)
     for prior in _priors(likelihood, own.centre, own.basis, True):
         yield _around(likelihood, prior, own, True)
+        # A change point's maximum can be a spike on one row, where the fiducial prior has no mass.
+        if prior.name == FIDUCIAL and change_points(likelihood):
+            yield from _without_maximum(likelihood)
 
 
 def _without_maximum(likelihood: Likelihood) -> Iterator[Posterior | None]:

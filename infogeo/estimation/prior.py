@@ -17,7 +17,7 @@ from infogeo.distribution.mixture import blocks
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.given import conditions
 from infogeo.likelihood.observations import Observations
-from infogeo.model.structure import has_breaks
+from infogeo.model.structure import has_breaks, kinks
 
 Prior = Callable[[np.ndarray], np.ndarray]  # points φ as columns -> log-density, up to a constant
 Rule = Callable[[np.ndarray], Prior]  # from a basis, whose columns span the moves that the prior is for
@@ -135,6 +135,8 @@ def fiducial_rows(
         & ~np.isin(ends, atom_places(base))
         & (~seen.censored | ((ends > low) & (ends < high)))
     )
+    # Past a kink the hazard can vanish at no cost to an open interval, whose limit would move without bound.
+    recorded &= np.isfinite(seen.lengths) | (not any(each.has(base.symbols[name]) for each in kinks(base)))
     x, share, seen = ends[recorded], seen.weights.sum() / likelihood.size, seen.take(recorded.nonzero()[1])
 
     if not len(x):

@@ -128,7 +128,7 @@ def _followed(
         )
         new, fall = psi.function(points)[0], top - objective.evaluate(points, derivatives=False).value[0]
         failed = status > Status.LEVELS_OFF or not np.isfinite(new + fall)
-        if level and (failed or new - value < step / 4) and not fall > region.fall:
+        if level and reached < wanted and (failed or new - value < step / 4) and not fall > region.fall:
             return np.inf  # it has levelled off, as far as doubles can follow it
         if failed:
             # It grows without bound on this side, unless a shorter step keeps clear of the spike.

@@ -128,3 +128,43 @@ def test_a_profile_passes_to_another_peak_of_the_change_point():
         squares = ((y - end) ** 2).sum() - (column @ (y - end)) ** 2 / (column**2).sum(axis=1)
         deviance = 25 * np.log(squares.min() / 25 / fitted.parameters["s"] ** 2)
         assert deviance == pytest.approx(stats.chi2(1).ppf(0.95), rel=0.01)
+
+
+@pytest.mark.slow
+def test_a_profile_comes_back_from_a_plateau_outside_its_limit():
+    rng = np.random.default_rng(2)
+    t = np.sort(rng.uniform(0, 30, 25)).round(1)
+    y = np.round(10 + 0.2 * np.maximum(t - 15, 0) + rng.normal(0, 0.8, 25), 1)
+    fitted = ig.fit(STICK, {"t": t, "y": y})
+    low = fitted.confidence_interval("c", method="profile")[0]
+    fall = fitted.log_likelihood - least_squares(y, np.maximum(t - low, 0))
+    assert 2 * fall == pytest.approx(stats.chi2(1).ppf(0.95), rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "last"), [(1, (50, 400)), (6, (50, 400)), (7, (300, 300))])
+def test_censored_rows_do_not_draw_a_hazards_change_past_the_last_failure(seed, last):
+    rng = np.random.default_rng(seed)
+    spent, end = rng.exponential(size=60), rng.uniform(*last, 60)
+    x = np.where(spent < 0.5, spent * 100, 50 + (spent - 0.5) * 200)
+    low, high = ig.fit(HAZARD, np.minimum(x, end), censored=x > end).confidence_interval("b", rng=0)
+    assert 1e-4 < low < 0.005 < high < 1
+
+
+def test_each_resample_has_its_own_best_step():
+    t = np.arange(30.0)
+    y = 5 + 1.5 * (t > 10) + np.random.default_rng(0).normal(size=30)
+    p = ig.predictive(STEP, {"t": t, "y": y}, "parametric", resamples=400, sampling="plain", rng=0)
+    a, b, c, s = (p.fit.parameters[name] for name in "abcs")
+    sums, k = np.cumsum(np.random.default_rng(1).normal(np.where(t < c, a, b), s, (4000, 30)), axis=1), t[1:]
+    places = (sums[:, :-1] ** 2 / k + (sums[:, -1:] - sums[:, :-1]) ** 2 / (30 - k)).argmax(axis=1) + 0.5
+    assert p.redrawn == 0
+    assert stats.ks_2samp(np.floor(p.estimates[:, 2]), np.floor(places)).pvalue > 0.01
+
+
+def test_a_hazard_keeps_its_closed_form_with_a_kink_in_a_covariate():
+    parameters, t = {"a": "positive", "b": "real", "c": "real"}, {"t": "real"}
+    model = ig.Model(
+        hazard="a*exp(b*max(t - c, 0))", variables={"x": "positive"}, parameters=parameters, covariates=t
+    )
+    assert str(model.survival) == "exp(-a*x*exp(b*Max(0, -c + t)))"

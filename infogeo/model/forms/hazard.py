@@ -23,6 +23,7 @@ from infogeo.model.logarithm import logarithm, signs
 from infogeo.model.named_integrals import named_integral
 from infogeo.model.probes import Declared, probes
 
+_SWITCHES = (sp.Abs, sp.sign, sp.Min, sp.Max)
 _UNDEFINED = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I, sp.Limit, sp.AccumBounds)
 
 
@@ -70,7 +71,9 @@ def _named(model: Declared, integrand: sp.Expr, axis: Axis) -> sp.Expr:
 
 def from_hazard(model: Declared, hazard: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Return the density and the survival function."""
-    axis, *others = axes_of(model, hazard := in_pieces(hazard))
+    variables = [model.symbols[name] for name in model.variables]
+    hazard = hazard.replace(lambda node: isinstance(node, _SWITCHES) and node.has(*variables), in_pieces)
+    axis, *others = axes_of(model, hazard)
     x, low = axis.symbol, axis.domain.low
     if others or (axis.domain.integer and low.is_infinite):
         raise ModelError("a hazard is for one variable, which if it is a count has a least value.")
