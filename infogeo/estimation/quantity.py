@@ -11,7 +11,7 @@ import sympy as sp
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.distribution_function import components
-from infogeo.compiler.log_density import Columns, compile_for, log_density, stable_log_density
+from infogeo.compiler.log_density import Columns, atom_places, compile_for, log_density, stable_log_density
 from infogeo.distribution.closed_tails import log_tails, of_members
 from infogeo.distribution.univariate import FLOORS, Univariate
 from infogeo.errors import ArgumentError
@@ -35,6 +35,8 @@ from infogeo.quadrature.integrand import member_densities, select
 
 _MANY_MEMBERS = 500
 _BY_LOGARITHM = (CDF, SF, PDF)
+_NEAREST, _LEAST_POWER = 1e-100, 1e-5  # a distance from an end, and a change in log-density that near it
+_NEGLIGIBLE = 1e-30  # a quantity's error from a tail that underflowed
 _LEAST_LOGARITHM = -1e10  # the difference of two smaller ones has too few digits
 
 
@@ -109,8 +111,8 @@ class Quantity:
             share = call.func in (CDF, SF) or (call.func is PDF and base.discrete)
             known[name] = 0, 1 if share else np.inf
             if call.func in (QUANTILE, MEAN):
-                (low,), (high,) = fixed_ends(self.model, self.row)
-                known[name] = low, high
+                ends = np.concatenate([*fixed_ends(self.model, self.row), atom_places(base)])
+                known[name] = ends.min(), ends.max()
         expression = expression.xreplace(names)
         # Each parameter is written by its place in its domain, whose ends may be earlier parameters.
         for (name, domain), kind in reversed(
@@ -145,8 +147,10 @@ def _log_densities(
     logs = found({**given, name: x}, list(own.T))
     if not base.discrete and (ends := (logs == -np.inf) & np.isfinite(x) & ((x == low) | (x == high))).any():
         (limits,) = compile_for(base, [stable_log_density(base)]).fast(x, *given.values(), *own.T)
-        inner = np.nextafter(x, np.where(x == low, np.inf, -np.inf))
-        nearest = found({**given, name: inner}, list(own.T))
+        steps = np.where(x == low, 1, -1) * np.maximum(np.spacing(np.abs(x)), _NEAREST)
+        near, further = (found({**given, name: x + k * steps}, list(own.T)) for k in (1, 1024))
+        # Where the formula has no value there, any power of the distance makes the limit zero or infinite.
+        nearest = np.where(np.abs(near - further) > _LEAST_POWER, (near - further) * np.inf, near)
         logs = np.where(ends, np.where(np.isnan(limits), nearest, limits), logs)
     return logs
 
@@ -175,8 +179,13 @@ def evaluate(every: Sequence[Quantity], members: np.ndarray, strict: bool = True
         if expression in found:
             return np.exp(found[expression]) if expression.func in _BY_LOGARITHM else found[expression]
         compiled = _compiled(expression, inner)
-        (result,) = (compiled if strict else compiled.fast)(*arrays, *[found[call] for call in inner])
-        return np.where(underflowed & np.isinf(result), np.nan, result)
+        run, own = compiled if strict else compiled.fast, [found[call] for call in inner]
+        (result,) = run(*arrays, *own)
+        if not underflowed.any():
+            return result
+        # A value is known only if it is the same with the largest tail that could have underflowed.
+        (other,) = run(*arrays, *[np.where(each == -np.inf, np.log(FLOORS[-1]), each) for each in own])
+        return np.where(underflowed & ~np.isclose(result, other, 1e-9, _NEGLIGIBLE), np.nan, result)
 
     if wanted := calls(sp.Tuple(*[each.expression for each in every])):
         given = {name: np.broadcast_to(row[name], count) for name in conditions(base)}

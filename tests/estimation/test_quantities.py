@@ -177,3 +177,27 @@ def test_a_mixtures_profile_keeps_clear_of_spikes():
     x = np.round(np.r_[rng.normal(10, 1, 18), rng.normal(13, 1.5, 12)], 1)
     low = ig.fit(ig.load("two_normal_mixture"), x).confidence_interval("quantile(0.95)", method="profile")[0]
     assert 12.4 < low < 12.8  # where SciPy's deviances, with both spreads above 0.1, are 8.5 and 3.07
+
+
+@pytest.mark.parametrize(("shape", "expected"), [(0.99, INF), (1, 1), (1.01, 0)])
+@pytest.mark.parametrize("cdf", ["1 - exp(-((x - {0})/s)^k)", "1/(1 + ((x - {0})/s)^(-k))"])
+@pytest.mark.parametrize("start", [0, 100])
+def test_the_hazard_at_the_start_is_its_limit(start, cdf, shape, expected):
+    variables, parameters = {"x": f"({start}, oo)"}, dict.fromkeys("sk", "positive")
+    model = ig.Model(cdf=cdf.format(start), variables=variables, parameters=parameters).fix({"k": shape})
+    assert ig.fit(model, np.add(LIVES, start)).value(f"s*hazard({start})") == pytest.approx(expected)
+
+
+def test_an_atom_outside_the_densitys_domain_widens_the_means_range():
+    parameters = {"p": "(0, 1)", "a": "positive"}
+    model = ig.Model("(1 - p)*a*x^(-a - 1)", {"x": "(1, oo)"}, parameters, atoms={0: "p"})
+    fitted = ig.fit(model, np.r_[1 + np.random.default_rng(0).pareto(4, 20), [0] * 40])
+    low, high = fitted.confidence_interval("mean()", method="wald")
+    assert low < fitted.value("mean()") < high < 1
+
+
+def test_a_ratio_of_tails_is_not_zero_because_one_underflowed():
+    fitted = ig.fit(ig.load("poisson"), [2, 3, 4])
+    assert fitted.value("sf(300)") == 0
+    with pytest.raises(ig.InfogeoError):
+        fitted.value("sf(206)/sf(203)")
