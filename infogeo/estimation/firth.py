@@ -39,13 +39,15 @@ def _solve(likelihood: Likelihood, point: np.ndarray) -> Maximum | None:
             point, points, steps = (point + last) / 2, [], []
             continue
         step = np.linalg.solve(information, local.gradient[:, 0]) - bias
-        if (length := np.sqrt(step @ information @ step)) < _ARRIVED + np.sqrt(local.noise[0]) / 100:
+        length, reach = np.sqrt(step @ information @ step), np.abs(basis @ step / coordinates.longest_steps)
+        # Toward an edge of the domain, a long step in a logarithm is ever fewer standard errors.
+        if length < _ARRIVED + np.sqrt(local.noise[0]) / 100 and reach.max() < 1e-3:
             observed = -local.hessian[..., 0]
             curvature = observed if np.linalg.eigvalsh(observed)[0] > 0 else information
             return Maximum(point + basis @ step, basis @ np.linalg.inv(np.linalg.cholesky(curvature)).T)
         last = point
         if length > 0.3:
-            share = min(1, 1 / np.abs(basis @ step / coordinates.longest_steps * 2).max(initial=1e-9))
+            share = min(1, 0.5 / reach.max(initial=1e-9))
             point, points, steps = point + basis @ step * min(share, max(1 / length, 0.3)), [], []
             continue
         # Anderson's acceleration: scoring alone converges slowly, or swings, where rows are few.

@@ -91,7 +91,8 @@ def infer(likelihood: Likelihood, labels: Any, start: Any) -> Inference:
     except FitError as refusal:
         if "levels off" in str(refusal) and model.discrete and likelihood.observations.complete:
             refusal = FitError(
-                f"{refusal} Where classes are separated or counts are all 0, estimator='firth' is finite."
+                f"{refusal} Where classes are separated or counts are all 0, estimator='firth' is finite "
+                "for a regression, even one on '1' alone."
             )
         return NoMaximum(likelihood, refusal)
     if not _has_finite_rows(found):

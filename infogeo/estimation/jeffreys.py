@@ -170,7 +170,9 @@ def jeffreys(likelihood: Likelihood, near: np.ndarray, basis: np.ndarray) -> Pri
     outcomes = (_likely_points if several else likely_counts)(
         likelihood, designs, unconstrained(model).to_parameters(near)
     )
-    if model is not likelihood.base and not any(domain.integer for domain in model.variables.values()):
+    # One row cannot tell apart the coefficients of a covariate that the density itself declares.
+    by_row = model is not likelihood.base and not likelihood.base.covariates
+    if by_row and not any(domain.integer for domain in model.variables.values()):
         return _row_by_row(likelihood, outcomes, near)
     return _information(likelihood, outcomes, near, basis)
 

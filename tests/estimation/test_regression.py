@@ -228,3 +228,25 @@ def test_a_long_table_has_its_exact_maximum_and_no_false_one():
             ig.load("poisson").regress({"lam": "u + lot"}),
             rows.assign(x=rng.poisson(2.0 * (rows.lot == "a"))),
         )
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "poisson"])
+def test_firths_estimate_does_not_take_the_domains_edge_for_a_root(name):
+    model = ig.load(name)
+    with pytest.raises(ig.FitError, match="no root"):
+        ig.fit(model, [0] * 20, estimator="firth")
+    fitted = ig.fit(model.regress(dict.fromkeys(model.parameters, "1")), {"x": [0] * 20}, estimator="firth")
+    assert fitted.value("mean()") == pytest.approx(0.5 / (20 + (name == "bernoulli")))
+
+
+def test_an_angle_with_a_declared_covariate_and_a_formula_has_a_posterior():
+    model = ig.Model(
+        "exp(k*cos(x - m - b*t))/(2*pi*besseli(0, k))",
+        {"x": "[0, 2*pi)"},
+        {"m": "(0, 2*pi)", "b": "real", "k": "positive"},
+        covariates={"t": "real"},
+    )
+    rng = np.random.default_rng(0)
+    t, u = rng.uniform(0, 2, (2, 40))
+    table = {"x": rng.vonmises(2 + t / 2, 8) % (2 * np.pi), "t": t, "u": u}
+    assert ig.predictive(model.regress({"k": "u"}), table, rng=0).calibrated
