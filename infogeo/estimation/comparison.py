@@ -115,6 +115,12 @@ def _measure(fit: Fit) -> tuple[bool, frozenset[float]]:
     return fit.model.discrete, frozenset(places[np.isin(places, fit.observations.values)].tolist())
 
 
+def _responses(fit: Fit) -> frozenset[bytes]:
+    """Return the exact values of each variable, to tell whether two fits are to the same ones."""
+    seen = fit.observations
+    return frozenset(seen.columns[name][~seen.censored].tobytes() for name in fit.model.variables)
+
+
 def _variants(model: Model | Regression, regress: Any) -> list[Model | Regression]:
     if regress is None:
         return [model]
@@ -187,6 +193,11 @@ def compare(
         for name in [name for name, fit in fits.items() if _measure(fit) != measure]:
             del fits[name]
             reasons[name] = "a density and a mass function cannot be ranked against each other."
+    if len({_responses(fit) for fit in fits.values()}) > 1:
+        raise ArgumentError(
+            "the models take different columns for their variables, so their likelihoods cannot be "
+            "ranked. Name one with response=, or give models of the same variables."
+        )
     order = [*sorted(fits, key=lambda name: fits[name].aic), *[name for name in reasons if name not in fits]]
     rows = [
         {

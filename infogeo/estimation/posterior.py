@@ -128,7 +128,7 @@ def posterior_under(
         error = tails.level_error(coordinates.to_parameters(standardisation.at(y)).T, weights)
         sampler = replace(sampler, needed=min(2 * error**2 * len(weights), _MOST_FOR_TAILS))
     cost = 1 if likelihood.separable else min(likelihood.distinct.rows, MANY_ROWS)
-    cost += 60 if len(likelihood.model.variables) == 1 and likelihood.closed else 600  # of the prior
+    cost += 60 if likelihood.closed else 600  # of the prior
     near: list[Limit] = []
     counts = likelihood.model.discrete and len(likelihood.model.variables) == 1
     # Under truncation a limit may have all its mass where nothing could be seen, and predict nothing.

@@ -1,57 +1,26 @@
 """How simulated values would have been recorded, judged from how the data were.
 
 A censored row keeps its own limit. Any other row is given a limit from the reverse Kaplan-Meier estimate,
-beyond its own value (Davison and Hinkley's conditional bootstrap). Between those limits a value is rounded,
-or placed between inspections, as its own row's was or else as another row's.
+beyond its own value (Davison and Hinkley's conditional bootstrap), within its group of like covariates.
+Between those limits a value is rounded, or placed between inspections, as its own row's was or else as
+another row's.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
+from infogeo.arguments.columns import distinct_rows
 from infogeo.compiler.log_density import atom_places
+from infogeo.estimation.rounding import rounding, within
 from infogeo.estimation.turnbull import turnbull
-from infogeo.likelihood.given import fixed_ends
+from infogeo.likelihood.given import conditions, fixed_ends
 from infogeo.likelihood.observations import Observations
 from infogeo.model import Model
 
 Recorder = Callable[[Observations, np.random.Generator], Observations]
 
-_FINEST = 40  # a step that goes more often than this into the least gap between values changes no test
-_MOST_FIGURES = 3
-
-
-def rounding(x: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None:
-    """Return the function that rounds as these values were (to a step, or to figures), and gives the step."""
-    distinct = np.unique(x)
-    if len(distinct) < 3 and len(distinct) == len(x):
-        return None
-    some, gaps = distinct[:: 1 + len(distinct) // 200], np.diff(distinct)
-    step, figures = 0.0, 0
-    for trial in gaps.min(initial=np.inf) / np.arange(1, _FINEST * bool(len(gaps)) + 1):
-        multiples = (some - distinct[0]) / trial
-        if np.abs(multiples - np.round(multiples)).max() < 1e-5 and multiples.max() < 1e7:
-            step = trial
-            break
-
-    def unit(values: np.ndarray, digits: int) -> np.ndarray:
-        return 10.0 ** (np.floor(np.log10(np.abs(values) + 1e-300) + 1e-12) + 1 - digits)
-
-    for digits in range(_MOST_FIGURES, 0, -1):
-        # Only where it says more than the fixed step does, and for enough values that this is no chance.
-        units = unit(distinct, digits)
-        if (
-            np.allclose(np.round(distinct / units), distinct / units, 0, 1e-7)
-            and np.sum(units > 2 * step) >= 4
-        ):
-            figures = digits
-
-    def rounded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        coarse = unit(values, figures) if figures else np.zeros(values.shape)
-        steps, origin = np.maximum(coarse, step), np.where(coarse > step, 0, distinct[0])
-        return origin + np.round((values - origin) / steps) * steps, steps
-
-    return rounded if step or figures else None
+_FEWEST_IN_A_GROUP = 10  # rows with the same covariates, on average, for groups to have their own limits
 
 
 def _censoring_times(
@@ -79,6 +48,23 @@ def _censoring_times(
     return draw
 
 
+def _by_groups(
+    groups: list[np.ndarray], *columns: np.ndarray
+) -> Callable[[int, np.random.Generator], np.ndarray]:
+    """Return the draws of censoring times, with an estimate for each group of rows."""
+    draws = [_censoring_times(*[each[rows] for each in columns]) for rows in groups]
+    order = np.argsort(np.concatenate(groups))
+    return lambda count, rng: np.hstack([draw(count, rng) for draw in draws])[:, order]
+
+
+def _groups(model: Model, seen: Observations) -> list[np.ndarray]:
+    """Return the rows at each setting of the covariates, such as a test's stresses, if those are few."""
+    table, which = distinct_rows([seen.columns[name] for name in conditions(model)])
+    if not 1 < len(table) <= seen.rows / _FEWEST_IN_A_GROUP:
+        return [np.arange(seen.rows)]
+    return np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
+
+
 def _inspections(lower: np.ndarray, upper: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """Return cells(values, rows): the limits of each value, under the inspections of one of these rows."""
     times, lengths = np.unique(np.r_[lower, upper]), upper - lower
@@ -99,14 +85,17 @@ def recorder(model: Model, seen: Observations) -> Recorder:
     name, (lower, upper), (entry, leaving) = next(iter(model.variables)), seen.bounds, seen.window
     (low, high), places = fixed_ends(model, seen.columns), atom_places(model)
     low = low - model.discrete
-    rounded = None if model.discrete else rounding(lower[~seen.censored & ~np.isin(lower, places)])
+    exact = ~seen.censored & ~np.isin(lower, places)
+    rounded = None if model.discrete else rounding(lower[exact])
     if len(model.variables) > 1 or (seen.limits is None and rounded is None):
         return lambda samples, _: samples
     # A limit at the truncation is an open end.
     above, below = seen.censored & (upper >= leaving), seen.censored & (lower <= entry) & (upper < leaving)
     inner, largest = np.flatnonzero(~above & ~below), np.finfo(float).max
-    last = _censoring_times(np.clip(np.where(above, lower, upper), -largest, largest), above, entry)
-    first = _censoring_times(-np.clip(np.where(below, upper, lower), -largest, largest), below, -leaving)
+    groups = _groups(model, seen)
+    last = _by_groups(groups, np.clip(np.where(above, lower, upper), -largest, largest), above, entry)
+    first = _by_groups(groups, -np.clip(np.where(below, upper, lower), -largest, largest), below, -leaving)
+    inside = rounded and within(rounded, np.where(exact, lower, np.nan), (low, high), seen.window)
     inspected = inner[seen.censored[inner]]
     cells = _inspections(lower[inspected], upper[inspected]) if len(inspected) else None
 
@@ -121,13 +110,8 @@ def recorder(model: Model, seen: Observations) -> Recorder:
             start = stop = np.asarray(np.where(above, lower, upper))
             like = np.zeros(x.shape, dtype=int)
         limits = np.array([x, x])
-        if rounded:
-            value, step = rounded(x)
-            value = value + step * (
-                1.0 * (value <= np.maximum(low, entry - step / 4))
-                - ((value >= high) | (value > leaving + step / 4))
-            )
-            limits[:] = np.where(np.isin(x, places), x, value)
+        if inside:
+            limits[:] = np.where(np.isin(x, places), x, inside(x))
         if cells:
             chosen = seen.censored[like]
             limits[:, chosen] = cells(x[chosen], np.searchsorted(inspected, like[chosen]))

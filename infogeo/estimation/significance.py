@@ -15,6 +15,7 @@ from infogeo.arguments.scalars import generator, whole_number
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.errors import FitError, LimitError, UnsupportedError
 from infogeo.estimation.batch import fit_batch
+from infogeo.estimation.change_points import change_points
 from infogeo.estimation.continuation import WIDEST_SMOOTHING
 from infogeo.estimation.fit import Fit
 from infogeo.estimation.frequencies import frequency_table
@@ -32,6 +33,7 @@ MAX_SIMULATED_VALUES = 10**9
 _RESAMPLES, _FEWEST, _WORK = 999, 199, 2e7  # by default; fewer, where they would take more values than this
 _BLOCK_VALUES = 200_000
 _QUICK_WORK = 10_000  # values in each sample of a quick test
+_CLOSED_ROWS = 25, 200  # with no open end, in the part of a table that it tests: at least, and if affordable
 _ENOUGH = 25  # simulated statistics above the data's, after which a p-value is known to a fifth of itself
 _TABLE_COST = 300  # a table for one row of one sample takes as long as so many values
 
@@ -137,7 +139,8 @@ def refits(
         basis=fit.maximum.basis, smoothing_width=WIDEST_SMOOTHING
     )
     objective = objective if counts is None else objective.weighted(counts)
-    estimates = fit_batch(fit.model, objective, fit.maximum.origin, count).estimates
+    changes = change_points(fit.likelihood)
+    estimates = fit_batch(fit.model, objective, fit.maximum.origin, count, changes=changes).estimates
     return likelihood, np.nan_to_num(
         unconstrained(fit.model).from_parameters(estimates.T), nan=np.nan, posinf=40, neginf=-40
     )
@@ -184,8 +187,14 @@ def goodness_of_fit(fit: Fit, resamples: Any, rng: Any, enough: float = np.inf) 
 def quick_test(fit: Fit, rng: Any) -> Significance:
     """Return a test of fit in about a second: it stops once p is plainly large, and samples many rows."""
     rng, most = generator(rng), max(int(fit.size * _QUICK_WORK / cost(fit)), 30 * len(fit.estimate), 200)
-    if cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK:
-        raise LimitError("with so many parameters it would be slow. A fit's goodness_of_fit() runs it.")
+    # Most of what heavily censored data show of a shape is in the few rows with no open end.
+    if closed := fit.observations.weights @ np.isfinite(fit.observations.lengths):
+        fewest, wanted = np.minimum(np.divide(_CLOSED_ROWS, closed), 1) * fit.size
+        most = int(max(most, fewest, min(wanted, 10 * most)))
+    if cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK and not frequency_table(fit):
+        raise LimitError(
+            "with so many parameters or censored rows it would be slow. A fit's goodness_of_fit() runs it."
+        )
     if fit.size <= 2 * most or frequency_table(fit):
         return goodness_of_fit(fit, None, rng, _ENOUGH)
     likelihood = Likelihood(fit.model, fit.observations.random_subset(most, rng))

@@ -85,7 +85,7 @@ class Likelihood:
     @property
     def closed(self) -> bool:
         """Whether an interval's probability has a closed form."""
-        return bool(components(self.base))
+        return len(self.base.variables) == 1 and bool(components(self.base))
 
     @property
     def needs_quadrature(self) -> bool:

@@ -178,3 +178,89 @@ def test_multinomial_samples_give_the_p_value_of_samples_by_rows(kind, monkeypat
     quick = fit.goodness_of_fit(rng=0).pvalue
     monkeypatch.setattr("infogeo.estimation.significance.frequency_table", lambda _: None)
     assert fit.goodness_of_fit(300, 0).pvalue == pytest.approx(quick, abs=3.5 * np.sqrt(0.25 / 230))
+
+
+def _kept(x):
+    return {"data": x[x > 9], "truncated": (9, None)}
+
+
+def _stopped_by_stress(rng):
+    z = np.repeat([0, 1, 2], 50)
+    x, end = rng.weibull(2, 150) * np.exp(-1.5 * z), np.array([0.5, 0.15, 0.03])[z]
+    return {"data": {"x": np.minimum(x, end), "z": z}, "censored": x > end}
+
+
+RECORDED = {
+    "single precision": (NORMAL, lambda rng: {"data": rng.normal(37, 0.4, 500).round(1).astype("float32")}),
+    "another unit": (NORMAL, lambda rng: {"data": ((rng.normal(68, 4, 500).round() - 32) / 1.8).round(1)}),
+    "logarithms": (NORMAL, lambda rng: {"data": np.log(rng.lognormal(2.5, 0.3, 500).round())}),
+    "a few finer": (NORMAL, lambda rng: {"data": rng.normal(68, 3, 500).round() + (np.arange(500) < 3) / 2}),
+    "titres": (ig.load("lognormal"), lambda rng: {"data": 2 ** rng.normal(5, 1.5, 100).round()}),
+    "rounded up": (ig.load("exponential"), lambda rng: {"data": np.ceil(rng.exponential(8, 200))}),
+    "at least 1": (ig.load("exponential"), lambda rng: {"data": rng.exponential(8, 200).round().clip(1)}),
+    "kept above a whole number": (NORMAL, lambda rng: _kept(rng.normal(12, 3, 200).round())),
+    "stopped by stress": (WEIBULL.regress({"s": "z"}), _stopped_by_stress),
+}
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_p_values_are_uniform_however_the_data_were_recorded(name):
+    (model, draw), rng = RECORDED[name], np.random.default_rng(0)
+    found = [ig.fit(model, **draw(rng)).goodness_of_fit(39, rng).pvalue for _ in range(20)]
+    assert np.mean(found) == pytest.approx(0.5, abs=3 * np.sqrt(1 / 12 / 20))
+
+
+def test_rounded_truncated_data_can_reject_a_model():
+    x = np.round(12 + 2 * np.random.default_rng(0).standard_t(5, 1000))
+    assert ig.fit(NORMAL, **_kept(x)).goodness_of_fit(199, rng=0).pvalue <= 0.01
+
+
+@pytest.mark.slow
+def test_a_quick_test_keeps_the_failures_among_many_survivors():
+    x = np.r_[np.linspace(1, 10, 75), np.linspace(90, 99, 75), 100]
+    fitted = ig.fit(WEIBULL, x, censored=x == 100, counts=np.where(x == 100, 300_000, 1))
+    assert quick_test(fitted, 0).pvalue <= 0.01
+
+
+@pytest.mark.slow
+def test_the_search_for_a_peaks_place_counts_against_it():
+    t, y = np.arange(100) + 0.5, np.random.default_rng(0).normal(size=100)
+    peak = ig.Model(
+        "exp(-(x - m - a*exp(-(t - c)^2/2))^2/(2*s^2))/(s*sqrt(2*pi))",
+        {"x": "real"},
+        {"m": "real", "a": "real", "c": "(0, 100)", "s": "positive"},
+        covariates={"t": "real"},
+    )
+    found = ig.fit(peak, {"x": y, "t": t}).test(ig.fit(NORMAL, y), rng=0)
+    shapes = stats.zscore(np.exp(-((t[:, None] - np.linspace(0, 100, 1000)) ** 2) / 2))
+    noise = stats.zscore(np.random.default_rng(1).normal(size=(3000, 100)), axis=1)
+    exact = np.mean(-100 * np.log1p(-((noise @ shapes / 100) ** 2).max(axis=1)) > found.statistic)
+    assert found.pvalue == pytest.approx(exact, abs=2.5 * np.sqrt(exact * (1 - exact) / found.resamples))
+
+
+def test_models_that_only_cross_are_not_nested():
+    z, u, w, noise = np.random.default_rng(0).normal(size=(4, 200))
+    table = {"x": noise - w * np.polyfit(w, noise, 1)[0], "z": z, "u": u, "w": w}
+    larger, smaller = (ig.fit(NORMAL.regress({"mu": each}), table) for each in ("z + u", "w"))
+    with pytest.raises(ig.ArgumentError, match="not nested"):
+        larger.test(smaller)
+
+
+def test_models_of_different_columns_are_not_ranked():
+    line = ig.Model(
+        "exp(-(y - b*x)^2/2)/sqrt(2*pi)", {"y": "real"}, {"b": "real"}, covariates={"x": "real"}, name="line"
+    )
+    table = {"x": np.linspace(0, 1, 30), "y": LIVES / 50}
+    with pytest.raises(ig.ArgumentError, match="different columns"):
+        ig.compare(table, [line, "normal"], rng=0)
+    assert len(ig.compare(table, [line, "normal"], rng=0, response="y").fits) == 2
+
+
+def test_a_correlation_is_tested_and_ranked():
+    pair, rng = ig.load("bivariate_normal"), np.random.default_rng(0)
+    x, y = rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], 40).T
+    ranking = ig.compare({"x": x, "y": y}, {"free": pair, "none": pair.fix({"rho": 0})}, rng=0)
+    found, exact = ranking.fits["free"].test(ranking.fits["none"], rng=0), stats.pearsonr(x, y).pvalue
+    assert found.pvalue == pytest.approx(
+        exact, abs=3 * np.sqrt(exact / found.resamples) + 1 / found.resamples
+    )
