@@ -7,14 +7,16 @@ from typing import Any
 
 import click
 import numpy as np
+import sympy as sp
 
 from infogeo.cli import inputs, options, output
 from infogeo.cli.declaration import read_model
 from infogeo.cli.inputs import Options
 from infogeo.cli.observations import observations
+from infogeo.compiler.design import categories
 from infogeo.errors import ArgumentError, DataError
 from infogeo.model import Model
-from infogeo.model.formulas import terms
+from infogeo.model.formulas import Factor, terms
 
 Case = dict[str, Any]
 _RESPONSE = "--response"  # the variable's role, where a formula's column has the variable's name
@@ -94,12 +96,11 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
     if (threshold := given["threshold"]) is not None:
         with inputs.reading(given):
             arguments["data"] = _excesses(arguments, variable, threshold, variables)
-        names = list(dict.fromkeys([*further, *roles[variables:]]))
         weights = data[arguments["counts"]] if "counts" in arguments else np.ones(len(data))
+        covariates = [Factor(name, sp.Symbol(name, real=True)) for name in roles[variables:] if name in data]
         pvalues = {
-            name: _independence(data[name], data[variable] > threshold, weights)
-            for name in names
-            if name in data
+            factor.text: _independence(factor, data, data[variable] > threshold, weights)
+            for factor in [*factors, *covariates]
         }
         uneven = [name for name, pvalue in pvalues.items() if pvalue < _SIGNIFICANT / len(pvalues)]
     return Rows(
@@ -111,13 +112,13 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
     )
 
 
-def _independence(column: Any, above: Any, weights: Any) -> float:
+def _independence(factor: Factor, data: Any, above: Any, weights: Any) -> float:
     """Return the p-value of Pearson's test that rows are `above` as often in each level, or each quarter."""
     from scipy.stats import chi2_contingency
 
-    groups = np.unique(column, return_inverse=True)[1]
-    if column.dtype.kind in "fiu":
-        groups = groups * _GROUPS // (groups.max() + 1)
+    levels, groups = categories(factor, data, data.index)
+    if factor.role != "levels" and not any(isinstance(level, str) for level in levels):
+        groups = groups * _GROUPS // len(levels)
     table = np.array([np.bincount(groups, weights * side) for side in (above, ~above)])
     return float(chi2_contingency(table[table.any(axis=1)][:, table.any(axis=0)]).pvalue)
 

@@ -62,7 +62,7 @@ def _numbers(factor: Factor, table: Mapping[str, Any], labels: Any) -> np.ndarra
     return values if any(array.ndim for array in arrays) else values[0]
 
 
-def _categories(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[list[Any], np.ndarray]:
+def categories(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[list[Any], np.ndarray]:
     """Return a factor's distinct values in order, and the number of each row's."""
     import pandas as pd
 
@@ -93,7 +93,7 @@ def _levels(factor: Factor, table: Mapping[str, Any], labels: Any) -> tuple[Any,
             return None
         if not categorical and not any(isinstance(value, str) for value in array.flat):
             return None
-    found, codes = _categories(factor, table, labels)
+    found, codes = categories(factor, table, labels)
     words = np.array([not _is_number(value) for value in found])
     if factor.role != "levels" and not categorical and words[codes].mean() < 0.5:
         way = f"If these are the names of groups, write C({factor.text}); otherwise convert or correct them."
@@ -195,7 +195,7 @@ def design(model: LinkedModel, table: Mapping[str, Any], labels: Any = None) -> 
         if factor not in levels:
             values[factor] = _numbers(factor, table, labels)
             continue
-        found, codes = _categories(factor, table, labels)
+        found, codes = categories(factor, table, labels)
         known = {key: place for place, level in enumerate(levels[factor]) for key in (str(level), level)}
         for place, level in enumerate(found):
             if level not in known:

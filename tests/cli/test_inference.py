@@ -113,6 +113,15 @@ def test_return_periods_need_a_rate_of_peaks_that_no_covariate_changes():
     assert "whole record's rate" in run(f"{command} --return-period 10", table(x=X, t=t))
 
 
+@pytest.mark.parametrize("term", ["cos(pi*t)", "C(t)"])
+def test_a_season_or_a_numbered_site_can_change_the_rate_of_peaks(term):
+    t, command = np.arange(200) % 8, "predict exponential - --column x --threshold 10 --years 50 --given t=1"
+    found = run(
+        f"{command} --regress 'rate ~ {term}' --return-period 10", table(x=X * 5.0 ** (t % 2), t=t), 2
+    )
+    assert "no one yearly rate" in found
+
+
 def test_a_counts_excess_starts_at_one():
     x = np.random.default_rng(0).poisson(3, 100)
     found = run("predict zero_truncated_poisson - --threshold 2 --at 2,3 --json", table(x=x))["above"]

@@ -31,6 +31,11 @@ def test_parquet_keeps_its_names_and_types():
         values(content.getvalue()[:-20])
 
 
+def test_single_precision_in_parquet_is_read_as_it_was_typed():
+    pl.DataFrame({"x": [37.1, 36.9, 1e-7]}, {"x": pl.Float32}).write_parquet(content := io.BytesIO())
+    assert values(content.getvalue()) == [37.1, 36.9, 1e-7]
+
+
 def test_a_null_in_parquet_is_missing_rather_than_an_empty_row():
     pl.DataFrame({"x": [1.5, 2.5, None]}).write_parquet(content := io.BytesIO())
     with pytest.raises(DataError, match="--drop-missing"):

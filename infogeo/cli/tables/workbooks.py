@@ -21,7 +21,9 @@ def typed_sheet(content: bytes, name: str | None) -> Sheet:
     try:
         if content.startswith(b"PAR1"):
             table = pl.read_parquet(content).drop(cs.starts_with("__index_level_") & cs.integer())
-            rows = table.cast({cs.decimal(): pl.Float64}).rows()
+            # By way of its text, a single-precision 37.1 stays 37.1.
+            exact = (cs.by_dtype(pl.Float32) | cs.decimal()).cast(pl.String).cast(pl.Float64)
+            rows = table.with_columns(exact).rows()
             rows = [("NA",) if row.count(None) == len(row) else row for row in rows]  # missing, not a gap
             return _sheet([table.columns, *rows])._replace(header=1)
         return _workbook(content, name)
