@@ -10,6 +10,9 @@ import numpy as np
 from infogeo.arguments.columns import as_array, row_labels
 from infogeo.errors import ArgumentError, DataError
 
+# Rounding moves a statistic by at most this many times its last place plus what a reordering moves it by.
+_ROUNDINGS = 8
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -77,6 +80,8 @@ def bind(name: str, function: Any, samples: tuple[Any, ...], blocks: bool) -> St
     serial = []
     for statistic in _readings(name, function, samples):
         try:
+            if (double := _in_double_precision(statistic)) is not None and _ignores_order(double):
+                return double if _differ_by_rounding(statistic, double) else statistic
             if _ignores_order(statistic):
                 return statistic
             if (
@@ -132,10 +137,52 @@ def _column_major(sample: Any) -> np.ndarray:
     )
 
 
-def _ignores_order(statistic: Statistic) -> bool:
+def _short_floats(sample: Any) -> list[np.dtype]:
+    """Return the types of an array or a pandas table that are floats of less than double precision."""
+    types = np.atleast_1d(sample.dtypes if hasattr(sample, "iloc") else getattr(sample, "dtype", []))
+    return [each for each in types if isinstance(each, np.dtype) and each.kind == "f" and each.itemsize < 8]
+
+
+def _in_double_precision(statistic: Statistic) -> Statistic | None:
+    """Return the statistic on data whose short floats are doubles, if it has any and takes those.
+
+    Rounding in single precision depends on the order of the rows, and can be as large as the sampling error.
+    """
+
+    def doubled(sample: Any) -> Any:
+        if not (short := _short_floats(sample)):
+            return sample
+        if hasattr(sample, "columns"):
+            return sample.astype({name: float for name, each in sample.dtypes.items() if each in short})
+        return sample.astype(float)
+
+    if not any(map(_short_floats, statistic.samples)):
+        return None
+    try:
+        double = replace(statistic, samples=tuple(map(doubled, statistic.samples)))
+        double.on_all()
+    except Exception:
+        return None
+    return double
+
+
+def _differ_by_rounding(short: Statistic, double: Statistic) -> bool:
+    """Return whether precision only rounds the statistic. It does more to a comparison such as x > 0.1."""
+    whole, exact = short.on_all(), double.on_all()
+    unit = max(float(np.finfo(each).eps) for sample in short.samples for each in _short_floats(sample))
+    with np.errstate(invalid="ignore"):
+        rounding = _ROUNDINGS * (unit * np.abs(exact) + np.abs(short.on(_shuffled(short)) - whole))
+        return not (np.abs(whole - exact) > rounding).any()
+
+
+def _shuffled(statistic: Statistic) -> list[np.ndarray]:
     shuffle = np.random.default_rng(0).permutation
     orders = {len(sample): shuffle(len(sample)) for sample in statistic.samples}
-    rows = [orders[len(sample)] for sample in statistic.samples]
+    return [orders[len(sample)] for sample in statistic.samples]
+
+
+def _ignores_order(statistic: Statistic) -> bool:
+    rows = _shuffled(statistic)
     whole, shuffled = statistic.on_all(), statistic.on(rows)
     if not np.isfinite(whole).all() or np.allclose(whole, shuffled, rtol=1e-9, atol=0):
         return True
