@@ -1,7 +1,7 @@
 """The law of the root τ_n(θ̂ - θ), estimated by that of τ_m(θ* - θ̂) over subsamples of size m.
 
 Without replacement, θ* shares m/n of its data with θ̂, which shrinks the root by √(1 - m/n). That factor
-is divided out.
+is divided out. An error that is one-sided or mostly bias is shrunk by more, which `bias` restores.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ import numpy as np
 from infogeo.arguments import scalars
 from infogeo.errors import ArgumentError, DataError, LimitError
 from infogeo.results import by_fields, figures, freeze, summary
-from infogeo.subsampling import arguments, draws, rates, serial
+from infogeo.subsampling import arguments, bias, draws, rates, serial
 from infogeo.subsampling.diagnosis import examine
 from infogeo.subsampling.scheme import Scheme, Values, evaluate
 from infogeo.subsampling.statistic import Statistic, bind, read_samples
@@ -177,15 +177,25 @@ def subsample(
         with np.errstate(divide="ignore"):
             roots = np.divide(deviations, errors[0], out=np.zeros_like(values), where=deviations != 0)
         scale = error[0]
+        fall = np.maximum(np.median(errors[0], axis=-1) / scale, 1)
     elif exponent is not None:
         roots, scale = deviations * np.asarray(m**exponent)[..., None], widening / n**exponent
+        fall = (n / m) ** exponent
     else:
         small, large = rates.known_rate(rate, m, n)
         roots, scale = deviations * small, np.array(1 / large)
+        fall = np.array(large / small)
+    # The widening and the stretch answer to the same drift, so the larger of them serves.
+    stretch = np.maximum(bias.stretch(deviations, fall, m, scheme) / widening, 1)
+    distribution = roots * stretch[..., None] / scheme.shrinkage(m)
+    if exponent is not None and (biased := bias.dominates(deviations, m, scheme)).any():
+        misses, slower = bias.errors(functions[0], deviations, exponent, m, scheme)
+        exponent, scale = np.where(biased, slower, exponent), np.where(biased, 1 / n**slower, scale)
+        distribution = np.where(biased[..., None], misses / scale[..., None], distribution)
     used = exponent if estimated else None if errors or callable(rate) else rate
     return Subsampling(
         estimate=_plain(estimate),
-        distribution=roots / scheme.shrinkage(m),
+        distribution=distribution,
         scale=_plain(scale),
         size=m,
         observations=n,

@@ -37,6 +37,10 @@ def absolute_mean(sample, axis=-1):
     return np.abs(sample.mean(axis))
 
 
+def length_of_mean(sample, axis=-1):
+    return np.linalg.norm(sample.mean(axis), axis=0)
+
+
 def percentile(percent):
     return lambda sample, axis=-1: np.percentile(sample, percent, axis=axis)
 
@@ -45,6 +49,9 @@ def percentile(percent):
 STATISTICS = {
     **{f"absolute mean, at {mean}": (stats.norm(mean), absolute_mean, mean, 0.5) for mean in (0, 0.03, 0.1)},
     "maximum of a uniform": (stats.uniform(), np.max, 1, 1),
+    **{f"maximum of a beta (1, {b})": (stats.beta(1, b), np.max, 1, 1 / b) for b in (2, 3)},
+    "minimum of a gamma, 3": (stats.gamma(3), np.min, 0, 1 / 3),
+    "length of a mean in 10 dimensions, at 0": (stats.multivariate_normal([0] * 10), length_of_mean, 0, 0.5),
     "median of an exponential": (stats.expon(), np.median, math.log(2), 0.5),
     "10% trimmed mean of Student t, 3": (stats.t(3), partial(stats.trim_mean, proportiontocut=0.1), 0, 0.5),
 }
