@@ -102,3 +102,25 @@ def test_expectations_of_statistics_and_of_conditions():
     assert derive("poisson").at({"lam": 2}).expectation("x >= 3") == pytest.approx(stats.poisson(2).sf(2))
     with pytest.raises(ig.IrregularModelError, match="diverges"):
         derive("gamma").at({"a": 0.5, "s": 2}).expectation("1/x")
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "inside", "value", "outside"),
+    [
+        ("geometric", "exp(x)", {"p": 0.8}, 0.8 / (1 - 0.2 * np.e), {"p": 0.3}),
+        ("geometric", "exp(x/10^6)", {"p": 0.5}, 1 / (2 - np.exp(1e-6)), {"p": 1e-7}),
+        ("geometric", "2^x/(x + 1/2)", {"p": 0.7}, 1.4 * np.arctanh(0.6**0.5) / 0.6**0.5, {"p": 0.3}),
+        ("negative_binomial", "2^x", {"r": 2, "p": 0.7}, (0.7 / 0.4) ** 2, {"r": 2, "p": 0.3}),
+        ("log_series", "2^x", {"p": 0.3}, np.log(0.4) / np.log(0.7), {"p": 0.8}),
+    ],
+)
+def test_a_sum_is_not_continued_beyond_its_radius_of_convergence(model, text, inside, value, outside):
+    assert derive(model).at(inside).expectation(text) == pytest.approx(value, rel=1e-12)
+    with pytest.raises(ig.IrregularModelError, match="diverges"):
+        derive(model).at(outside).expectation(text)
+
+
+def test_a_sum_on_its_circle_of_convergence_is_judged_by_its_power():
+    sibuya = ig.Model("a*gamma(x - a)/(gamma(1 - a)*x!)", {"x": "1..oo"}, {"a": "(0, 1)"})
+    with pytest.raises(ig.IrregularModelError, match="diverges"):
+        ig.derive(sibuya).expectation("x")

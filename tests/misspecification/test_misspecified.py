@@ -113,3 +113,11 @@ def test_the_result_prints_pickles_and_sets_as_latex():
     assert not pickle.loads(pickle.dumps(found.at())).bias.flags.writeable
     assert "-1/8" in repr(found)
     assert r"A^{\mathrm{nonparametric}} &= - \frac{1}{8}" in found.latex(standalone=True)
+
+
+def test_the_condition_has_the_radius_of_a_sum_over_the_truth():
+    gumbel = ig.Model("exp(x/10 - m - exp(x/10 - m))/10", {"x": "real"}, {"m": "real"})
+    truth = ig.load("geometric")
+    holds = ig.derive_misspecified(gumbel, truth).condition
+    # The score's variance needs (1 - p)·exp(1/5) < 1, or p > 0.1813.
+    assert [bool(holds.subs(truth.symbols["p"], p)) for p in (0.18, 0.19)] == [False, True]

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
+import flint
 import sympy as sp
 
 from infogeo.model import Domain, Model
+from infogeo.model.balls import balls, evaluate
 from infogeo.model.logarithm import signs
+from infogeo.model.probes import probes
 
 Case = Iterable[sp.Expr]
+_BESIDE_END = 2**100  # the reciprocal of a distance from a finite end, and what stands for an infinite one
 
 
 def condition(model: Model, cases: Sequence[Case]) -> sp.Basic:
@@ -41,14 +45,30 @@ def _solvable(need: sp.Expr) -> bool:
     )
 
 
+def _always_positive(model: Model, need: sp.Expr) -> bool:
+    """Tell whether it is positive at the probes, and beside the domains' ends, which probes keep clear of."""
+    if not need.free_symbols <= set(model.symbols.values()) or signs(model)(need) < 1:
+        return False
+    point = next(probes(model))
+    for symbol in need.free_symbols:
+        domain = model.domains[symbol.name]
+        for end, inward in ((domain.low, 1), (domain.high, -1)):
+            step = sp.Rational(0 if domain.integer else inward, _BESIDE_END)
+            place = sp.Integer(-inward * _BESIDE_END) if end.is_infinite else end.xreplace(point) + step
+            with flint.ctx.workprec(512):
+                if evaluate([need], balls(point | {symbol: place}))[0] < 0:
+                    return False
+    return True
+
+
 def _all_of(model: Model, needs: set[sp.Expr]) -> sp.Basic:
     alone = {need for need in needs if _solvable(need)}
     symbols = {symbol for need in alone for symbol in need.free_symbols}
     parts = [_solve(model, symbol, [{need for need in alone if need.has(symbol)}]) for symbol in symbols]
-    sign, others = signs(model), needs - alone
+    others = needs - alone
     for need in others:
         implied = any(other != need and sp.factor(need - other).is_nonnegative for other in others)
-        if not implied and (not need.free_symbols <= set(model.symbols.values()) or sign(need) < 1):
+        if not implied and not _always_positive(model, need):
             top, bottom = sp.factor(need).as_numer_denom()
             gap = (
                 sp.Mul(*(f for f in sp.Mul.make_args(top) if not f.is_positive))
