@@ -22,6 +22,7 @@ from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import Quadrature
 from infogeo.expectation.regularity import off_poles, spelled
 from infogeo.model import Model
+from infogeo.model.atoms import at_atom, piece_by_piece
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.grammar import Parser
 from infogeo.model.probes import Point
@@ -121,15 +122,20 @@ class Estimand:
 @lru_cache(maxsize=128)
 def _statistic(model: Model, text: str) -> tuple[Model, sp.Expr]:
     """Return a function of the outcome, and the model with a cut wherever that changes its formula."""
-    parser = Parser(text, model.symbols, "the statistic")
+    x = model.variable_symbols[0]
+    # The model's own symbol knows its sign, which an atom need not share.
+    outcome = sp.Symbol(x.name, extended_real=True) if model.atoms else x
+    parser = Parser(text, {**model.symbols, x.name: outcome}, "the statistic")
     value = parser.condition()
     parser.expect("")
     value = value if isinstance(value, sp.Expr) else sp.Piecewise((1, value), (0, True))
+    at_atoms = [at_atom(value, outcome, *atom) for atom in enumerate(model.atoms, 1)]
+    value = value.xreplace({outcome: x})
     counts = [model.symbols[name] for name, domain in model.variables.items() if domain.integer]
     cuts = [sp.Ne(u, 0) for u in switches(value) if u.has(*model.variable_symbols) and not u.has(*counts)]
     return (
         model.redeclared(density=model.density, support=sp.And(model.support, *cuts)) if cuts else model
-    ), value
+    ), piece_by_piece(x, value, at_atoms)
 
 
 @lru_cache(maxsize=128)

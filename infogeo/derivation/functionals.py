@@ -26,6 +26,7 @@ from infogeo.expectation.regularity import off_poles, spelled
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives, smooth
+from infogeo.model.domains import weakened
 from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import Point
 from infogeo.model.quantities import MEAN, PDF, QUANTILE, SF, calls
@@ -104,9 +105,10 @@ class Functional:
         self.conditions.append(found.condition)
         return found.value[0] if found.closed else self._named(_Mean(function))
 
-    def _within(self, value: sp.Expr, at: sp.Expr) -> sp.Expr:
-        """Return a formula that holds on the support, and note that the place must be there."""
-        self.conditions += [each.xreplace({self.x: at}) for each in support_conditions(self.model)]
+    def _within(self, value: sp.Expr, at: sp.Expr, closure: bool = False) -> sp.Expr:
+        """Return a formula that holds on the support, or its closure, and note that `at` must be there."""
+        for each in support_conditions(self.model):
+            self.conditions.append((weakened(each) if closure else each).xreplace({self.x: at}))
         if sp.And(*self.conditions) is sp.false:
             raise ArgumentError(f"{self.x} = {at} is outside the support, where the quantity does not vary.")
         return value.subs(self.x, at)
@@ -128,13 +130,31 @@ class Functional:
         if function is PDF:
             if model.discrete and argument.is_number and not argument.is_integer:
                 raise ArgumentError(f"{x} is a count, so it has no mass at {argument}.")
-            return model.atoms.get(argument) or self._within(model.density, argument)
+            if argument in model.atoms:
+                return model.atoms[argument]
+            self.conditions += [sp.Ne(argument, place) for place in model.atoms]
+            return self._within(model.density, argument)
         argument = sp.floor(argument) if model.discrete and argument.is_number else argument
         if model.discrete and (argument - model.variables[x.name].low).is_extended_negative:
             return sp.Integer(function is SF)
-        tail = survival(model)
-        value = tail if function is SF else 1 - tail
-        return value.xreplace({x: argument}) if argument in model.atoms else self._within(value, argument)
+        tail = (
+            self._beyond_atom(argument)
+            if argument in model.atoms
+            else self._within(survival(model), argument)
+        )
+        return tail if function is SF else 1 - tail
+
+    def _beyond_atom(self, place: sp.Expr) -> sp.Expr:
+        """Return P(X > place). An atom may lie outside the support, where the survival formula fails."""
+        model, x = self.model, self.x
+        if place.is_infinite:
+            return survival(model).xreplace({x: place})
+        domain = model.variables[x.name]
+        if (place - domain.low).is_extended_nonpositive:
+            return 1 - sp.Add(*(mass for other, mass in model.atoms.items() if other <= place))
+        if (place - domain.high).is_extended_nonnegative:
+            return sp.Add(*(mass for other, mass in model.atoms.items() if other > place))
+        return self._within(survival(model), place, closure=True)
 
     def _slope(self, name: sp.Dummy, a: int) -> sp.Expr:
         part, symbol = self.parts[name], self.model.parameter_symbols[a]

@@ -35,7 +35,10 @@ def off_atoms(expression: sp.Expr) -> sp.Expr:
 def at_atom(expression: sp.Expr, x: sp.Symbol, number: int, place: sp.Expr) -> sp.Expr:
     """Return a function of the outcome at one atom, where it must be finite."""
     own = expression.xreplace({atom_number(x): sp.Integer(number)})
-    value = own.xreplace({x: place})
+    try:
+        value = own.xreplace({x: place})
+    except TypeError:  # a comparison with what has no value there
+        value = sp.nan
     if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         try:
             value = sp.limit(own, x, place)

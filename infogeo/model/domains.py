@@ -59,6 +59,13 @@ _WORDS = {
 }
 
 
+def weakened(condition: sp.Basic) -> sp.Basic:
+    """Return the condition with equality allowed in each inequality, so that it holds on the edge too."""
+    return condition.xreplace(
+        {each: sp.Ge(each.gts, each.lts, evaluate=False) for each in condition.atoms(sp.Gt, sp.Lt)}
+    )
+
+
 def parse_domain(text: Any, symbols: Mapping[str, sp.Symbol], name: str) -> Domain:
     """Return the domain of `name`. Its bounds may use the given symbols."""
     what = f"the domain of {name}"

@@ -31,6 +31,13 @@ _CALLS: dict[str, tuple[int, Any]] = {
 }
 
 
+def _hazard(model: Model, x: sp.Expr) -> sp.Expr:
+    """Return the density over P(X > x), or for a count and at an atom, P(X = x)/P(X ≥ x)."""
+    if x in model.atoms and x.is_finite:
+        return PDF(x) / (PDF(x) + SF(x))
+    return PDF(x) / SF(x - int(model.discrete))
+
+
 class _QuantityParser(Parser):
     def __init__(self, text: str, model: Model) -> None:
         every = {**base_of(model).symbols, **model.symbols}
@@ -54,9 +61,7 @@ class _QuantityParser(Parser):
         self.expect(")")
         if build is QUANTILE and arguments[0].is_number and not 0 < arguments[0] < 1:
             self.fail("quantile takes a probability between 0 and 1.", token)
-        if build is None:  # a count's hazard is P(X = x)/P(X ≥ x)
-            return PDF(*arguments) / SF(arguments[0] - int(self.model.discrete))
-        return build(*arguments)
+        return _hazard(self.model, *arguments) if build is None else build(*arguments)
 
 
 def parse_quantity(model: Model, text: Any) -> sp.Expr:

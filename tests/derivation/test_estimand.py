@@ -124,3 +124,57 @@ def test_a_sum_on_its_circle_of_convergence_is_judged_by_its_power():
     sibuya = ig.Model("a*gamma(x - a)/(gamma(1 - a)*x!)", {"x": "1..oo"}, {"a": "(0, 1)"})
     with pytest.raises(ig.IrregularModelError, match="diverges"):
         ig.derive(sibuya).expectation("x")
+
+
+def with_atom(place, domain="positive", **more):
+    parameters = {"p": "(0, 1)", "s": "positive"}
+    return ig.Model("(1 - p)*exp(-x/s)/s", {"x": domain}, parameters, atoms={place: "p"}, **more)
+
+
+@pytest.mark.parametrize(
+    ("place", "text", "value"),
+    [
+        ("0", "x == 0", 0.3),
+        ("0", "x > 0", 0.7),
+        ("0", "sign(x)", 0.7),
+        ("0", "Piecewise((log(x), x > 0), (0, True))", 0.7 * (np.log(2) - np.euler_gamma)),
+        ("0", "x*log(x)", 1.4 * (1 + np.log(2) - np.euler_gamma)),
+        ("-1", "abs(x)", 1.7),
+        ("1", "x >= 1", 0.3 + 0.7 * np.exp(-0.5)),
+        ("1", "x > 1", 0.7 * np.exp(-0.5)),
+        ("oo", "x < oo", 0.7),
+        ("oo", "Piecewise((x, x < 2), (2, True))", 0.6 + 1.4 * (1 - np.exp(-1))),
+    ],
+)
+def test_a_statistic_takes_its_own_value_at_an_atom(place, text, value):
+    model = with_atom(place)
+    formula = ig.derive(model).expectation(text)
+    assert float(formula.subs(model.point({"p": 0.3, "s": 2}))) == pytest.approx(value)
+    assert ig.derive(model).at({"p": 0.3, "s": 2}).expectation(text) == pytest.approx(value)
+
+
+def test_a_condition_leaves_out_the_atoms_at_both_ends():
+    parameters = {"p": "(0, 1)", "q": "(0, 1 - p)", "a": "positive"}
+    model = ig.Model("(1 - p - q)*a*x^(a - 1)", {"x": "(0, 1)"}, parameters, atoms={"0": "p", "1": "q"})
+    at = ig.derive(model).at({"p": 0.3, "q": 0.2, "a": 2})
+    assert [at.expectation(text) for text in ("0 < x < 1", "x == 1")] == pytest.approx([0.5, 0.2])
+    assert at.quantity("hazard(1)").value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("text", ["log(x)", "log(x) > 0"])
+def test_a_statistic_with_no_value_at_an_atom_is_refused(text):
+    with pytest.raises(ig.IrregularModelError, match="at the atom"):
+        ig.derive(with_atom("0")).expectation(text)
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "value"),
+    [
+        (with_atom("0"), "hazard(0)", 0.3),
+        (with_atom("0", "real", support="x > 0"), "hazard(0)", 0.3),
+        (with_atom("1"), "hazard(1)", 0.3 / (0.3 + 0.7 * np.exp(-0.5))),
+        (with_atom("-1"), "cdf(-1)", 0.3),
+    ],
+)
+def test_the_hazard_and_the_tails_at_an_atom_count_its_mass(model, text, value):
+    assert ig.derive(model).at({"p": 0.3, "s": 2}).quantity(text).value == pytest.approx(value)
