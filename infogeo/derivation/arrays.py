@@ -127,7 +127,7 @@ def geometries(derivation: Any, values: Mapping[str, Any]) -> Geometries:
     for place in sorted(
         {int(pick(array)) for array in arrays if array.size for pick in (np.argmin, np.argmax)}
     ):
-        engine.check_mass(
+        derivation.check_point(
             engine.model.point({name: array.flat[place].item() for name, array in named.items()})
         )
     found.metric  # noqa: B018 (a point with no metric is refused here, not later)

@@ -5,28 +5,40 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from infogeo.compiler.survival import survival
+from infogeo.derivation.rows import holds_in_all_rows
 from infogeo.errors import ArgumentError, UnsupportedError
 from infogeo.expectation.regularity import spelled
+from infogeo.expectation.table import Table
 from infogeo.model import Domain, Model
 from infogeo.model.arithmetic import exact
-from infogeo.model.balls import balls, evaluate
 from infogeo.model.grammar import NAME, parse
 from infogeo.model.linked import LinkedModel, base_of
-from infogeo.model.probes import Point
-from infogeo.model.structure import support_conditions
+from infogeo.model.probes import Point, standing_conditions
 
 
 def _range(model: Model) -> Domain:
-    """Return where a limit may lie: inside the variable's domain, and above the atoms that are."""
+    """Return where a limit may lie: between the ends that are numbers, and above the atoms there."""
     (domain,) = model.variables.values()
     low, high = (end if end.is_number else far for end, far in ((domain.low, -sp.oo), (domain.high, sp.oo)))
     return Domain(
         sp.Max(low, *(place for place in model.atoms if place < high)),
         high - int(domain.integer),
         domain.integer,
+    )
+
+
+def _inside(model: Model, limit: sp.Expr, own: Domain) -> sp.Basic:
+    """Return the condition that the limit is inside the support, less what its `own` domain ensures."""
+    ((x, domain),) = zip(model.variable_symbols, model.variables.values(), strict=True)
+    above = limit >= domain.low if domain.integer else limit > domain.low
+    return sp.And(
+        model.support.xreplace({x: limit}),
+        bool((own.low - domain.low).is_extended_nonnegative) or above,
+        bool((domain.high - int(domain.integer) - own.high).is_extended_nonnegative) or limit < domain.high,
     )
 
 
@@ -76,20 +88,27 @@ def censored(model: Model, limit: sp.Expr) -> Model:
     beyond = (
         survival(model).xreplace({k: v for k, v in sides.items() if k.is_Relational}).xreplace({x: limit})
     )
-    moving = [c.xreplace({x: limit}) for c in support_conditions(model) if c.has(*model.parameter_symbols)]
+    own = {**model.domains, **new}.get(str(limit), Domain(-sp.oo, sp.oo))
+    if (inside := _inside(model, limit, own)) is sp.false:
+        raise ArgumentError(f"the censoring limit, {limit}, is outside the support.")
     return model.redeclared(
         density=model.density,
         variables={name: replace(domain, high=limit)},
         constants={**new, **model.constants},
         atoms={**seen, sp.oo: beyond},
-        support=sp.And(model.support, *moving),
+        support=sp.And(model.support, inside),
     )
 
 
-def require_inside(model: Model, point: Point) -> None:
-    """Refuse a point at which a censored model's limit is outside the support."""
-    for condition in sp.And.make_args(model.support):
-        if condition.free_symbols <= set(point) and not evaluate([condition], balls(point))[0]:
+def require_inside(model: Model, table: Table | None, point: Point) -> None:
+    """Refuse a point at which a censored model's limit is outside the support, in any row of the table."""
+    given = {symbol: np.array([float(value)]) for symbol, value in point.items()}
+    for condition in standing_conditions(model):
+        if condition.free_symbols <= {*point, *(table.symbols if table else ())} and not holds_in_all_rows(
+            condition, table, given
+        ):
+            where = f"at {spelled(point)} " if point else ""
+            rows = "" if condition.free_symbols <= set(point) else " in every row of the design"
             raise ArgumentError(
-                f"at {spelled(point)} the censoring limit is outside the support: it needs {condition}."
+                f"{where}the censoring limit is outside the support: it needs {condition}{rows}."
             )

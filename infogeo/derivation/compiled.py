@@ -28,6 +28,7 @@ from infogeo.derivation.engine import DETERMINANT, METRIC, Engine, engine_of
 from infogeo.derivation.interpolation import interpolated
 from infogeo.derivation.poles import Patch, Pole, patch, poles
 from infogeo.derivation.quantities import QUANTITIES, Quantity
+from infogeo.derivation.rows import holds_in_all_rows
 from infogeo.errors import ArgumentError, IrregularModelError, PrecisionError, UnsupportedError
 from infogeo.expectation.checked import Formula, parts, replaced
 from infogeo.expectation.numerical.arithmetic import doubles
@@ -36,6 +37,7 @@ from infogeo.model import Model
 from infogeo.model.arithmetic import exact
 from infogeo.model.balls import evaluate
 from infogeo.model.linked import LinkedModel
+from infogeo.model.probes import standing_conditions
 from infogeo.model.structure import flaw
 from infogeo.theory.tensors import determinants, scaled_inverse
 
@@ -130,6 +132,9 @@ class Compiled:
         points = np.array([column.ravel() for column in columns]).T
         with np.errstate(all="ignore"):
             inside = np.isfinite(points).all(axis=1) & self._domains.run(points.T)[0]
+            named = dict(zip(self.symbols, points.T, strict=True))
+            for condition in standing_conditions(self.model):
+                inside &= holds_in_all_rows(condition, self.engine.table, named)
             found = (
                 self._values(list(dict.fromkeys([METRIC, *quantities])), points[inside])
                 if inside.any()

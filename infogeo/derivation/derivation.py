@@ -89,9 +89,16 @@ class Derivation:
             return engine_of(joint(model, self.design))
         if self.design is None:
             return engine_of(model)
-        return (LinkedEngine if isinstance(model, LinkedModel) else Engine)(
-            model, table(model, self.design, self.counts)
-        )
+        rows = table(model, self.design, self.counts)
+        if self.censored_at is not None:
+            require_inside(model, rows, {})
+        return (LinkedEngine if isinstance(model, LinkedModel) else Engine)(model, rows)
+
+    def check_point(self, point: Point) -> None:
+        """Refuse a point at which the model of what is observed is no distribution."""
+        if self.censored_at is not None:
+            require_inside(self.engine.model, self.engine.table, point)
+        self.engine.check_mass(point)
 
     def connection(self, alpha: Any) -> Any:
         """Return Γ^(α)_ab,c: Γᵉ at α = 1, Levi-Civita's at 0 and Γᵐ at -1. α may be a sympy symbol."""
@@ -252,9 +259,7 @@ class Derivation:
             return geometries(self, values)
         digits = None if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
         found = Geometry(self, self.engine.model.point(values), digits)
-        if self.censored_at is not None:
-            require_inside(self.engine.model, found.point)
-        self.engine.check_mass(found.point)
+        self.check_point(found.point)
         found.metric  # noqa: B018 (a model with no metric at this point is refused here, not later)
         return found
 

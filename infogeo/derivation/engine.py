@@ -11,6 +11,7 @@ import sympy as sp
 from infogeo.derivation.exact import ExactMoments
 from infogeo.derivation.numerical import NumericalMoments
 from infogeo.derivation.quantities import QUANTITIES, Quantity
+from infogeo.derivation.rows import in_all_rows
 from infogeo.derivation.transformed import Transformed
 from infogeo.errors import InfogeoError, IrregularModelError, LimitError, PrecisionError, UnsupportedError
 from infogeo.expectation import check_density, check_mass_at
@@ -24,7 +25,7 @@ from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives
 from infogeo.model.named_integrals import IntegralCall
-from infogeo.model.probes import Point, probes
+from infogeo.model.probes import Point, probes, standing_conditions
 from infogeo.model.structure import Flaw, flaw, flaw_at
 
 QUADRATURE = "quadrature"
@@ -100,7 +101,9 @@ class Engine:
                 self.formula(METRIC)
             self.asked.append(quantity)
             try:
-                self._formulas[quantity] = self._derive(quantity)
+                derived = self._derive(quantity)
+                standing = (in_all_rows(each, self.table) for each in standing_conditions(self.model))
+                self._formulas[quantity] = replace(derived, condition=sp.And(derived.condition, *standing))
             except IrregularModelError as error:
                 self._formulas[quantity] = error
         if isinstance(found := self._formulas[quantity], IrregularModelError):

@@ -17,6 +17,7 @@ from infogeo.model.domains import Domain
 Point = dict[sp.Symbol, sp.Expr]
 NEAR_ONE = 0.1  # a spread at which neither a shape nor its reciprocal is small
 _USUAL_SPREADS, _KEPT = (0.5, 1.5), 24  # the probes that every check of a model starts with
+_PATIENCE, _WIDENING = 10, 0.5  # after so many draws in a row have missed, a spread grows by so much
 
 
 class Declared(Protocol):
@@ -75,19 +76,34 @@ def _inside(
     return size * chance.choice([-1, 1]) if high is None else high - size
 
 
+def standing_conditions(model: Declared) -> list[sp.Basic]:
+    """Return the support's conditions that are free of the variables, such as a censoring limit's."""
+    variables = [model.symbols[name] for name in model.variables]
+    return [
+        c for c in sp.ordered(sp.And.make_args(model.support)) if c.free_symbols and not c.has(*variables)
+    ]
+
+
 def _drawn(model: Declared, spread: float, given: Mapping[sp.Symbol, sp.Expr]) -> Iterator[Point]:
     chance = random.Random(0)
     # A small shape makes a singular edge, which in several variables is slow to integrate.
     lifted = model.parameters if len(model.variables) > 1 and NEAR_ONE < spread <= 0.5 else {}
+    # A condition such as k > 1000 is met by drawing its known symbols ever more widely.
+    tied = {s.name for c in standing_conditions(model) for s in c.free_symbols} - set(model.parameters)
+    misses, wider = 0, 0.0
     for _ in range(400):
+        misses += 1
+        wider += _WIDENING * (misses % _PATIENCE == 0)
         point: Point = dict(given)
         for name, domain in model.domains.items():
             if model.symbols[name] not in point:
-                if (value := _inside(domain, point, spread, chance, 2 * (name in lifted))) is None:
+                own = spread + wider * (name in tied)
+                if (value := _inside(domain, point, own, chance, 2 * (name in lifted))) is None:
                     break
                 point[model.symbols[name]] = sp.Rational(int(value.numerator), int(value.denominator))
         else:
             if model.support is sp.true or evaluate([model.support], balls(point))[0]:
+                misses = 0
                 yield point
 
 

@@ -73,3 +73,49 @@ def test_a_limit_that_cannot_be_is_refused(model, limit):
 def test_a_limit_outside_a_moving_support_is_refused():
     with pytest.raises(ig.ArgumentError, match="outside the support"):
         ig.derive(ig.load("generalized_pareto"), censored_at=9).at({"xi": -0.2, "s": 1})
+
+
+def pareto(domain, **more):
+    return ig.Model("a*k^a/x^(a + 1)", {"x": domain}, {"a": "positive"}, constants={"k": "positive"}, **more)
+
+
+@pytest.mark.parametrize("model", [pareto("(k, oo)"), pareto("positive", support="x > k")])
+def test_a_limit_must_lie_above_a_symbolic_end(model):
+    derivation, below, source = ig.derive(model, censored_at="c"), {"a": 2, "k": 3, "c": 1}, {}
+    assert derivation.at({"a": 2, "k": 1, "c": 3}).metric[0, 0] == pytest.approx(2 / 9)
+    assert derivation.conditions["metric"].subs(derivation.engine.model.point(below)) is sp.false
+    assert derivation.lambdify("metric")(a=2, k=[1, 4], c=3).ravel() == pytest.approx(
+        [2 / 9, np.nan], nan_ok=True
+    )
+    for values in (below, below | {"c": [1, 4]}):
+        with pytest.raises(ig.ArgumentError, match="outside the support"):
+            derivation.at(values)
+    exec(derivation.code("metric"), source)
+    with pytest.raises(ValueError, match="outside"):
+        source["metric"](**below)
+
+
+def test_a_limit_must_lie_inside_the_support_of_every_row():
+    entry = ig.Model("r*exp(-r*(x - t))", {"x": "(t, oo)"}, {"r": "positive"}, covariates={"t": "positive"})
+    design = {"t": np.array([0.5, 1, 3])}
+    with pytest.raises(ig.ArgumentError, match="every row"):
+        ig.derive(entry, design, censored_at=2).metric  # noqa: B018
+    derivation, expected = ig.derive(entry, design, censored_at="c"), 1 - np.exp(design["t"] - 4).mean()
+    assert derivation.at({"r": 1, "c": 4}).metric[0, 0] == pytest.approx(expected)
+    assert derivation.lambdify("metric")(r=1, c=[2, 4]).ravel() == pytest.approx(
+        [np.nan, expected], nan_ok=True
+    )
+    assert derivation.conditions["metric"].subs(sp.Symbol("c", real=True), 2) is sp.false
+    with pytest.raises(ig.ArgumentError, match="every row"):
+        derivation.at({"r": 1, "c": 2})
+
+
+@pytest.mark.parametrize(("limit", "values"), [("c", {"k": 10, "c": 3}), (300, {"k": 1000})])
+def test_a_limit_below_a_symbolic_upper_end_is_allowed(limit, values):
+    power = ig.Model("a*x^(a - 1)/k^a", {"x": "(0, k)"}, {"a": "positive"}, constants={"k": "positive"})
+    derivation = ig.derive(power, censored_at=limit)
+    # With F = (c/k)^a, the information is (F + F·log²F/(1 - F))/a².
+    expected = (0.09 + 0.09 * np.log(0.09) ** 2 / 0.91) / 4
+    assert derivation.at({"a": 2} | values).metric[0, 0] == pytest.approx(expected)
+    with pytest.raises(ig.ArgumentError, match="outside the support"):
+        derivation.at({"a": 2} | values | {"k": 2})
