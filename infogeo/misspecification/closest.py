@@ -3,79 +3,26 @@
 A large sample's maximum picks among the local maxima, and Newton's method on the expected score refines it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from infogeo.derivation.design import covariate_columns, joint, table
 from infogeo.derivation.products import by_quadrature
 from infogeo.errors import FitError, IrregularModelError, PrecisionError
-from infogeo.expectation.numerical.adaptive import DOUBLE_DIGITS, Quadrature
 from infogeo.expectation.numerical.arithmetic import doubles
-from infogeo.expectation.table import Table
 from infogeo.likelihood.unconstrained import unconstrained
+from infogeo.misspecification.problem import Problem
+from infogeo.misspecification.support import require_within
 from infogeo.misspecification.truth import Truth, roughly_closest
 from infogeo.model import Model
-from infogeo.model.arithmetic import exact, substitute
-from infogeo.model.derivatives import derivatives, partials
+from infogeo.model.arithmetic import substitute
 from infogeo.model.probes import Point
-from infogeo.theory.jets import Indices, monomials
+from infogeo.theory.jets import monomials
 from infogeo.theory.tensors import inverse
 
 _MOST_STEPS = 25
 _ARRIVED = 1e-9  # a step, in standard deviations of one observation's estimate; the next would be its square
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A model set against a truth. `population` joins the truth and the design, with ω₀ as constants."""
-
-    model: Model
-    truth: Model
-    design: Any
-    population: Model
-    table: Table | None
-    unknowns: tuple[sp.Symbol, ...]
-    renamed: Mapping[sp.Symbol, sp.Symbol]  # from the model's symbols to the population's
-
-    def derivatives(self, order: int) -> dict[Indices, sp.Expr]:
-        """Return the log-density's derivatives through this order, in the population's symbols."""
-        found = {
-            (a, *(a + b for b in index)): derivative
-            for a, score in enumerate(derivatives(self.model)[0])
-            for index, derivative in partials(
-                score.xreplace(self.renamed), self.unknowns[a:], order - 1
-            ).items()
-        }
-        return {index: found[index] for index in monomials(len(self.unknowns), range(1, order + 1))}
-
-    def quadrature(self, point: Point, closest: Sequence[float]) -> Quadrature:
-        cheap = len(self.population.variables) == 1 and self.table is None
-        values = point | dict(zip(self.unknowns, map(exact, closest), strict=True))
-        return Quadrature(self.population, values, 14 if cheap else DOUBLE_DIGITS, self.table)
-
-
-def pose(model: Model, truth: Model, design: Any) -> Problem:
-    """A constant of the model is the truth's symbol of the same name, if it has one."""
-    base = joint(truth, design) if isinstance(design, Model) else truth
-    suffix = "_0"
-    while any(name + suffix in {**base.symbols, **model.symbols} for name in model.parameters):
-        suffix += "0"
-    fresh = {s: sp.Symbol(s.name + suffix, **s.assumptions0) for s in model.parameter_symbols}
-    constants = {name: domain for name, domain in model.constants.items() if name not in base.symbols}
-    constants |= {
-        **base.constants,
-        **{new.name: model.parameters[s.name].at(fresh) for s, new in fresh.items()},
-    }
-    roles: Any = {"constants": constants, "covariates": base.covariates, "support": base.support}
-    population = Model(base.density, base.variables, base.parameters, **roles)
-    renamed = {s: population.symbols[fresh.get(s, s).name] for s in model.symbols.values()}
-    rows = table(population, covariate_columns(population, design)) if isinstance(design, Mapping) else None
-    return Problem(model, truth, design, population, rows, tuple(renamed[s] for s in fresh), renamed)
 
 
 def require_finite_distance(problem: Problem, point: Point, near: Sequence[float]) -> None:
@@ -98,6 +45,7 @@ def fixed_at(model: Model, point: Point, parameters: bool = True) -> Model:
 
 def closest_at(problem: Problem, point: Point) -> np.ndarray:
     """Return ω₀, at these values of the truth's symbols."""
+    require_within(problem, point)
     model, m = fixed_at(problem.model, point, parameters=False), len(problem.unknowns)
     design = fixed_at(problem.design, point) if isinstance(problem.design, Model) else problem.design
     closest = roughly_closest(model, Truth(fixed_at(problem.truth, point), (), design))

@@ -27,10 +27,13 @@ from infogeo.errors import (
 from infogeo.expectation import check_density, expect_formula
 from infogeo.expectation.checked import replaced
 from infogeo.expectation.regularity import outside_variables, varied_probes
+from infogeo.expectation.symbolic.conditions import condition
 from infogeo.latex import Section, document, notebook
-from infogeo.misspecification.closest import Problem, closest_at, pose
+from infogeo.misspecification.closest import closest_at
 from infogeo.misspecification.exact_roots import solve
 from infogeo.misspecification.moments import Moments, moments, sections, tensors
+from infogeo.misspecification.problem import Problem, pose
+from infogeo.misspecification.support import containment
 from infogeo.misspecification.truth import checked_design, checked_truth
 from infogeo.model import Model, require_model
 from infogeo.model.algebra.field import Field
@@ -84,7 +87,7 @@ class Misspecified:
 
     @property
     def condition(self) -> sp.Basic:
-        """Where the expectations converge."""
+        """Where the truth is within the model's support, the means converge, and ω₀ is in its domain."""
         return self._formulas[2]
 
     @property
@@ -96,20 +99,11 @@ class Misspecified:
     def _problem(self) -> Problem:
         return pose(self.model, self.truth, self.design)
 
-    @cached_property
-    def _symbols(self) -> list[sp.Symbol]:
-        population = self._problem.population
-        return [
-            s
-            for s in (*population.constant_symbols, *population.parameter_symbols)
-            if s not in self._problem.unknowns
-        ]
-
     def at(self, values: Mapping[str, Any] | None = None) -> Moments:
         """Return the same quantities as floats and arrays, at these values of the truth's symbols."""
         population = self._problem.population
-        point = population.numbers({} if values is None else values, [s.name for s in self._symbols])
-        if missing := [s.name for s in self._symbols if s not in point]:
+        point = population.numbers({} if values is None else values, [s.name for s in self._problem.symbols])
+        if missing := [s.name for s in self._problem.symbols if s not in point]:
             raise ArgumentError(f"a value is needed for {', '.join(missing)}.")
         return _numbers(self._problem, point) if point else self._only_point
 
@@ -120,29 +114,31 @@ class Misspecified:
     @cached_property
     def _formulas(self) -> tuple[Moments, tuple[sp.Expr, ...], sp.Basic]:
         problem, own = self._problem, dict(self.truth.own_symbols)
-        numbers = None if self._symbols else self.at()
+        numbers = None if problem.symbols else self.at()
+        within = containment(problem)
         found: Any = None
         with suppress(LimitError, NoClosedFormError):
-            found = _formulas(problem, self._solutions, numbers is not None)
+            found = _formulas(problem, lambda holds: self._solutions(holds & within), numbers is not None)
         found = found or (numbers and (numbers, (), sp.true))
         if not found:
             raise LimitError("the formulas are too large to write out. Use .at() for their values.")
-        values, equations, condition = found
+        values, equations, holds = found
         public = values.converted(
             lambda array, name: _public(array, numbers and getattr(numbers, name), self.truth)
         )
-        return public, () if numbers else tuple(e.xreplace(own) for e in equations), condition.xreplace(own)
+        left = () if numbers else tuple(e.xreplace(own) for e in equations)
+        return public, left, sp.And(holds, within).xreplace(own)
 
     def _solutions(self, holds: sp.Basic) -> list[Point]:
         """Return values of the truth's symbols with their ω₀, on all sides of 0 and ±1."""
         problem, failures = self._problem, []
         found: list[Point] = []
-        if not self._symbols:
+        if not problem.symbols:
             return [dict(zip(problem.unknowns, map(exact, self.at().closest.values()), strict=True))]
         far = (point for point in islice(probes(problem.population, 1.5), 12) if len(found) < 2)
         for point in chain(varied_probes(problem.population), far):
             if evaluate([holds], balls(point))[0]:
-                given = {symbol: point[symbol] for symbol in self._symbols}
+                given = {symbol: point[symbol] for symbol in problem.symbols}
                 try:
                     closest = map(exact, closest_at(problem, given))
                     found.append(given | dict(zip(problem.unknowns, closest, strict=True)))
@@ -197,6 +193,15 @@ def _inverse_metric(problem: Problem, closest: Sequence[sp.Expr]) -> np.ndarray:
     return replaced(engine.formula("inverse_metric").value, {symbol: names[symbol.name] for symbol in own})
 
 
+def _interior(problem: Problem, roots: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    """Return the condition that the roots of the expected score lie inside the parameters' domains."""
+    population = problem.population
+    domains = {symbol: population.domains[symbol.name] for symbol in roots}
+    gaps = (gap for s, domain in domains.items() for gap in (s - domain.low, domain.high - s))
+    needs = [gap.xreplace(roots) for gap in gaps if not gap.has(sp.oo, -sp.oo)]
+    return condition(population, [map(sp.factor, needs)])
+
+
 def _formulas(
     problem: Problem, solutions: Callable[[sp.Basic], list[Point]], numeric: bool
 ) -> tuple[Moments, tuple[sp.Expr, ...], sp.Basic] | None:
@@ -208,7 +213,7 @@ def _formulas(
     implicit = len(roots) < len(closest)
     if implicit and numeric and not roots:
         return None
-    conditions = []
+    conditions = [] if numeric else [_interior(problem, roots)]
 
     def mean(factors: list[sp.Expr], products: list[Any]) -> np.ndarray:
         at_closest = [factor.xreplace(roots) for factor in factors]

@@ -5,7 +5,8 @@ import numpy as np
 from infogeo.compiler.log_density import log_density
 from infogeo.errors import IrregularModelError, UnsupportedError
 from infogeo.estimation.batch import fit_samples
-from infogeo.misspecification.closest import pose, require_finite_distance
+from infogeo.misspecification.closest import require_finite_distance
+from infogeo.misspecification.problem import pose
 from infogeo.misspecification.truth import draw, own_columns
 from infogeo.model.structure import moving_conditions
 from infogeo.risk.histogram import Histogram, largest

@@ -13,6 +13,8 @@ from infogeo.arguments.scalars import one_of, whole_number
 from infogeo.errors import ArgumentError, LimitError
 from infogeo.estimation.bootstrap import MAX_RESAMPLES
 from infogeo.expectation import check_density
+from infogeo.misspecification.problem import pose
+from infogeo.misspecification.support import require_within
 from infogeo.misspecification.truth import Truth, checked_design, checked_truth, roughly_closest
 from infogeo.model import Model, require_model
 from infogeo.model.declaration import ROLES
@@ -78,6 +80,7 @@ def declare(
     law = Truth(checked_truth(model, truth), (), design)
     _require_set("the model", model.constants)
     _require_set("the truth", {**truth.parameters, **truth.constants})
+    require_within(pose(model, law.model, design), {})
     return Study(model, law, (), tuple(roughly_closest(model, law)), *settings)
 
 

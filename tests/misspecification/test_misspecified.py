@@ -121,3 +121,45 @@ def test_the_condition_has_the_radius_of_a_sum_over_the_truth():
     holds = ig.derive_misspecified(gumbel, truth).condition
     # The score's variance needs (1 - p)·exp(1/5) < 1, or p > 0.1813.
     assert [bool(holds.subs(truth.symbols["p"], p)) for p in (0.18, 0.19)] == [False, True]
+
+
+def shifted(end, domain="real", **more):
+    return ig.Model(f"r*exp(-r*(x - {end}))", {"x": domain}, {"r": "positive"}, **more)
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        (shifted(1, support="x > 1"), EXPONENTIAL),
+        (shifted(1, support="x > 1"), EXPONENTIAL.fix({"rate": 1})),
+        (shifted(0, support="x > 0"), NORMAL.fix({"mu": 100, "sigma": 1})),
+        (ig.Model("Piecewise((r*exp(r - r*x), x > 1))", {"x": "real"}, {"r": "positive"}), EXPONENTIAL),
+        (ig.Model("p*(1 - p)^(x - 1)", {"x": "0..oo"}, {"p": "(0, 1)"}, support="x > 0"), ig.load("poisson")),
+    ],
+)
+def test_a_truth_with_mass_outside_the_support_is_refused(model, truth):
+    with pytest.raises(ig.IrregularModelError, match="wider support"):
+        ig.derive_misspecified(model, truth).closest  # noqa: B018
+
+
+def test_symbolic_ends_are_compared_in_the_condition_and_at_a_point():
+    model = shifted("k", "(k, oo)", constants={"k": "positive"})
+    truth = ig.Model("exp(u - x)", {"x": "(u, oo)"}, {"u": "positive"})
+    found, k, u = ig.derive_misspecified(model, truth), model.symbols["k"], truth.symbols["u"]
+    assert [bool(found.condition.subs({k: 1, u: end})) for end in (HALF, 1, 2)] == [False, True, True]
+    assert [found.at({"k": 1, "u": end}).closest["r"] for end in (1, 2)] == pytest.approx([1, 0.5])
+    with pytest.raises(ig.IrregularModelError, match="wider support"):
+        found.at({"k": 1, "u": 0.5})
+
+
+def test_the_truth_must_be_within_the_support_of_every_row():
+    model = shifted("t", "(t, oo)", covariates={"t": "positive"})
+    truth = ig.Model("exp(2 - x)", {"x": "(2, oo)"})
+    assert ig.derive_misspecified(model, truth, {"t": [1, 2]}).at().closest["r"] == pytest.approx(2 / 3)
+    with pytest.raises(ig.IrregularModelError, match="wider support"):
+        ig.derive_misspecified(model, truth, {"t": [1, 2.001]}).at()
+
+
+def test_the_condition_keeps_the_closest_member_in_its_domain():
+    model = ig.Model("exp(-(x - t)^2/2)/sqrt(2*pi)", {"x": "real"}, {"t": "positive"})
+    assert ig.derive_misspecified(model, NORMAL).condition == (NORMAL.symbols["mu"] > 0)

@@ -140,6 +140,11 @@ def test_a_model_with_a_kink_is_simulated_without_a_theory():
         (EXPONENTIAL, {"at": {"rate": 1}, "sizes": [1]}, "heavy a tail"),
         (NORMAL, {"truth": ig.load("cauchy").fix({"mu": 0, "s": 1})}, "too heavy"),
         (EXPONENTIAL, {"truth": NORMAL.fix(STANDARD)}, "wider support"),
+        (
+            ig.Model("r*exp(r - r*x)", {"x": "real"}, {"r": "positive"}, support="x > 1"),
+            {"truth": NORMAL.fix({"mu": 9, "sigma": 1})},
+            "wider support",
+        ),
     ],
 )
 def test_an_infinite_risk_is_refused(model, settings, words):
