@@ -7,6 +7,9 @@ import pytest
 
 import infogeo as ig
 from infogeo.derivation.derivation import derive_weighted
+from infogeo.derivation.design import joint
+from infogeo.derivation.numerical import NumericalMoments
+from infogeo.derivation.quantities import QUANTITIES
 
 MODEL = ig.load("poisson_regression")
 (COVARIATE,) = MODEL.covariates
@@ -51,3 +54,39 @@ def test_a_regression_by_the_chain_rule_agrees_with_its_own_derivation_and_may_b
     at = large.at(dict.fromkeys(large.model.parameters, 0))
     assert at.bias[0] == pytest.approx(50)  # the log of a rate has the bias 1/(2n), and n = N/100
     assert "only the metric" in repr(at)
+
+
+GROWING = ig.Model(
+    "exp(-(x - exp(b*z))^2/2)/sqrt(2*pi)", {"x": "real"}, {"b": "real"}, covariates={"z": "real"}
+)
+HALVING = ig.Model("2^(-z - 1)", {"z": "0..oo"})
+
+
+def growing_moments(b):
+    """Return g = E[z²·exp(2bz)] and k₂ = -E[z³·exp(2bz)]/(2g²)."""
+    r = np.exp(2 * b) / 2
+    metric = r * (1 + r) / (2 * (1 - r) ** 3)
+    return metric, -r * (1 + 4 * r + r**2) / (4 * (1 - r) ** 4 * metric**2)
+
+
+def test_a_mean_that_grows_along_a_count_design_has_its_moments_while_they_converge():
+    derivation = ig.derive(GROWING, HALVING)
+    at = derivation.at({"b": 0.28})
+    assert (at.metric[0, 0], at.bias[0]) == pytest.approx(growing_moments(0.28))
+    with pytest.raises(ig.IrregularModelError, match="diverges"):
+        derivation.at({"b": 0.4})
+
+
+def by_quadrature(b, name):
+    model = joint(GROWING, HALVING)
+    return float(NumericalMoments(model, model.point({"b": b}), 10).value(QUANTITIES[name]).item())
+
+
+def test_quadrature_leaves_doubles_where_rows_of_no_mass_rule_a_moment():
+    assert by_quadrature(0.2, "bias") == pytest.approx(growing_moments(0.2)[1], rel=1e-9)
+
+
+@pytest.mark.parametrize(("b", "name"), [(0.28, "bias"), (0.4, "metric")])
+def test_quadrature_refuses_a_moment_that_rests_on_rows_that_it_has_lost(b, name):
+    with pytest.raises(ig.PrecisionError):
+        by_quadrature(b, name)

@@ -1,7 +1,8 @@
 """Expectations by quadrature that checks itself.
 
 A result is returned only when halving the step no longer changes it, the far tails add nothing to it,
-rounding has left its digits, and the density has mass 1. Until then the effort is raised, up to a limit.
+rounding has left its digits, in the nodes as well as in the values, and the density has mass 1. Until then
+the effort is raised, up to a limit.
 """
 
 import math
@@ -46,6 +47,7 @@ class _Block:
     weights: np.ndarray
     coarse: np.ndarray
     far_tail: np.ndarray
+    blur: np.ndarray
     needs_bits: bool
     restrict: Callable[[sp.Expr], sp.Expr] | None = None  # to an atom, or to the continuous part
     known: dict[tuple[sp.Basic, ...], np.ndarray] = field(default_factory=dict)
@@ -131,6 +133,7 @@ class Quadrature:
                         weights[part],
                         rule.coarse[part, 0],
                         far_tail[part],
+                        rule.blur[part, 0],
                         rule.needs_bits,
                         restrict,
                     )
@@ -147,14 +150,14 @@ class Quadrature:
         for number, (place, mass) in enumerate(self.model.atoms.items(), 1):
             weights = shares * numbers.evaluate([mass], values)[0]
             restrict = partial(at_atom, x=x, number=number, place=place)
-            yield _Block(numbers, values, weights, ones, ones < 0, False, restrict)
+            yield _Block(numbers, values, weights, ones, ones < 0, 0 * ones, False, restrict)
 
     def _sums(self, integrand: Integrand) -> tuple[np.ndarray, Any, bool]:
-        """Return the integral, its coarse version, that of the absolute value, and the far tail's share."""
+        """Return the integral, its coarse version, that of |f|, and the parts far out and blurred."""
         sums, mass, needs_bits = 0, 0, False
         for block in self._blocks():
             if not len(block.weights):
-                return np.full((4, 1), np.nan), 0, True
+                return np.full((5, 1), np.nan), 0, True
             left, right = integrand(block.evaluate)
             shape = left.shape[:-1] + right.shape[:-1]
             left, right = (
@@ -163,8 +166,10 @@ class Quadrature:
             )
             sizes, seen, far = (abs(left), abs(right)), block.coarse > 0, block.far_tail
             coarse = left[:, seen] @ (right[seen] * block.coarse[seen, None])
-            parts = [left @ right, coarse, sizes[0] @ sizes[1], sizes[0][:, far] @ sizes[1][far]]
-            sums = sums + np.reshape(parts, (4, *shape, 1)) + block.numbers.lift(0)
+            off = block.blur > 10.0**-self.digits
+            blurred = (sizes[0][:, off] * block.blur[off]) @ sizes[1][off]
+            parts = [left @ right, coarse, sizes[0] @ sizes[1], sizes[0][:, far] @ sizes[1][far], blurred]
+            sums = sums + np.reshape(parts, (5, *shape, 1)) + block.numbers.lift(0)
             mass, needs_bits = mass + block.weights.sum(), needs_bits or block.needs_bits
         return np.asarray(sums), mass, needs_bits
 
@@ -175,7 +180,7 @@ class Quadrature:
         """
         while True:
             with self.arithmetic():
-                (total, coarse, size, far_tail), mass, needs_bits = self._sums(integrand)
+                (total, coarse, size, far_tail, blurred), mass, needs_bits = self._sums(integrand)
                 needs_bits = needs_bits or not np.all(np.isfinite(doubles(size * 0)))
                 if not needs_bits:
                     size = size + np.asarray(floor)[..., None]
@@ -189,8 +194,15 @@ class Quadrature:
                         self._digits_in(error)
                         for error in (radii(total) / size, far_tail / size, (total - coarse) / size, mass - 1)
                     )
+                    # Nodes of no mass may still rule a moment, as where a mean grows along a design's tail.
+                    doubt = self._digits_in(blurred / size)
             effort = self.effort
-            if needs_bits or rounding < self.digits:
+            settled = (0.9 if effort.bits and len(self.model.variables) == 1 else 0.7) * self.digits
+            if (
+                needs_bits
+                or rounding < self.digits
+                or (not effort.bits and doubt < settled and tail >= self.digits)
+            ):
                 self.effort = replace(
                     effort, bits=2 * effort.bits if effort.bits else self._bits(effort.depth)
                 )
@@ -201,9 +213,9 @@ class Quadrature:
                 self.effort = Effort(
                     effort.level, depth, None if fast else max(effort.bits or 0, self._bits(depth))
                 )
-            elif step < (0.9 if effort.bits and len(self.model.variables) == 1 else 0.7) * self.digits or (
-                normalised and lost < self.digits - 1
-            ):
+            elif effort.bits and doubt < self.digits:
+                raise PrecisionError(f"{what} rests on a tail too far out for quadrature, and may diverge.")
+            elif step < settled or (normalised and lost < self.digits - 1):
                 self.effort = replace(effort, level=effort.level + 1)
                 if effort.bits is None and effort.level > 3:  # doubles cannot come close to a singular edge
                     self.effort = Effort(2, effort.depth, self._bits(effort.depth))

@@ -22,6 +22,7 @@ from infogeo.model.structure import Axis, axes
 
 MAX_NODES, MAX_BALL_NODES = 6_000_000, 200_000
 _FEW_TERMS, _MANY_TERMS = 64, 3000
+_CLIFF = 1e12  # a row of nodes this far down in log-density is one whose peak the search has missed
 _Z = sp.Dummy("z", real=True)
 
 
@@ -37,13 +38,16 @@ class Effort:
 @dataclass(frozen=True)
 class Rule:
     """`coarse` reweights the nodes for a rule of twice the step. `needs_bits` asks for more precision,
-    and `last` marks the nodes beyond which rounding has lost the density."""
+    and `last` marks the nodes beyond which the rule stops short, or rounding has lost the density. `blur`
+    is the share of each node's term that is in doubt: the spacing of doubles over the density's own scale,
+    or all of it beside a place where the search for the density gave out."""
 
     values: Values
     log_weights: np.ndarray
     coarse: np.ndarray
     needs_bits: bool = False
     last: Any = False
+    blur: Any = 0.0
 
 
 def _pieces(numbers: Numbers, axis: Axis, values: Values, rows: int) -> Iterator[Piece]:
@@ -124,7 +128,9 @@ def _trapezoid(
     t, log_slope = outline.at(index * step)
     x, jacobian = piece.place(t)
     log_weights = jacobian + (log_slope + np.log(outline.width * step))
-    return Rule({_Z: x}, log_weights, np.broadcast_to(2.0 * (index % 2 == 0), x.shape))
+    blur = 0.0 if numbers.balls else np.fmin(np.spacing(np.abs(x)) * step * np.exp(-log_weights), 1)
+    coarse, last = np.broadcast_to(2.0 * (index % 2 == 0), x.shape), np.isin(index, index[[0, -1]])
+    return Rule({_Z: x}, log_weights, coarse, last=last, blur=blur)
 
 
 def _terms(
@@ -134,7 +140,7 @@ def _terms(
     first = np.full(piece.present.shape, -np.inf) if piece.low is None else np.round(doubles(piece.low))
     stop = np.full(piece.present.shape, np.inf) if piece.high is None else np.round(doubles(piece.high))
     lean: Any = None
-    rules = []
+    rules, ends = [], (first, stop)
     if np.max(stop - first) > _FEW_TERMS:
         closed = replace(piece, high=None if piece.high is None else piece.high - 1)
         reach = doubles(
@@ -161,13 +167,20 @@ def _terms(
     log_weights = np.where(
         counted < stop, lean(x, -1) if lean is not None else numbers.lift(0), numbers.lift(-np.inf)
     )
-    return [*rules, Rule({_Z: x}, log_weights, np.ones(x.shape))]
+    last = ((counted == first) & (first > ends[0])) | ((counted == stop - 1) & (stop < ends[1]) & (not rules))
+    return [*rules, Rule({_Z: x}, log_weights, np.ones(x.shape), last=last)]
 
 
 def _require_few(numbers: Numbers, nodes: float) -> None:
     most = int(MAX_BALL_NODES / max(1, flint.ctx.prec / 400) ** 1.5) if numbers.balls else MAX_NODES
     if not nodes <= most:
         raise PrecisionError(f"quadrature to these digits would need more than {most:,} nodes.")
+
+
+def _beside_lost(peaks: np.ndarray) -> np.ndarray:
+    """Return which rows are next to one that has a density, in which no mass was found."""
+    lost = np.pad(np.isfinite(peaks) & (peaks < -_CLIFF), 1)
+    return lost[:-2] | lost[2:]
 
 
 def build_rule(
@@ -178,6 +191,7 @@ def build_rule(
     `outlines` are those of the next variable's pieces, from earlier efforts on the same rule.
     """
     parts, needs_bits = [], False
+    owners, peaks = [], np.full(len(rule.coarse), -np.inf)  # each node's row, and each row's highest level
     for number, piece in enumerate(_pieces(numbers, rest[0], rule.values, len(rule.coarse))):
         if rest[0].domain.integer:
             found = _terms(numbers, rest, rule.values, piece, effort)
@@ -193,7 +207,8 @@ def build_rule(
                 log_weights = log_weights + numbers.log_density(here)
                 levels = sharp_levels(log_weights)
                 unknown = keep & np.isinf(levels) & ~(log_weights < -effort.depth).astype(bool)
-                top = np.max(levels, where=keep, initial=-np.inf)
+                highest = np.max(levels, axis=1, where=keep, initial=-np.inf)
+                top, peaks = highest.max(), np.maximum(peaks, highest)
                 keep &= levels > (
                     -np.inf if np.all(own.coarse == 1) and numbers.model.discrete else top - effort.depth
                 )
@@ -205,9 +220,21 @@ def build_rule(
                     last[:, :-1] |= np.isinf(levels[:, 1:])
                     last[:, 1:] |= np.isinf(levels[:, :-1])
             chosen = keep.ravel()
-            weights, coarse = (a.reshape(-1, 1)[chosen] for a in (log_weights, rule.coarse * own.coarse))
+            owners.append(np.nonzero(keep)[0])
+            # An outer variable's reach comes from a rough search, which may have lost the inner density.
+            doubt = np.maximum(own.blur, own.last & (len(rest) > 1))
+            weights, coarse, blur = (
+                np.broadcast_to(a, keep.shape).reshape(-1, 1)[chosen]
+                for a in (log_weights, rule.coarse * own.coarse, np.maximum(rule.blur, doubt))
+            )
             parts.append(
-                Rule(_flattened(here, keep.shape, chosen), weights, coarse, last=last.ravel()[chosen])
+                Rule(
+                    _flattened(here, keep.shape, chosen),
+                    weights,
+                    coarse,
+                    last=last.ravel()[chosen],
+                    blur=blur,
+                )
             )
     if not parts:
         raise PrecisionError("quadrature found no point at which the density is positive.")
@@ -220,5 +247,8 @@ def build_rule(
         np.vstack([part.coarse for part in parts]),
         needs_bits and numbers.balls,
         np.concatenate([part.last for part in parts]),
+        np.maximum(
+            np.vstack([part.blur for part in parts]), _beside_lost(peaks)[np.concatenate(owners), None]
+        ),
     )
     return joined if len(rest) == 1 else build_rule(numbers, joined, effort, rest[1:], {})
