@@ -145,6 +145,8 @@ class Compiled:
             shape = (len(self.model.parameters),) * len(quantity.indices)
             result = np.full((int(np.prod(shape)), len(points)), np.nan)
             result[:, inside] = found.get(quantity, np.nan)
+            if quantity.smooth_where is not sp.true:
+                result[:, ~holds_in_all_rows(quantity.smooth_where, None, named)] = np.nan
             results.append(result.reshape((*shape, *columns[0].shape)))
         return results
 

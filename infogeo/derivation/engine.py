@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
+import flint
 import numpy as np
 import sympy as sp
 
@@ -103,7 +104,8 @@ class Engine:
             try:
                 derived = self._derive(quantity)
                 standing = (in_all_rows(each, self.table) for each in standing_conditions(self.model))
-                self._formulas[quantity] = replace(derived, condition=sp.And(derived.condition, *standing))
+                holds = sp.And(derived.condition, quantity.smooth_where, *standing)
+                self._formulas[quantity] = replace(derived, condition=holds)
             except IrregularModelError as error:
                 self._formulas[quantity] = error
         if isinstance(found := self._formulas[quantity], IrregularModelError):
@@ -151,6 +153,11 @@ class Engine:
         self.admit(quantity := _named(which))
         inside = next(probes(self.model, given=point), None)
         _admit(inside and flaw_at(self.model, inside), quantity)  # type: ignore[arg-type]
+        with flint.ctx.workprec(256):
+            if not evaluate([quantity.smooth_where], balls(point))[0]:
+                raise IrregularModelError(
+                    f"{quantity.title} is not defined at {spelled(point)}: it needs {quantity.smooth_where}."
+                )
         if formula := self.closed_form(quantity):
             if not evaluate([formula.condition], balls(point))[0]:
                 raise IrregularModelError(

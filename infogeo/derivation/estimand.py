@@ -99,8 +99,8 @@ class Estimand:
 
     @property
     def condition(self) -> sp.Basic:
-        """Where the quantity exists. Its bias and variance also need the model's own to exist."""
-        return published(self.derivation.model, self.functional.written(sp.And(*self.functional.conditions)))
+        """Where the formulas hold. The bias and variance also need the model's own to exist."""
+        return published(self.derivation.model, self.functional.written(self.functional.condition))
 
     def at(self, values: Mapping[str, Any], digits: int | None = None) -> EstimandAt:
         """Return the three as numbers. The values include those of any covariates that it depends on."""

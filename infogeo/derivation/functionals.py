@@ -7,8 +7,9 @@ or quantile becomes a symbol, whose derivative is known:
     ∂_a q = (∂_a u + ∂_a S(q)) / p(q), by implicit differentiation of 1 - S(q) = u
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement, pairwise, product
 from typing import Any, NamedTuple
 
 import flint
@@ -22,17 +23,20 @@ from infogeo.expectation import expect_formula
 from infogeo.expectation.checked import parts, replaced
 from infogeo.expectation.limits import value_at
 from infogeo.expectation.numerical.adaptive import Quadrature
+from infogeo.expectation.numerical.poles import nudged
 from infogeo.expectation.regularity import off_poles, spelled
 from infogeo.model import Model
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.derivatives import derivatives, smooth
 from infogeo.model.domains import weakened
+from infogeo.model.linked import base_of
 from infogeo.model.named_integrals import IntegralCall
 from infogeo.model.probes import Point
 from infogeo.model.quantities import MEAN, PDF, QUANTILE, SF, calls
-from infogeo.model.structure import support_conditions
+from infogeo.model.structure import flaw, support_conditions, switches
 
 _NEWTON_STEPS = 8
+_CORNER_DIGITS = 15  # at least so many are used to tell whether a quantity is smooth
 
 
 class _Mean(NamedTuple):
@@ -59,6 +63,19 @@ def _values(expressions: np.ndarray, known: Point, digits: int, closed: bool) ->
                 [0 * value.mid() if value.contains(0) else value for value in found], dtype=object
             )
     raise PrecisionError(f"the quantity could not be evaluated at {spelled(known)}.")
+
+
+def _any_vanishes(expressions: list[sp.Expr], known: Point, tolerance: float) -> bool:
+    array = np.array(expressions, dtype=object)
+    with flint.ctx.workprec(1024 if not tolerance else 128):
+        values = evaluate(replaced(array, normal_quantiles(array, 17)), balls(known))
+        return not all(abs(value) > tolerance for value in values)
+
+
+def _jumps(value: flint.arb, far: flint.arb, near: flint.arb) -> bool:
+    """Tell whether values on the way to a point fail to close their gap to the one there."""
+    gap = abs(near - value)
+    return bool(2 * gap > abs(far - value) and gap > abs(value) * 10.0 ** (3 - _CORNER_DIGITS))
 
 
 def _rough_quantile(model: Model, share: sp.Expr, point: Point) -> float:
@@ -93,6 +110,14 @@ class Functional:
             known[call] = self._resolved(call.func, *(argument.xreplace(known) for argument in call.args))
         self.value = smooth(quantity.xreplace(known))
 
+    @property
+    def condition(self) -> sp.Basic:
+        """Where the formulas hold, which is not where the value changes from one formula to another."""
+        return sp.And(*self.conditions, *(sp.Ne(u, 0) for u in self._moving(switches(self.value))))
+
+    def _moving(self, expressions: Iterable[sp.Expr]) -> list[sp.Expr]:
+        return [each for each in expressions if each.has(*self.model.parameter_symbols, *self.parts)]
+
     def _named(self, part: _Mean | sp.Expr) -> sp.Expr:
         if isinstance(part, _Mean) and part.function == 0:
             return sp.S.Zero
@@ -123,6 +148,7 @@ class Functional:
                 f"{function}({argument}) of a count moves in steps, so its estimate has no bias of order 1/N."
             )
         if function is QUANTILE:
+            self.conditions += [argument > 0, argument < 1]
             closed = quantile_function(model)
             if closed is None or (closed.has(sp.erfinv) and not argument.is_number):
                 return self._named(argument)
@@ -208,8 +234,6 @@ class Functional:
     def _quantile_at(self, share: sp.Expr, known: Point, digits: int) -> sp.Rational:
         """Start from the quantile in doubles, and polish it by Newton's method."""
         model, share = self.model, self._number(share, known, digits)
-        if not 0 < share < 1:
-            raise ArgumentError(f"quantile takes a probability between 0 and 1, not {float(share):g}.")
         place, tail = sp.Rational(_rough_quantile(model, share, known)), min(share, 1 - share)
         beyond = survival(model) if 2 * share > 1 else 1 - survival(model)
         for _ in range(_NEWTON_STEPS):
@@ -229,16 +253,45 @@ class Functional:
         """Return the value, the gradient and the Hessian, as balls."""
         wanted, m = np.array([self.value, *self.gradient, *self.hessian.flat]), len(self.gradient)
         closed = not (self.parts or self.value.has(IntegralCall))
+        roots = (n.base for n in parts(wanted) if n.is_Pow and not (n.exp.is_Integer or n.base.is_positive))
+        integrals = [node for node in parts(wanted) if isinstance(node, IntegralCall)]
+        corners = self._moving([*switches(*wanted), *roots, *(u for call in integrals for u in call.seams())])
+        digits = max(digits, _CORNER_DIGITS) if corners else digits
         known = dict(point) if closed else off_poles(self.model, point, digits)
         for name, part in self.parts.items():
             self._require(known, point)
             find = self._mean_at if isinstance(part, _Mean) else self._quantile_at
             known = known | {name: find(part, known, digits + 3)}
         self._require(known, point)
-        values = _values(
-            wanted, known, digits, not any(isinstance(node, IntegralCall) for node in parts(wanted))
-        )
+        exact = not integrals
+        values = _values(wanted, known, digits, exact)
+        if _any_vanishes(corners, known | point, 0 if closed else 10.0**-_CORNER_DIGITS):
+            # A model with a kink has no bias, so there the Hessian may jump.
+            used = slice(m + 1 if flaw(base_of(self.model)) else None)
+            step = sp.Integer(10) ** -(digits if closed else _CORNER_DIGITS // 3)
+            for direction in self._directions(known):
+                far, near = (
+                    _values(
+                        wanted[used],
+                        known | {s: known[s] + size * v for s, v in direction.items()},
+                        digits,
+                        exact,
+                    )
+                    for size in (step, step**2)
+                )
+                if any(map(_jumps, values[used], far, near)):
+                    raise IrregularModelError(
+                        f"the quantity has a kink or a jump at {spelled(point)}, so its estimate has no bias "
+                        "and variance of order 1/N there."
+                    )
         return values[0], values[1 : m + 1], values[m + 1 :].reshape(m, m)
+
+    def _directions(self, known: Point) -> Iterator[Point]:
+        """Yield steps to all sides of the point, along no line that a formula singles out."""
+        moving = {symbol: known[symbol] for symbol in (*self.model.parameter_symbols, *self.parts)}
+        ahead = {symbol: value - moving[symbol] for symbol, value in nudged(moving, sp.S.One).items()}
+        for turned, side in product([None, *moving], (1, -1)):
+            yield {symbol: step * (-side if symbol == turned else side) for symbol, step in ahead.items()}
 
     def _require(self, known: Point, point: Point) -> None:
         """Refuse the point if it breaks a condition that is settled by now."""

@@ -18,6 +18,7 @@ from infogeo.model.derivatives import partials, smooth
 from infogeo.model.grammar import parse
 from infogeo.model.logarithm import logarithm, signs
 from infogeo.model.probes import probes
+from infogeo.model.structure import switches, without_zero_pieces
 from infogeo.theory import geometry, priors
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class Quantity:
     It has a `formula` over moments, or else is written in another quantity, `source`, and holds where that
     does. `indices` has +1 for each lower index and -1 for each upper one. `needs` names the moments that must
     converge, and "mean" stands for the quantity's own fourth moment. A scalar has no `symmetry`.
-    `third` says that this moment holds l_abc.
+    `third` says that this moment holds l_abc. `smooth_where` is what the formula itself asks of the
+    parameters.
     """
 
     title: str = ""
@@ -43,6 +45,7 @@ class Quantity:
     symmetry: "Symmetry | None" = None
     needs: tuple[str, ...] = ()
     third: bool = False
+    smooth_where: sp.Basic = sp.true
     heading: str = ""
     latex: str = ""
     script: str = ""
@@ -259,13 +262,19 @@ def _improvement(model: Model, prior: sp.Expr) -> Quantity:
             raise ArgumentError(
                 f"the prior must be positive, and is not{' at ' * bool(shown)}{spelled(shown)}."
             )
-    m, found = (
-        len(model.parameters),
-        partials(smooth(logarithm(prior, signs(model))), model.parameter_symbols, 2),
+    m, log_prior = len(model.parameters), logarithm(prior, signs(model))
+    found = partials(smooth(log_prior), model.parameter_symbols, 2)
+    smooth_where = sp.And(
+        *(sp.Ne(u, 0) for u in switches(prior) if u.has(*model.parameter_symbols)),
+        *without_zero_pieces(log_prior, prior.free_symbols)[1],
     )
     gradient = np.array([found[a,] for a in range(m)], dtype=object)
     hessian = np.array([[found[min(a, b), max(a, b)] for b in range(m)] for a in range(m)], dtype=object)
     formula = partial(priors.bayes_improvement, gradient=gradient, hessian=hessian)
     return replace(
-        QUANTITIES["bayes_improvement"], title="the gain of the prior", formula=formula, third=True
+        QUANTITIES["bayes_improvement"],
+        title="the gain of the prior",
+        formula=formula,
+        third=True,
+        smooth_where=smooth_where,
     )

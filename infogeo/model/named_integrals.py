@@ -18,7 +18,7 @@ import sympy as sp
 from flint import arb
 
 from infogeo.model.arithmetic import substitute
-from infogeo.model.axes import Axis
+from infogeo.model.axes import Axis, switches
 from infogeo.model.balls import elementwise, evaluate
 from infogeo.model.calculus import Index, partials, smooth
 from infogeo.model.integrals.cumulants import Piece, T, log_partials
@@ -47,6 +47,12 @@ class IntegralCall(sp.Function):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         slope = _function(self.integral, tuple(sorted((*(self.index or ()), argindex - 1))))(*self.args)
         return slope * self if self.index is None else slope
+
+    def seams(self) -> list[sp.Expr]:
+        """Return what is 0 where a piece of the range vanishes, taking its share of a derivative with it."""
+        own = dict(zip(self.integral.symbols, self.args, strict=True))
+        found = switches(*(piece.logarithm for piece in self.integral.pieces))
+        return [u.xreplace(own) for u in found if not u.has(T, sp.Min, sp.Max, sp.oo, -sp.oo)]
 
     def ball(self, *arguments: arb) -> arb:
         bits = min(max(flint.ctx.prec // 2, _LEAST_BITS), _MOST_BITS)

@@ -178,3 +178,58 @@ def test_a_statistic_with_no_value_at_an_atom_is_refused(text):
 )
 def test_the_hazard_and_the_tails_at_an_atom_count_its_mass(model, text, value):
     assert ig.derive(model).at({"p": 0.3, "s": 2}).quantity(text).value == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "abs(mu)",
+        "max(mu, 0)",
+        "max(mu, 0)^2",
+        "sign(mu)",
+        "abs(median())",
+        "abs(mu*(sigma - 1))",
+        "sqrt(mu^2 + (sigma - 1)^2)",
+        "Piecewise((1, mu == 0), (mu, True))",
+    ],
+)
+def test_a_quantity_is_refused_at_its_kink(text):
+    with pytest.raises(ig.IrregularModelError, match=r"kink|singular"):
+        derive("normal").quantity(text).at({"mu": 0, "sigma": 1})
+
+
+def test_a_kink_in_a_quantile_that_has_no_closed_form_is_seen():
+    with pytest.raises(ig.IrregularModelError, match="kink"):
+        derive("gamma").quantity("abs(median() - log(2))").at({"a": 1, "s": 1})
+
+
+def test_a_quantity_has_its_moments_beside_a_kink_and_where_its_pieces_join_smoothly():
+    size = derive("normal").quantity("abs(mu)")
+    assert size.condition == sp.Ne(ig.load("normal").symbols["mu"], 0)
+    assert list(size.at({"mu": -1e-30, "sigma": 2})) == [1e-30, 0, 4]
+    assert list(derive("normal").quantity("mu + abs(mu)^3").at({"mu": 0, "sigma": 2})) == [0, 0, 4]
+
+
+def test_a_tail_is_refused_at_the_densitys_kink_and_has_no_bias_beside_it():
+    tail = derive("laplace").quantity("cdf(0)")
+    with pytest.raises(ig.IrregularModelError, match="kink"):
+        tail.at({"mu": 0, "s": 1})
+    _, bias, variance = map(float, tail.at({"mu": 1, "s": 1}, digits=20))
+    assert np.isnan(bias)
+    assert variance == pytest.approx(np.exp(-2) / 2)
+
+
+@pytest.mark.parametrize(("model", "values"), [("weibull", {"k": 2, "s": 2}), ("gamma", {"a": 2, "s": 2})])
+def test_a_quantile_needs_a_probability(model, values):
+    with pytest.raises(ig.IrregularModelError, match="s < 1"):
+        derive(model).quantity("quantile(s)").at(values)
+
+
+def test_a_prior_has_no_gain_at_its_kink():
+    normal, prior = derive("normal"), "exp(-abs(mu))/sigma"
+    assert normal.prior_condition(prior) == sp.Ne(normal.model.symbols["mu"], 0)
+    smooth = normal.at({"mu": 1, "sigma": 2}).bayes_improvement("exp(-mu)/sigma")
+    assert normal.at({"mu": [1, -1], "sigma": 2}).bayes_improvement(prior) == pytest.approx([smooth] * 2)
+    for mu in (0, [0, 1]):
+        with pytest.raises(ig.IrregularModelError, match="not defined"):
+            normal.at({"mu": mu, "sigma": 2}).bayes_improvement(prior)

@@ -246,6 +246,8 @@ def to_mpf(number: Any, digits: int) -> mpmath.mpf:
     with mpmath.workdps(digits + 3):
         if not isinstance(number, flint.arb):
             return mpmath.mpf(number)
+        if number.is_nan():
+            return mpmath.nan
         return mpmath.mpf(0 if number.contains(0) else tuple(map(int, number.mid().man_exp())))
 
 
