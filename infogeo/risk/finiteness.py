@@ -3,7 +3,7 @@
 import numpy as np
 
 from infogeo.compiler.log_density import log_density
-from infogeo.errors import IrregularModelError, UnsupportedError
+from infogeo.errors import IrregularModelError
 from infogeo.estimation.batch import fit_samples
 from infogeo.misspecification.closest import require_finite_distance
 from infogeo.misspecification.problem import pose
@@ -23,10 +23,6 @@ _NEGLIGIBLE_GAIN = 1.0  # with no gain above this, the tail's shape says nothing
 def require_finite_risk(study: Study) -> None:
     """Refuse a moving support, and a truth that is infinitely far away."""
     model = study.model
-    if model.atoms or study.truth.model.atoms:
-        raise UnsupportedError(
-            "a risk study is for densities with no atoms. For a count, they are no obstacle."
-        )
     if edge := moving_conditions(model):
         raise IrregularModelError(
             f"the support moves with the parameters ({edge[0]}), so a fit can give no density to values that "

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo.arguments.scalars import one_of, whole_number
-from infogeo.errors import ArgumentError, LimitError
+from infogeo.errors import ArgumentError, LimitError, UnsupportedError
 from infogeo.estimation.bootstrap import MAX_RESAMPLES
 from infogeo.expectation import check_density
 from infogeo.misspecification.problem import pose
@@ -53,6 +53,10 @@ def declare(
     if (at is None) == (truth is None):
         raise ArgumentError(
             "give either at=, the true values of the model's parameters, or truth=, another Model."
+        )
+    if model.atoms or (truth is not None and require_model(truth).atoms):
+        raise UnsupportedError(
+            "a risk study is for densities with no atoms. For a count, they are no obstacle."
         )
     listed = _several(sizes, "sizes", MAX_SIZES)
     settings = (

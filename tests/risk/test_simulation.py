@@ -209,3 +209,10 @@ def test_a_study_plots_pickles_and_shows_its_progress(capsys):
     drawn = ax.containers[0][0].get_ydata()
     np.testing.assert_allclose(drawn.astype(float), study.table.improvement[::2] * [100, 400])
     assert "N⁻² term alone" in ax.get_legend_handles_labels()[1]
+
+
+def test_an_atom_in_the_model_or_the_truth_is_refused():
+    mixed = ig.Model("(1 - p)*exp(-x)", {"x": "positive"}, {"p": "(0, 1)"}, atoms={"0": "p"})
+    for model, truth in ((EXPONENTIAL, mixed.fix({"p": 0.3})), (mixed, EXPONENTIAL.fix({"rate": 1}))):
+        with pytest.raises(ig.UnsupportedError, match="no atoms"):
+            ig.simulate_risk(model, truth=truth, sizes=[40], repetitions=20, rng=1)
