@@ -90,3 +90,9 @@ def test_quadrature_leaves_doubles_where_rows_of_no_mass_rule_a_moment():
 def test_quadrature_refuses_a_moment_that_rests_on_rows_that_it_has_lost(b, name):
     with pytest.raises(ig.PrecisionError):
         by_quadrature(b, name)
+
+
+def test_a_mean_must_converge_in_every_row_of_a_table():
+    model = ig.Model("r*z*(1 - r*z)^x", {"x": "0..oo"}, {"r": "(0, 1)"}, covariates={"z": "(0, 1)"})
+    holds = ig.derive(model, {"z": [0.8, 0.9]}).expectation_condition("2^x")
+    assert [bool(holds.subs(model.symbols["r"], r)) for r in (0.62, 0.63)] == [False, True]

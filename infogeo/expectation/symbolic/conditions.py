@@ -12,6 +12,7 @@ from infogeo.model.logarithm import signs
 from infogeo.model.probes import probes
 
 Case = Iterable[sp.Expr]
+_MOST_COMPARED = 20  # needs that are compared in pairs; a table may give one for each row
 _BESIDE_END = 2**100  # the reciprocal of a distance from a finite end, and what stands for an infinite one
 
 
@@ -45,7 +46,7 @@ def _solvable(need: sp.Expr) -> bool:
     )
 
 
-def _always_positive(model: Model, need: sp.Expr) -> bool:
+def always_positive(model: Model, need: sp.Expr) -> bool:
     """Tell whether it is positive at the probes, and beside the domains' ends, which probes keep clear of."""
     if not need.free_symbols <= set(model.symbols.values()) or signs(model)(need) < 1:
         return False
@@ -67,8 +68,9 @@ def _all_of(model: Model, needs: set[sp.Expr]) -> sp.Basic:
     parts = [_solve(model, symbol, [{need for need in alone if need.has(symbol)}]) for symbol in symbols]
     others = needs - alone
     for need in others:
-        implied = any(other != need and sp.factor(need - other).is_nonnegative for other in others)
-        if not implied and not _always_positive(model, need):
+        rivals = others - {need} if len(others) <= _MOST_COMPARED else ()
+        implied = any(sp.factor(need - other).is_nonnegative for other in rivals)
+        if not implied and not always_positive(model, need):
             top, bottom = sp.factor(need).as_numer_denom()
             gap = (
                 sp.Mul(*(f for f in sp.Mul.make_args(top) if not f.is_positive))

@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 
 from infogeo.errors import LimitError
+from infogeo.expectation.symbolic.conditions import always_positive
 from infogeo.expectation.symbolic.family import FamilyIntegrator
 from infogeo.expectation.symbolic.integrators import MasterIntegrator, ReflectedIntegrator
 from infogeo.expectation.symbolic.means import Integrator, Mean, WithAtoms
@@ -155,14 +156,17 @@ class Exact:
         columns, rows, counts = table.symbols, table.rows, table.counts
         parts, below = field.split(mean.value, {*columns, *unevaluated.integrals})
 
-        def average(term: Element) -> Element:
+        def exact_rows() -> list[Point]:
             if len(rows) > MAX_FORMULA_ROWS:
                 raise LimitError(
                     f"formulas are written for at most {MAX_FORMULA_ROWS} distinct rows. Use .at()."
                 )
+            return [dict(zip(columns, map(exact, row), strict=True)) for row in rows]
+
+        def average(term: Element) -> Element:
             shown = term.expr().xreplace(unevaluated.integrals)
             put = (lambda e, v: e.xreplace(v)) if shown.has(sp.Integral, sp.Sum, sp.polygamma) else substitute
-            values = (put(shown, dict(zip(columns, map(exact, row), strict=True))) for row in rows)
+            values = (put(shown, row) for row in exact_rows())
             total = sp.Add(*(int(n) * value for n, value in zip(counts, values, strict=True))) / int(
                 counts.sum()
             )
@@ -182,7 +186,16 @@ class Exact:
         value = field.total(
             part * field.remember(("rows", key, below), partial(averaged, key)) for key, part in parts.items()
         )
-        return Mean(value, tuple(need for need in mean.needs if not need.free_symbols & set(columns)))
+
+        def in_each_row(need: Element) -> set[Element]:
+            if not need.free_symbols & set(columns):
+                return {need}
+            if always_positive(self.model, need.expr()):
+                return set()
+            return {field(substitute(need.expr(), row)) for row in exact_rows()}
+
+        each = (field.remember(("needs", need), partial(in_each_row, need)) for need in mean.needs)
+        return Mean(value, tuple(set().union(*each)))
 
 
 def _converted(integrator: Integrator, expressions: object) -> np.ndarray:
