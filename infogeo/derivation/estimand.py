@@ -25,6 +25,7 @@ from infogeo.model import Model
 from infogeo.model.atoms import at_atom, piece_by_piece
 from infogeo.model.balls import balls, evaluate
 from infogeo.model.grammar import Parser
+from infogeo.model.linked import LinkedModel
 from infogeo.model.probes import Point
 from infogeo.model.quantities import parse_quantity
 from infogeo.model.structure import switches
@@ -43,7 +44,7 @@ class EstimandAt(NamedTuple):
 
 @lru_cache(maxsize=128)
 def _functional(model: Model, quantity: sp.Expr) -> Functional:
-    return Functional(model, quantity)
+    return Functional(model, quantity.xreplace(model.links()) if isinstance(model, LinkedModel) else quantity)
 
 
 def functional(model: Model, text: str) -> Functional:

@@ -34,7 +34,7 @@ _CALLS: dict[str, tuple[int, Any]] = {
 def _hazard(model: Model, x: sp.Expr) -> sp.Expr:
     """Return the density over P(X > x), or for a count and at an atom, P(X = x)/P(X ≥ x)."""
     if x in model.atoms and x.is_finite:
-        return PDF(x) / (PDF(x) + SF(x))
+        return model.atoms[x] / (model.atoms[x] + SF(x))
     return PDF(x) / SF(x - int(model.discrete))
 
 

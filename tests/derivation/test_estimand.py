@@ -233,3 +233,10 @@ def test_a_prior_has_no_gain_at_its_kink():
     for mu in (0, [0, 1]):
         with pytest.raises(ig.IrregularModelError, match="not defined"):
             normal.at({"mu": mu, "sigma": 2}).bayes_improvement(prior)
+
+
+def test_the_hazard_at_an_atom_is_the_same_in_a_fit_and_in_a_regression():
+    assert ig.fit(with_atom("0"), [0, 0, 1, 2, 4]).value("hazard(0)") == pytest.approx(0.4)
+    line = ig.derive(with_atom("0").regress({"p": "z"}), {"z": [0, 1]})
+    at = line.at(dict.fromkeys(line.model.parameters, 0.5))
+    assert at.quantity("hazard(0)", {"[z]": 1}).value == pytest.approx(1 / (1 + np.exp(-1)))
