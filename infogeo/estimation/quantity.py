@@ -11,7 +11,14 @@ import sympy as sp
 from infogeo.compiler.checked import CheckedProgram, compile_expressions
 from infogeo.compiler.design import base_parameters
 from infogeo.compiler.distribution_function import components
-from infogeo.compiler.log_density import Columns, atom_places, compile_for, log_density, stable_log_density
+from infogeo.compiler.log_density import (
+    Columns,
+    atom_masses,
+    atom_places,
+    compile_for,
+    log_density,
+    stable_log_density,
+)
 from infogeo.distribution.closed_tails import log_tails, of_members
 from infogeo.distribution.univariate import FLOORS, Univariate
 from infogeo.errors import ArgumentError
@@ -142,7 +149,7 @@ def _means(base: Model, each: Univariate, own: np.ndarray, given: Columns) -> np
 def _log_densities(
     base: Model, each: Univariate, own: np.ndarray, given: Columns, x: np.ndarray
 ) -> np.ndarray:
-    """At an end of the support, even an open one, the density is its limit from inside."""
+    """At an end of the support, open or not, the density is its limit from inside. An atom has its mass."""
     found, (name,), low, high = log_density(base), base.variables, each.densities.low, each.densities.high
     logs = found({**given, name: x}, list(own.T))
     if not base.discrete and (ends := (logs == -np.inf) & np.isfinite(x) & ((x == low) | (x == high))).any():
@@ -152,6 +159,9 @@ def _log_densities(
         # Where the formula has no value there, any power of the distance makes the limit zero or infinite.
         nearest = np.where(np.abs(near - further) > _LEAST_POWER, (near - further) * np.inf, near)
         logs = np.where(ends, np.where(np.isnan(limits), nearest, limits), logs)
+    if base.atoms and (at := x[:, None] == atom_places(base)).any():
+        masses = np.sum(at * atom_masses(base)(given, list(own.T)), axis=1)
+        logs = np.where(at.any(axis=1), np.log(masses), logs)
     return logs
 
 

@@ -201,3 +201,10 @@ def test_a_ratio_of_tails_is_not_zero_because_one_underflowed():
     assert fitted.value("sf(300)") == 0
     with pytest.raises(ig.InfogeoError):
         fitted.value("sf(206)/sf(203)")
+
+
+def test_the_pdf_at_an_atom_is_its_mass():
+    model = ig.Model("(1 - p)*exp(-x/s)/s", X, {"p": "(0, 1)", "s": "positive"}, atoms={0: "p"})
+    fitted = ig.fit(model, [0, 0, 0, 1, 2, 3, 4, 5, 6, 7])
+    assert fitted.value("pdf(0)") == pytest.approx(0.3)
+    assert fitted.value("pdf(1)") == pytest.approx(0.7 * np.exp(-1 / 4) / 4)
