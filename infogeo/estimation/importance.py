@@ -24,6 +24,8 @@ _GOOD, _WORST = 0.55, 0.004  # effective shares of the draws: enough to stop ada
 _REMOTE_SHARE = 0.02  # of the mass: with more so far away, the draws are drifting
 _COMPONENTS = (1, 1, 3, 6, 6, 10, 10, 10, 10)  # in the successive rounds that need no tempering
 _MOST_SPLIT_COORDINATES = 12
+_EXPLORING, _EXPLORATIONS = 4096, 3  # draws, and rounds of them
+_UNDERSAMPLED, _MOST_MISSED = 30, 0.003  # a density over the proposal's, and the mass that may have so much
 _DEPTHS = (22, 16, 11)  # below the mode, in log-density: see `cut`
 
 
@@ -153,3 +155,24 @@ def adapt(
         for _ in range(1 if len(proposal.shares) == 1 and m > _MOST_SPLIT_COORDINATES else 2):
             proposal = proposal.refitted(z, weights, not settled)
     return best if best and best.efficiency > _WORST else None
+
+
+@np.errstate(all="ignore")
+def explored(sampler: Sampler, remote: Function) -> Sampler:
+    """Return the sampler, adapted anew if wider draws find mass that it misses.
+
+    A prior vanishes where the information is singular, as at a skew normal's zero slant. The adaptation does
+    not cross such a place, though the likelihood may be as high beyond it.
+    """
+    rng, proposal, missed = np.random.default_rng(0), sampler.proposal, False
+    for _ in range(_EXPLORATIONS):
+        z = (wide := proposal.widened(0.6).widened(0.6)).draw(_EXPLORING, rng)
+        ratios = (logs := sampler.log_density(z)) - wide.log_density(z)
+        excess = logs - proposal.guarded().log_density(z) - logsumexp(ratios) + np.log(_EXPLORING)
+        far = (excess > np.log(_UNDERSAMPLED)) & ~remote(z)
+        if not softmax(ratios) @ far > _MOST_MISSED:
+            break
+        missed, seeds = True, softmax(np.where(far, ratios / 4, -np.inf))
+        proposal = proposal.split(z, seeds, len(proposal.shares) + min(far.sum(), 2), rng)
+    again = missed and adapt(sampler.log_density, sampler.emphasis, proposal, remote, len(proposal.shares))
+    return again or sampler

@@ -8,7 +8,7 @@ import numpy as np
 
 from infogeo.compiler.blas_threads import one_thread
 from infogeo.estimation.far_tails import far_tails
-from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, quantile_places
+from infogeo.estimation.importance import REPLICATES, Draws, Sampler, adapt, cut, explored, quantile_places
 from infogeo.estimation.limit_draws import Limit, limits
 from infogeo.estimation.log_posterior import LARGEST_LOGARITHM, MANY_ROWS, log_posterior
 from infogeo.estimation.prior import NamedPrior
@@ -16,7 +16,7 @@ from infogeo.estimation.proposal import standard_proposal
 from infogeo.estimation.standardisation import MOST_SEARCHED_COORDINATES, Standardisation
 from infogeo.likelihood.build import Likelihood
 from infogeo.likelihood.unconstrained import unconstrained
-from infogeo.model.structure import hard_boundaries, jumps
+from infogeo.model.structure import hard_boundaries, is_mixture, is_smooth, jumps
 
 FIDUCIAL = "the fiducial prior"
 _REMOTE_LOGARITHM, _REMOTE_ERRORS = 60.0, 1e7  # distances that only a posterior of infinite mass reaches
@@ -120,6 +120,10 @@ def posterior_under(
     least = _COMPONENTS_AT_A_JUMP if hard_boundaries(likelihood.base) or jumps(likelihood.base) else 1
     if not (sampler := adapt(above_floor, emphasis, standard_proposal(m), remote, least)):
         return None
+    # Further out, a mixture has its components swapped, and a moving end has a pole.
+    plain = is_smooth(likelihood.base) and not (is_mixture(likelihood.base) or standardisation.limits)
+    if few and plain and len(sampler.proposal.shares) > 1:
+        sampler = explored(sampler, remote)
     y, weights = sampler.pilot
     if not regular and weights @ np.where(weights > 0, log_likelihood(y), 0) > _SPIKE + m:
         return None

@@ -185,3 +185,12 @@ def test_a_death_among_the_controls_rules_out_no_natural_mortality():
     )
     assert found == pytest.approx(nearby, rel=0.03)
     assert found == pytest.approx((0.0109, 0.185), rel=0.15)  # Jeffreys' posterior on a grid
+
+
+@pytest.mark.slow
+def test_the_mass_beyond_a_zero_of_the_prior_is_found():
+    x = np.r_[943, 44, 959, 1482, 961, 2054, 150, 1114, 207, 1781, 524, 957, 1357, 1608, 817]
+    x = np.r_[x, 1372, 768, 373, 822, 1143, 166, 179, 488, 1433, 605, 1626, 846, 1288, 471, 288] / 1000
+    inner = ig.fit(ig.load("skew_normal"), x).posterior.parts(4096, np.random.default_rng(0), False)[0]
+    negative = inner.weights @ (inner.points[2] < 0) / inner.weights.sum()
+    assert negative == pytest.approx(0.185, abs=0.03)  # from 40,000 draws over the mean, spread and slant
