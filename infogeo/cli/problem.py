@@ -97,11 +97,12 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
         with inputs.reading(given):
             arguments["data"] = _excesses(arguments, variable, threshold, variables)
         weights = data[arguments["counts"]] if "counts" in arguments else np.ones(len(data))
-        covariates = [Factor(name, sp.Symbol(name, real=True)) for name in roles[variables:] if name in data]
-        pvalues = {
-            factor.text: _independence(factor, data, data[variable] > threshold, weights)
-            for factor in [*factors, *covariates]
-        }
+        names, pvalues = [name for name in [*further, *roles[variables:]] if name in data], {}
+        for factor in dict.fromkeys(
+            [*[Factor(name, sp.Symbol(name, real=True)) for name in names], *factors]
+        ):
+            with suppress(DataError):  # a factor need have no value in the rows that are not fitted
+                pvalues[factor.text] = _independence(factor, data, data[variable] > threshold, weights)
         uneven = [name for name, pvalue in pvalues.items() if pvalue < _SIGNIFICANT / len(pvalues)]
     return Rows(
         arguments,

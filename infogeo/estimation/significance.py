@@ -188,13 +188,14 @@ def quick_test(fit: Fit, rng: Any) -> Significance:
     """Return a test of fit in about a second: it stops once p is plainly large, and samples many rows."""
     rng, most = generator(rng), max(int(fit.size * _QUICK_WORK / cost(fit)), 30 * len(fit.estimate), 200)
     # Most of what heavily censored data show of a shape is in the few rows with no open end.
-    if closed := fit.observations.weights @ np.isfinite(fit.observations.lengths):
-        fewest, wanted = np.minimum(np.divide(_CLOSED_ROWS, closed), 1) * fit.size
-        most = int(max(most, fewest, min(wanted, 10 * most)))
-    if cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK and not frequency_table(fit):
+    closed = fit.observations.weights @ np.isfinite(fit.observations.lengths)
+    fewest, wanted = np.minimum(np.divide(_CLOSED_ROWS, closed), 1) * fit.size if closed else (0, 0)
+    slow = fewest > 10 * most or cost(fit) * min(most / fit.size, 1) > 200 * _QUICK_WORK
+    if slow and not frequency_table(fit):
         raise LimitError(
             "with so many parameters or censored rows it would be slow. A fit's goodness_of_fit() runs it."
         )
+    most = int(np.clip(wanted, most, 10 * most))
     if fit.size <= 2 * most or frequency_table(fit):
         return goodness_of_fit(fit, None, rng, _ENOUGH)
     likelihood = Likelihood(fit.model, fit.observations.random_subset(most, rng))

@@ -39,8 +39,9 @@ _LINEAR = (0.76, 0.92)
 # The mean deviation of an extreme is up to about this many standard deviations. A bias that stands out more
 # is known better in proportion.
 _DRIFT_OF_EXTREMES = 1.8
-# No draw is slower than this, which keeps the limits finite.
-_SLOWEST = 0.1
+# No draw is slower than these rates at these n, which keeps the limits finite. A small sample says so little
+# of its rate that the slowest draws alone would set them.
+_SLOWEST, _SLOWEST_AT = (1 / 3, 0.1), (100, 1000)
 
 
 def dominates(deviations: np.ndarray, m: int, scheme: Scheme) -> np.ndarray:
@@ -73,7 +74,8 @@ def errors(
     count = deviations.shape[-1]
     # The subsamples are in random order, so the scores need not be.
     scores = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
-    drawn = np.maximum((rate - excess)[..., None] + error[..., None] * scores, _SLOWEST)
+    slowest = np.interp(math.log(scheme.n), np.log(_SLOWEST_AT), _SLOWEST)
+    drawn = np.maximum((rate - excess)[..., None] + error[..., None] * scores, slowest)
     linear = np.asarray(np.interp(rate, _LINEAR, (0, 1)))
     rate = rate + linear * np.maximum(1 - rate, 0)
     drawn += linear[..., None] * np.maximum(1 - drawn, 0)
@@ -81,7 +83,7 @@ def errors(
     # An extreme bounds the truth, so its roots must keep their sign.
     bias = np.where(extreme, 0, deviations.mean(axis=-1))[..., None]
     found = bias * _gain(drawn, m, scheme) + (deviations - bias) * _gain(slower, m, scheme)
-    return found, np.clip(rate, _SLOWEST, spread_rate)
+    return found, np.clip(rate, slowest, spread_rate)
 
 
 def _rate_of_bias(

@@ -122,6 +122,17 @@ def test_a_season_or_a_numbered_site_can_change_the_rate_of_peaks(term):
     assert "no one yearly rate" in found
 
 
+def test_a_trend_in_the_rate_of_peaks_is_seen_through_any_factor():
+    t, command = np.linspace(-1, 1, 200), "predict exponential - --column x --threshold 10 --years 50"
+    options = "--regress 'rate ~ I(t^2)' --given t=1 --return-period 10"
+    assert "depends on t" in run(f"{command} {options}", table(x=X * np.exp(t), t=t), 2)
+
+
+def test_a_factor_needs_no_value_below_the_threshold():
+    rows = table(x=X, t=np.where(X > 10, np.linspace(1, 2, 200), 0))
+    assert "log(t)" in run("fit exponential - --column x --threshold 10 --regress 'rate ~ log(t)'", rows)
+
+
 def test_a_counts_excess_starts_at_one():
     x = np.random.default_rng(0).poisson(3, 100)
     found = run("predict zero_truncated_poisson - --threshold 2 --at 2,3 --json", table(x=x))["above"]

@@ -220,6 +220,8 @@ def test_a_quick_test_keeps_the_failures_among_many_survivors():
     x = np.r_[np.linspace(1, 10, 75), np.linspace(90, 99, 75), 100]
     fitted = ig.fit(WEIBULL, x, censored=x == 100, counts=np.where(x == 100, 300_000, 1))
     assert quick_test(fitted, 0).pvalue <= 0.01
+    with pytest.raises(ig.LimitError, match="censored rows"):
+        quick_test(ig.fit(WEIBULL, x, censored=x == 100, counts=np.where(x == 100, 10**6, 1)), 0)
 
 
 @pytest.mark.slow

@@ -73,3 +73,8 @@ def test_a_mean_beside_a_maximum_keeps_its_own_interval():
 def test_the_bootstrap_of_a_maximum_is_left_as_it_is():
     result = ig.subsample(X, np.max, 1 / 3, len(X), replace=True, rng=0)
     assert np.isin((result.estimate + result.distribution * result.scale).round(12), X.round(12)).all()
+
+
+def test_a_small_samples_maximum_stays_within_reach_of_the_data():
+    samples = np.random.default_rng(0).random((40, 50))
+    assert all(ig.subsample(each, np.max, rng=0).confidence_interval().high < 2 for each in samples)
