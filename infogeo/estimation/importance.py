@@ -4,7 +4,7 @@ All but the final draws use fixed seeds, so that whether there is an answer neve
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ _GOOD, _WORST = 0.55, 0.004  # effective shares of the draws: enough to stop ada
 _REMOTE_SHARE = 0.02  # of the mass: with more so far away, the draws are drifting
 _COMPONENTS = (1, 1, 3, 6, 6, 10, 10, 10, 10)  # in the successive rounds that need no tempering
 _MOST_SPLIT_COORDINATES = 12
+_HEAVY = 0.05  # a draw's weight
 _EXPLORING, _EXPLORATIONS = 4096, 3  # draws, and rounds of them
 _UNDERSAMPLED, _MOST_MISSED = 30, 0.003  # a density over the proposal's, and the mass that may have so much
 _DEPTHS = (22, 16, 11)  # below the mode, in log-density: see `cut`
@@ -99,7 +100,9 @@ class Sampler:
     pilot: tuple[np.ndarray, np.ndarray]  # the points and weights by which the proposal was judged
     needed: float = 0.0  # so many draws make the far levels steady
 
-    def draws(self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True) -> Draws:
+    def draws(
+        self, count: int, rng: np.random.Generator, most_trials: int, emphasised: bool = True, refits: int = 3
+    ) -> Draws:
         """Return about `count` weighted draws. A poor proposal makes more, which are thinned by weight."""
         each = -(-count // REPLICATES)
         wanted = max(_GOOD * 0.8 / self.efficiency, emphasised * self.needed / count, 1)
@@ -112,6 +115,14 @@ class Sampler:
         if self.efficiency > _GOOD / 2:
             ratios = np.minimum(ratios, logsumexp(ratios + emphasis) - np.log(len(ratios)) / 2 - emphasis)
         shares, weights = softmax(ratios + emphasis), softmax(ratios)
+        # One heavy draw among so many shows a part of the mass, such as a second mode, that was missed.
+        if refits and weights.max() > max(_HEAVY, 100 / len(weights)) and len(z) <= _MOST_SPLIT_COORDINATES:
+            size = len(self.proposal.shares) + 2
+            seeded = self.proposal.split(z, weights, size, rng)
+            if again := adapt(self.log_density, self.emphasis, seeded, lambda z: np.zeros(z.shape[1]), size):
+                return replace(again, needed=self.needed).draws(
+                    count, rng, most_trials, emphasised, refits - 1
+                )
         chances = np.minimum(shares * (count if factor > 1 else 300 * count), 1)
         # Systematic sampling in order of emphasis, so that every part of a tail keeps its share.
         order = np.lexsort((emphasis, np.arange(len(ratios)) // (each * factor)))
