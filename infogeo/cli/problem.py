@@ -97,10 +97,9 @@ def read_rows(given: Options, roles: Sequence[str], constants: Sequence[str], va
         with inputs.reading(given):
             arguments["data"] = _excesses(arguments, variable, threshold, variables)
         weights = data[arguments["counts"]] if "counts" in arguments else np.ones(len(data))
-        names, pvalues = [name for name in [*further, *roles[variables:]] if name in data], {}
-        for factor in dict.fromkeys(
-            [*[Factor(name, sp.Symbol(name, real=True)) for name in names], *factors]
-        ):
+        names = [name for name in [*further, *roles[variables:]] if name in data]
+        columns, pvalues = [Factor(name, sp.Symbol(name, real=True)) for name in names], {}
+        for factor in dict.fromkeys([*columns, *factors]):
             with suppress(DataError):  # a factor need have no value in the rows that are not fitted
                 pvalues[factor.text] = _independence(factor, data, data[variable] > threshold, weights)
         uneven = [name for name, pvalue in pvalues.items() if pvalue < _SIGNIFICANT / len(pvalues)]

@@ -49,6 +49,12 @@ def _spread(places: np.ndarray, most: int) -> np.ndarray:
     return places[np.unique(np.linspace(0, len(places) - 1, most).round().astype(int))]
 
 
+def _to_try(places: np.ndarray, here: float, most: int) -> np.ndarray:
+    """Return so many of the places: half of them next to `here`, and half spread over the rest."""
+    near = np.searchsorted(places, here) + np.arange(-most // 4, most // 4)
+    return np.union1d(places[near.clip(0, len(places) - 1)], _spread(places, most // 2))
+
+
 def _taken(iterates: Iterates, places: np.ndarray) -> Iterates:
     return Iterates(*[array[..., places] for array in iterates])
 
@@ -92,8 +98,7 @@ def _moved_in_turn(held: _Held, changes: ChangePoints, best: Iterates, most: int
         height = best.values[0]
         for which, places in enumerate(_in_gaps(changes, _INSIDE)):
             here, rows = changes.places(best.points), changes.rows[which]
-            near = np.searchsorted(places, here[which, 0]) + np.arange(-most // 4, most // 4)
-            line = np.union1d(places[near.clip(0, len(places) - 1)], _spread(places, most // 2))
+            line = _to_try(places, here[which, 0], most)
             if not changes.each[which].stepwise:  # two around one row would make a spike of it
                 others = np.searchsorted(rows, np.delete(here, which, axis=0))
                 line = line[(np.abs(np.searchsorted(rows, line) - others) > 1).all(axis=0)]
@@ -137,12 +142,12 @@ def scanned_samples(objective: Objective, changes: ChangePoints, origin: np.ndar
     best.values[failed := best.statuses > Status.LEVELS_OFF] = -np.inf
     best.points[:, failed] = origin[:, None]
     most = int(np.clip(_WORK // objective.size, _FEWEST_PLACES, _MOST_PLACES))
+    around = zip(_in_gaps(changes, _INSIDE), changes.places(origin[:, None])[:, 0], strict=True)
+    lines = [_to_try(places, here, 2 * most) for places, here in around]
     for _ in range(_MOST_ROUNDS):
         before = best.values.copy()
-        for which, places in enumerate(_in_gaps(changes, _INSIDE)):
-            near = np.searchsorted(places, changes.places(origin[:, None])[which, 0])
-            around = places[(near + np.arange(-most // 2, most // 2)).clip(0, len(places) - 1)]
-            line, points = np.union1d(around, _spread(places, most)), best.points[:, samples]
+        for which, line in enumerate(lines):
+            points = best.points[:, samples]
             here, highest, moved = changes.places(points), np.full(len(samples), -np.inf), points.copy()
             for place in line:
                 here[which] = place

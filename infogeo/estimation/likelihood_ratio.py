@@ -192,11 +192,10 @@ def _searched(fit: Fit, samples: Observations) -> np.ndarray:
 
 
 def _simulated(larger: Fit, smaller: Fit, statistic: float, resamples: Any, rng: Any) -> Significance:
-    def for_larger(samples: Observations) -> Observations:
-        return _with_columns(samples, larger, larger.observations.written_out())
+    seen = larger.observations.written_out()
 
     def misses(samples: Observations) -> np.ndarray:
-        best = _searched(larger, own := for_larger(samples))
+        best = _searched(larger, own := _with_columns(samples, larger, seen))
         return np.isfinite(best) & ~(_refitted(larger, own) > best - _MISS)
 
     # A parameter that the smaller model leaves undetermined, such as a peak's place, makes many maxima.
@@ -205,7 +204,7 @@ def _simulated(larger: Fit, smaller: Fit, statistic: float, resamples: Any, rng:
         many = by_rows(smaller, misses).draw(_TRIED_SAMPLES, np.random.default_rng(0)).sum() > _MOST_MISSED
 
     def ratios(samples: Observations) -> np.ndarray:
-        maxima = (_searched if many else _refitted)(larger, for_larger(samples))
+        maxima = (_searched if many else _refitted)(larger, _with_columns(samples, larger, seen))
         return 2 * np.maximum(maxima - _refitted(smaller, samples), 0)
 
     resamples = _SEARCHED_SAMPLES if many and resamples is None else resamples
